@@ -23,6 +23,7 @@ CREATE TABLE chain (
     links text NOT NULL
 );
 
+-- Cutting empty pages off the end of a table would lock out every node for a moment.
 CREATE TABLE submission (
     id          bigint PRIMARY KEY,
     queue_id    bigint NOT NULL,
@@ -36,11 +37,11 @@ CREATE TABLE submission (
     log         text,
     envelope    text NOT NULL,
     payload     bytea NOT NULL
-);
+) WITH (vacuum_truncate = false);
 CREATE INDEX submission_journal ON submission (queue_id, received_at) WHERE outcome <> 'queued';
 
 -- Autovacuum comes by a count of dead rows rather than by their share, which retained messages would keep small.
--- Cutting empty pages off the end would lock out every node for a moment.
+-- A page is left half empty, as a claim is much faster where each row's next version fits beside it.
 CREATE TABLE message (
     id            bigint PRIMARY KEY,
     queue_id      bigint NOT NULL,
@@ -64,7 +65,7 @@ CREATE TABLE message (
     error         text
 ) WITH (
     autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 20000, autovacuum_vacuum_cost_delay = 0,
-    vacuum_index_cleanup = on, vacuum_truncate = false
+    vacuum_index_cleanup = on, vacuum_truncate = false, fillfactor = 48
 );
 CREATE INDEX message_line ON message (queue_id, state, blocked, due_at, id);
 CREATE INDEX message_order ON message (queue_id, order_key, id) WHERE order_key IS NOT NULL AND state <> 'done';

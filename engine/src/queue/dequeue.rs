@@ -85,10 +85,14 @@ impl Engine {
         let (name, store, started) = (queue.into(), &self.inner.store, Instant::now());
         let _span = tracing::debug_span!("dequeue", value_chain = name.value_chain, queue = name.name).entered();
         QueueName::check(&name.name)?;
+        let max = max.min(MAX_BATCH);
         loop {
             let listener = store.bells.listen(&name);
+            if let Some(batch) = self.claim_express(&name, max)?.filter(|batch| !batch.is_empty()) {
+                return Ok(batch);
+            }
             let outlook = store.outlook(&name)?.filter(|outlook| !outlook.queue.settings.paused && max > 0);
-            let batch = outlook.as_ref().map(|outlook| self.claim(outlook, max.min(MAX_BATCH))).transpose()?;
+            let batch = outlook.as_ref().map(|outlook| self.claim(outlook, max)).transpose()?;
             let left = wait.saturating_sub(started.elapsed());
             match batch.unwrap_or_default() {
                 batch if !batch.is_empty() || left.is_zero() => return Ok(batch),
@@ -101,19 +105,28 @@ impl Engine {
         }
     }
 
+    fn claim_express(&self, name: &QueueName, max: usize) -> Result<Option<Batch>> {
+        let Some((generation, _)) = self.inner.last_plan() else { return Ok(None) };
+        self.inner.store.claim_express(name, max, generation)?.map(|claim| self.hand_over(claim)).transpose()
+    }
+
     fn claim(&self, outlook: &Outlook, max: usize) -> Result<Batch> {
-        let (engine, mut batch) = (&*self.inner, Batch::default());
+        let engine = &*self.inner;
         let Outlook { queue, generation, has_holds, due_in, .. } = outlook;
         let is_due = due_in.is_some_and(|due_in| due_in.is_zero());
         if !is_due && !has_holds {
-            return Ok(batch);
+            return Ok(Batch::default());
         }
         let plan = engine.plan_for(*generation)?;
         let satisfied = if *has_holds { engine.satisfied_holds(&plan, queue)? } else { Vec::new() };
         if !is_due && satisfied.is_empty() {
-            return Ok(batch);
+            return Ok(Batch::default());
         }
-        let Claim { queue, generation, leased, failed } = engine.store.claim(outlook, max, &satisfied)?;
+        self.hand_over(engine.store.claim(outlook, max, &satisfied)?)
+    }
+
+    fn hand_over(&self, Claim { queue, generation, leased, failed }: Claim) -> Result<Batch> {
+        let (engine, mut batch) = (&*self.inner, Batch::default());
         let expired = |(id, attempt, reason)| Setback { id, attempt, state: State::Failed, reason, failure: None };
         batch.setbacks.extend(failed.into_iter().map(expired));
         if leased.is_empty() {

@@ -9,7 +9,7 @@ use super::{Engine, Inner, log_text};
 use crate::chain::Job;
 use crate::runner::{Plan, Unavailable};
 use crate::store::Submission;
-use crate::task::{Outcome, Task};
+use crate::task::{Outcome, Spool, Task};
 use crate::{Enqueued, Envelope, Error, Failure, FailureKind, FilePlace, NewMessage, Result, Stage};
 
 /// A submission that has passed the first checks.
@@ -93,6 +93,9 @@ impl Engine {
 
 impl Intake {
     fn take(&mut self, engine: &Inner, candidates: Vec<Candidate>) -> Result<()> {
+        if self.pass_through(engine, &candidates)? {
+            return Ok(());
+        }
         let plan = engine.plan()?;
         let envelopes: Vec<&Envelope> = candidates.iter().map(|candidate| &*candidate.job.envelope).collect();
         let duplicates = engine.store.find_duplicates(&envelopes)?;
@@ -112,6 +115,31 @@ impl Intake {
         }
         self.run(engine, &plan, wave)?;
         self.store(engine)
+    }
+
+    /// Where no rule matches, no class runs, so the write itself can look for changed rules and for duplicates.
+    /// False if it has stored nothing.
+    fn pass_through(&mut self, engine: &Inner, candidates: &[Candidate]) -> Result<bool> {
+        let Some((generation, plan)) = engine.last_plan().filter(|_| engine.store.has_express()) else {
+            return Ok(false);
+        };
+        let untouched = |Candidate { job, delay, .. }: &Candidate| {
+            plan.matches(Stage::Enqueue, &job.envelope).is_empty().then(|| Submission {
+                envelope: job.envelope.clone(),
+                payload: job.payload.clone(),
+                delay: *delay,
+                chain: None,
+                log: None,
+                error: None,
+                outputs: Spool::unchanged(job),
+                replay_of: None,
+            })
+        };
+        let Some(submissions) = candidates.iter().map(untouched).collect::<Option<Vec<_>>>() else { return Ok(false) };
+        let Some(stored) = engine.store.submit_express(&submissions, Some(generation))? else { return Ok(false) };
+        candidates.iter().zip(stored).for_each(|(candidate, stored)| self.results[candidate.at] = Some(stored));
+        engine.purge_if_due(candidates.len());
+        Ok(true)
     }
 
     fn run(&mut self, engine: &Inner, plan: &Arc<Plan>, wave: Vec<Candidate>) -> Result<()> {

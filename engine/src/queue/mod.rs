@@ -88,6 +88,11 @@ impl Inner {
         self.plan_for(self.store.generation()?)
     }
 
+    /// The last plan and its generation. The rules may have changed since.
+    fn last_plan(&self) -> Option<(i64, Arc<Plan>)> {
+        self.plan.read().clone()
+    }
+
     fn plan_for(&self, generation: i64) -> Result<Arc<Plan>> {
         let current = || {
             let (catalog, plan) = (self.runner.catalog(), self.plan.read());

@@ -11,7 +11,7 @@ pub(crate) use plan::{Plan, Unavailable};
 pub(crate) use settings::Settings;
 
 use crate::Result;
-use crate::chain::{self, HOST, Output, Step};
+use crate::chain::{self, HOST, Step};
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::{self, Catalog, Folders};
@@ -121,9 +121,7 @@ impl Runner {
 
     fn run_here(&self, Task { chain, job }: &Task, world: World) -> Outcome {
         if chain.steps.is_empty() {
-            let (envelope, payload) = (job.envelope.clone(), job.payload.clone());
-            let outputs = Spool::of(Output { suffix: String::new(), port: None, envelope, payload });
-            return Outcome { outputs, ..Outcome::default() };
+            return Outcome { outputs: Spool::unchanged(job), ..Outcome::default() };
         }
         let mut outside = Outside::new(&self.services, world, job.envelope.value_chain);
         let ending = chain::run(&chain.steps, job, self.limits, &mut outside);

@@ -13,7 +13,7 @@ use crate::clock::{duration, millis};
 use crate::{Error, LeaseToken, QueueName, Result, State};
 
 /// A batch takes no further message once it has this much.
-const MAX_BATCH_BYTES: u64 = 32 << 20;
+pub(super) const MAX_BATCH_BYTES: u64 = 32 << 20;
 
 /// What a consumer learns of a queue without taking the write lock.
 pub(crate) struct Outlook {

@@ -62,5 +62,5 @@ fn parts(tx: &mut Tx, select: &str, mut ids: Vec<i64>) -> Result<HashMap<i64, Pa
         });
         Ok((id, Parts { envelope, payload: row.take()? }))
     };
-    Ok(tx.rows_for(select, &ids, read)?.into_iter().collect())
+    Ok(tx.rows_for(select, &ids, &[], read)?.into_iter().collect())
 }

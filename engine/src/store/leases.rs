@@ -34,6 +34,7 @@ pub(super) fn find_leases(tx: &mut Tx, tokens: &[LeaseToken]) -> Result<Vec<Resu
         "SELECT id, nonce, queue_id, submission_id, attempts, entries, order_key, has_body, has_siblings, alone, has_staged, log
          FROM message WHERE id IN ?1 AND nonce <> 0 ORDER BY id FOR UPDATE",
         &ids,
+        &[],
         |row| {
             let (id, nonce, queue): (i64, i64, i64) = (row.take()?, row.take()?, row.take()?);
             let (submission, attempts, entries, order_key) = (row.take()?, row.take()?, row.take()?, row.take()?);

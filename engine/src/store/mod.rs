@@ -9,6 +9,7 @@ mod carpool;
 mod claim;
 mod contents;
 mod counters;
+mod express;
 mod holds;
 mod inspect;
 mod leases;
@@ -70,6 +71,7 @@ pub(crate) struct Store {
     clock: Option<Clock>,
     /// Present where there is one writer at a time.
     submitters: Option<submit::Submitters>,
+    is_postgres: bool,
     pub bells: Arc<Bells>,
 }
 
@@ -96,7 +98,7 @@ impl Store {
             }
         };
         let submitters = url.is_none().then(submit::Submitters::new);
-        Ok(Self { database, clock: options.clock, submitters, bells: Arc::default() })
+        Ok(Self { database, clock: options.clock, submitters, is_postgres: url.is_some(), bells: Arc::default() })
     }
 
     /// How often a waiting consumer must look for what other processes did, given what it will be told.

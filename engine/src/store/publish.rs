@@ -10,8 +10,8 @@ use super::sql::values;
 use super::tx::Tx;
 use crate::{Result, State};
 
-const MAX_ROWS: usize = 1000;
-const MAX_BYTES: usize = 8 << 20;
+pub(super) const MAX_ROWS: usize = 1000;
+pub(super) const MAX_BYTES: usize = 8 << 20;
 
 pub(super) struct NewRow {
     pub id: i64,

@@ -40,7 +40,7 @@ pub(crate) struct Settlement {
 impl Store {
     /// Gives the state that each message is left in, or that its token is stale.
     pub fn settle(&self, settlements: &[Settlement]) -> Result<Vec<Result<State>>> {
-        self.write(|tx| settle(tx, settlements))
+        self.acknowledge_express(settlements)?.map_or_else(|| self.write(|tx| settle(tx, settlements)), Ok)
     }
 }
 

@@ -37,6 +37,8 @@ pub(crate) enum Access {
     Snapshot,
     /// One durable transaction.
     Write,
+    /// One query that commits by itself, and gives a row if it has changed anything. PostgreSQL alone has use for it.
+    Statement,
 }
 
 /// A connection, for the length of one [`Database::run`].
@@ -84,6 +86,8 @@ pub(crate) enum Value<'a> {
     Blob(&'a [u8]),
     Ints(&'a [i64]),
     Texts(&'a [&'a str]),
+    /// An array for PostgreSQL. Its values are of one kind, or null.
+    Column(&'a [Value<'a>]),
 }
 
 impl Value<'_> {
@@ -183,6 +187,7 @@ read! {
     &'a str: Value::Text(text) => text,
     String: Value::Text(text) => text.to_owned(),
     &'a [u8]: Value::Blob(bytes) => bytes,
+    &'a [i64]: Value::Ints(list) => list,
     Vec<u8>: Value::Blob(bytes) => bytes.to_vec(),
     bytes::Bytes: Value::Blob(bytes) => bytes::Bytes::copy_from_slice(bytes),
     std::time::Duration: Value::Int(millis) => crate::clock::duration(millis),

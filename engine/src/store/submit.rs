@@ -13,6 +13,7 @@ use super::publish::{NewRow, Publisher};
 use super::queues::{Queue, Queues};
 use super::sql::values;
 use super::tx::{Lock, Tx, index_key};
+use crate::chain::Output;
 use crate::clock::millis;
 use crate::task::Spool;
 use crate::{Enqueued, Envelope, Error, QueuedMessage, Result, SubmissionOutcome};
@@ -44,6 +45,28 @@ impl Submission {
     }
 }
 
+/// A message's envelope and payload, each absent where its submission's holds.
+pub(super) fn changes(envelope: &Envelope, payload: &[u8], output: &Output) -> (Option<String>, Option<Bytes>) {
+    let is_same_envelope = std::ptr::eq(&*output.envelope, envelope) || *output.envelope == *envelope;
+    let is_same_payload = std::ptr::eq(&*output.payload, payload) || output.payload == payload;
+    ((!is_same_envelope).then(|| output.envelope.to_json()), (!is_same_payload).then(|| output.payload.clone()))
+}
+
+/// Submissions' envelopes as JSON. Neighbours often have one envelope, and comparing is cheaper than writing it again.
+pub(super) struct EnvelopeTexts(Vec<(String, usize)>);
+
+impl EnvelopeTexts {
+    pub fn of(submissions: &[Submission]) -> Self {
+        let runs = submissions.chunk_by(|one, next| one.envelope == next.envelope);
+        Self(runs.map(|run| (run[0].envelope.to_json(), run.len())).collect())
+    }
+
+    /// One for each submission.
+    pub fn iter(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().flat_map(|(text, count)| std::iter::repeat_n(text, *count))
+    }
+}
+
 /// How many messages a submission's Enqueue chain sent to each port. A replay's include those that it did not repeat.
 pub(crate) type PortCounts = BTreeMap<String, u64>;
 
@@ -56,7 +79,7 @@ pub(crate) fn count_ports(outputs: &mut Spool) -> Result<PortCounts> {
     Ok(counts)
 }
 
-fn receipt_key(envelope: &Envelope) -> Option<String> {
+pub(super) fn receipt_key(envelope: &Envelope) -> Option<String> {
     let parts = (envelope.value_chain, &envelope.sender, envelope.id.as_ref()?);
     Some(index_key(&serde_json::to_string(&parts).expect("these are plain data")).into_owned())
 }
@@ -82,6 +105,9 @@ impl Store {
 
     /// Gives each submission's own result, which is an error only for a duplicate.
     pub fn submit(&self, mut submissions: Vec<Submission>) -> Stored {
+        if let Some(results) = self.submit_express(&submissions, None)? {
+            return Ok(results);
+        }
         let Some(submitters) = &self.submitters else { return self.write(|tx| submit(tx, &mut submissions)) };
         let stored = submitters.ride(submissions, |calls| self.submit_together(calls));
         stored.unwrap_or_else(|| Err(Error::damaged("a write panicked")))
@@ -128,7 +154,7 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
             let (id, queue) = (own_ids[messages.len()], queues.of(tx, &output.envelope)?);
             let name = names.entry(queue.id).or_insert_with(|| queue.name.name.as_str().into());
             messages.push(QueuedMessage { id, queue: name.clone() });
-            let is_same_envelope = Arc::ptr_eq(&output.envelope, envelope) || output.envelope == *envelope;
+            let (envelope, payload) = changes(envelope, payload, output);
             let is_delayed = !delay.is_zero() && output.port.is_none();
             has_ports |= output.port.is_some();
             let row = NewRow {
@@ -141,8 +167,8 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
                 order_key: output.envelope.order_key.as_deref().map(|key| index_key(key).into_owned()),
                 due_at: if is_delayed { now + millis(*delay) } else { 0 },
                 size: output.payload.len(),
-                envelope: (!is_same_envelope).then(|| output.envelope.to_json()),
-                payload: (output.payload != *payload).then(|| output.payload.clone()),
+                envelope,
+                payload,
             };
             publisher.push(tx, row)
         })?;
@@ -208,25 +234,24 @@ fn insert_originals(
         .map(|(id, counts)| (*id, serde_json::to_string(counts).expect("counts are plain data")))
         .collect();
     let now = tx.now()?;
-    // Neighbours often have one envelope, and comparing is cheaper than writing it again.
-    let runs: Vec<_> = submissions.chunk_by(|one, next| one.envelope == next.envelope).collect();
-    let texts: Vec<String> = runs.iter().map(|run| run[0].envelope.to_json()).collect();
-    let with_texts = runs.iter().zip(&texts).flat_map(|(run, text)| run.iter().map(move |each| (each, text)));
-    let rows = with_texts.zip(homes).zip(results).filter_map(|(((each, envelope), home), result)| {
-        Some(values![
-            result.as_ref().ok()?.submission,
-            home.id,
-            now,
-            each.outcome().name(),
-            each.chain,
-            each.replay_of,
-            port_counts.get(&result.as_ref().ok()?.submission),
-            each.error.as_ref(),
-            each.log.as_ref(),
-            envelope,
-            &each.payload[..]
-        ])
-    });
+    let texts = EnvelopeTexts::of(submissions);
+    let rows = submissions.iter().zip(texts.iter()).zip(homes).zip(results).filter_map(
+        |(((each, envelope), home), result)| {
+            Some(values![
+                result.as_ref().ok()?.submission,
+                home.id,
+                now,
+                each.outcome().name(),
+                each.chain,
+                each.replay_of,
+                port_counts.get(&result.as_ref().ok()?.submission),
+                each.error.as_ref(),
+                each.log.as_ref(),
+                envelope,
+                &each.payload[..]
+            ])
+        },
+    );
     let columns = [
         "id",
         "queue_id",

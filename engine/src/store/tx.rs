@@ -47,8 +47,14 @@ impl<'a> Tx<'a> {
     }
 
     /// As `rows`, for such a statement.
-    pub fn rows_for<T>(&mut self, sql: &str, ids: &[i64], read: impl FnMut(&mut Row) -> Result<T>) -> Result<Vec<T>> {
-        with_ids(sql, ids, &[], |sql, parameters| self.rows(sql, parameters, read))
+    pub fn rows_for<T>(
+        &mut self,
+        sql: &str,
+        ids: &[i64],
+        others: &[Value],
+        read: impl FnMut(&mut Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        with_ids(sql, ids, others, |sql, parameters| self.rows(sql, parameters, read))
     }
 
     pub fn insert<const N: usize>(&mut self, table: &str, columns: &[&str; N], rows: &[[Value; N]]) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
-use crate::chain::Output;
+use crate::chain::{Job, Output};
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::{Error, Result};
@@ -28,8 +28,11 @@ impl Spool {
         output.payload.len() as u64 + OVERHEAD
     }
 
-    pub fn of(output: Output) -> Self {
-        Self { first: vec![output], count: 1, ..Self::default() }
+    /// What a chain with no rule gives.
+    pub fn unchanged(job: &Job) -> Self {
+        let (envelope, payload) = (job.envelope.clone(), job.payload.clone());
+        let first = vec![Output { suffix: String::new(), port: None, envelope, payload }];
+        Self { first, count: 1, ..Self::default() }
     }
 
     pub fn push(&mut self, output: Output) -> Result<(), Fault> {
@@ -63,6 +66,11 @@ impl Spool {
 
     pub fn len(&self) -> usize {
         self.count
+    }
+
+    /// The output, if there is just one.
+    pub fn only(&self) -> Option<&Output> {
+        self.first.first().filter(|_| self.count == 1)
     }
 
     /// Gives each output in order. It can be called again.

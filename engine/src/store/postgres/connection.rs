@@ -31,6 +31,7 @@ const MAX_UNANSWERED_BYTES: usize = 8 << 20;
 const SETTINGS: &str = "
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
     SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off; SET enable_memoize = off;
+    SET default_transaction_isolation = 'read committed';
     SET jit = off; SET lock_timeout = '120s'; SET idle_in_transaction_session_timeout = '60s'";
 
 /// A server that waits for its standbys keeps doing so.
@@ -56,7 +57,15 @@ type Unanswered = Pin<Box<dyn Future<Output = Result<(), DriverError>> + Send>>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fault {
     Lost,
+    /// The server said that it was ending the connection, so all that it had to say before has arrived.
+    Dismissed,
     Conflict,
+}
+
+impl Fault {
+    pub fn is_hang_up(self) -> bool {
+        self != Self::Conflict
+    }
 }
 
 pub(super) struct Connection {
@@ -67,6 +76,7 @@ pub(super) struct Connection {
     pub is_aborted: bool,
     /// When its plans were last discarded.
     pub planned_at: Instant,
+    pub answered_at: Instant,
     client: Arc<Client>,
     statements: HashMap<String, Statement>,
     unanswered: VecDeque<Unanswered>,
@@ -158,6 +168,7 @@ impl Site {
             in_transaction: false,
             is_aborted: false,
             planned_at: Instant::now(),
+            answered_at: Instant::now(),
             client: Arc::new(client),
             statements: HashMap::default(),
             unanswered: VecDeque::new(),
@@ -196,6 +207,7 @@ impl Connection {
             // Data, a constraint, or a limit such as that on an index entry.
             Some("22" | "23" | "54") => return Error::Invalid(describe(error)),
             Some("40") => self.fault = Some(Fault::Conflict),
+            _ if error.code() == Some(&SqlState::ADMIN_SHUTDOWN) => self.fault = Some(Fault::Dismissed),
             _ if is_lost => self.fault = Some(Fault::Lost),
             _ => {}
         }
@@ -205,7 +217,7 @@ impl Connection {
 
     /// Waits for `request`, and for all that was sent before it. The earliest error is the one that counts.
     fn wait<T>(&mut self, request: impl Future<Output = Result<T, DriverError>>) -> Result<T> {
-        let (mut request, mut answer, mut earliest) = (pin!(request), None, None);
+        let (mut request, mut answer, mut earliest, mut ending) = (pin!(request), None, None, None);
         let answer = block_on(poll_fn(|context| {
             loop {
                 while let Some(Poll::Ready(result)) =
@@ -222,12 +234,14 @@ impl Connection {
                 if let Some(answer) = answer.take_if(|_| self.unanswered.is_empty()) {
                     return Poll::Ready(answer);
                 }
-                let Some(ending) = self.line.drive(context) else { return Poll::Pending };
-                earliest.get_or_insert(ending);
+                let Some(error) = self.line.drive(context) else { return Poll::Pending };
+                ending = Some(error);
             }
         }));
-        self.unanswered_bytes = 0;
-        earliest.map_or(answer, Err).map_err(|error| self.explain(&error))
+        (self.unanswered_bytes, self.answered_at) = (0, Instant::now());
+        // Requests that were cut off know only that the connection closed, and not why.
+        let cause = |error: DriverError| ending.filter(|_| error.is_closed()).unwrap_or(error);
+        earliest.map_or(answer, Err).map_err(|error| self.explain(&cause(error)))
     }
 
     /// Waits for every answer.
@@ -291,7 +305,7 @@ impl Connection {
         })?
     }
 
-    fn prepare(&mut self, sql: &str, parameters: &[Parameter]) -> Result<Statement> {
+    pub fn prepare(&mut self, sql: &str, parameters: &[Parameter]) -> Result<Statement> {
         if let Some(statement) = self.statements.get(sql) {
             return Ok(statement.clone());
         }

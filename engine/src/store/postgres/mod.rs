@@ -55,25 +55,27 @@ impl Postgres {
 
 impl Database for Postgres {
     fn run(&self, access: Access, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
-        self.writes.fetch_add((access == Access::Write).into(), Ordering::Relaxed);
         let (mut runs, mut has_reconnected, mut locks_everything) = (0, false, false);
         loop {
             runs += 1;
             let mut connection = self.pool.take()?;
             let mut transaction = Transaction::begin(&mut connection, access, locks_everything);
-            let Err(error) = work(&mut transaction).and_then(|()| transaction.commit()) else { return Ok(()) };
+            let Err(error) = work(&mut transaction).and_then(|()| transaction.commit()) else {
+                self.writes.fetch_add(transaction.has_written.into(), Ordering::Relaxed);
+                return Ok(());
+            };
             let wants_everything = transaction.wants_everything;
             transaction.roll_back();
             let fault = connection.fault.take();
             drop(connection);
-            if fault == Some(Fault::Lost) {
+            if fault.is_some_and(Fault::is_hang_up) {
                 // Whatever ended that one has most likely ended the others.
                 self.pool.close_idle();
             }
             match fault {
                 _ if runs == MAX_RUNS || matches!(error, Error::CommitUnknown(_)) => return Err(error),
                 _ if wants_everything => {}
-                Some(Fault::Lost) if !has_reconnected => has_reconnected = true,
+                Some(Fault::Lost | Fault::Dismissed) if !has_reconnected => has_reconnected = true,
                 Some(Fault::Conflict) => std::thread::sleep(Duration::from_millis(fastrand::u64(0..4 << runs))),
                 _ => return Err(error),
             }

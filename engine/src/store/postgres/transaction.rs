@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use super::connection::{Connection, Fault};
 use super::values::Parameter;
 use super::{dialect, listener};
+use crate::store::express::CLOCK;
 use crate::store::sql::{Access, Row, Sql, Value, values};
 use crate::{Error, Result};
 
@@ -16,6 +17,8 @@ const MAX_LOCKS: usize = 256;
 const EVERYTHING: &str = "1297303380, 1";
 /// A plan that was made for an empty table is not kept for long.
 const REPLAN_EVERY: Duration = Duration::from_secs(5);
+/// A connection that has been quiet for longer is tried before it is trusted with a statement that commits.
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
 const MAX_INSERT_BYTES: usize = 16 << 20;
 
 /// What operators look up is rare and varied, and so is planned for its own values, with every means.
@@ -31,6 +34,7 @@ pub(super) struct Transaction<'a> {
     locks_everything: bool,
     /// It took a few names and then needed too many, so it has to start again.
     pub wants_everything: bool,
+    pub has_written: bool,
     bells: u32,
 }
 
@@ -41,39 +45,79 @@ impl<'a> Transaction<'a> {
             connection.send_script("DISCARD PLANS");
         }
         match access {
-            Access::Glance => {}
+            Access::Glance | Access::Statement => {}
             Access::Snapshot => connection.send_script(BEGIN_SNAPSHOT),
             Access::Write => connection.send_script("BEGIN ISOLATION LEVEL READ COMMITTED"),
         }
-        (connection.in_transaction, connection.is_aborted) = (access != Access::Glance, false);
+        (connection.in_transaction, connection.is_aborted) =
+            (matches!(access, Access::Snapshot | Access::Write), false);
         let locked = HashSet::default();
-        Self { connection, access, is_in_touch: false, locked, locks_everything, wants_everything: false, bells: 0 }
+        Self {
+            connection,
+            access,
+            is_in_touch: false,
+            locked,
+            locks_everything,
+            wants_everything: false,
+            has_written: access == Access::Write,
+            bells: 0,
+        }
     }
 
     pub fn commit(&mut self) -> Result<()> {
-        // A connection that died while idle must show itself before the COMMIT, when it is safe to go again.
-        if !self.is_in_touch || self.access == Access::Glance {
+        if self.connection.in_transaction {
+            self.end_transaction()?;
+        } else {
             self.connection.finish()?;
         }
-        if self.access == Access::Glance {
-            return Ok(());
+        // Apart, since a NOTIFY holds a lock on the whole server until its commit is on disk. Polling covers a loss.
+        if self.bells != 0 {
+            self.connection.send_and_forget(listener::announcement(&self.connection.site, self.bells));
+        }
+        Ok(())
+    }
+
+    fn end_transaction(&mut self) -> Result<()> {
+        // A connection that died while idle must show itself before the COMMIT, when it is safe to go again.
+        if !self.is_in_touch {
+            self.connection.finish()?;
         }
         if self.connection.is_aborted {
             return Err(Error::System { reason: "a statement of the transaction failed".to_owned(), retryable: true });
         }
         self.connection.send_script("COMMIT");
         match self.connection.finish() {
-            Err(error) if self.access == Access::Write && self.connection.fault == Some(Fault::Lost) => {
+            Err(error) if self.access == Access::Write && self.connection.fault.is_some_and(Fault::is_hang_up) => {
                 return Err(Error::CommitUnknown(error.to_string()));
             }
             ended => ended?,
         }
         self.connection.in_transaction = false;
-        // Apart, since a NOTIFY holds a lock on the whole server until its commit is on disk. Polling covers a loss.
-        if self.bells != 0 {
-            self.connection.send_and_forget(listener::announcement(&self.connection.site, self.bells));
-        }
         Ok(())
+    }
+
+    fn query_and_commit(
+        &mut self,
+        sql: &str,
+        parameters: Vec<Parameter>,
+        take: &mut dyn FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        // Until the statement goes out, it is safe to go again.
+        self.connection.prepare(sql, &parameters)?;
+        if self.connection.answered_at.elapsed() > TRUSTED_FOR {
+            self.connection.send_script("");
+            self.connection.finish()?;
+        }
+        let ended = self.connection.query(sql, parameters, &mut |row| {
+            self.has_written = true;
+            take(row)
+        });
+        ended.map_err(|error| match self.connection.fault {
+            // The row comes before the commit.
+            Some(Fault::Dismissed) if !self.has_written => error,
+            Some(Fault::Lost | Fault::Dismissed) => Error::CommitUnknown(error.to_string()),
+            _ => error,
+        })
     }
 
     pub fn roll_back(self) {
@@ -109,7 +153,10 @@ impl Sql for Transaction<'_> {
 
     fn query(&mut self, sql: &str, parameters: &[Value], take: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
         self.is_in_touch = true;
-        self.connection.query(sql, encode(parameters), take)
+        match self.access {
+            Access::Statement => self.query_and_commit(sql, encode(parameters), take),
+            _ => self.connection.query(sql, encode(parameters), take),
+        }
     }
 
     fn insert(&mut self, table: &str, columns: &[&str], mut values: &[Value]) -> Result<()> {
@@ -127,7 +174,7 @@ impl Sql for Transaction<'_> {
     }
 
     fn now(&mut self) -> Result<i64> {
-        Ok(self.numbers("SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint", &[])?[0])
+        Ok(self.numbers(&format!("SELECT {CLOCK}"), &[])?[0])
     }
 
     fn new_ids(&mut self, count: usize) -> Result<Vec<i64>> {

@@ -47,6 +47,7 @@ impl Parameter {
             Value::Blob(bytes) => Self { kind: Type::BYTEA, bytes: bytes.into() },
             Value::Ints(list) => Self::array(Type::INT8_ARRAY, Type::INT8, list.iter().map(|each| Value::Int(*each))),
             Value::Texts(list) => Self::array(Type::TEXT_ARRAY, Type::TEXT, list.iter().map(|each| Value::Text(each))),
+            Value::Column(values) => Self::array_of(values.iter()),
         }
     }
 
@@ -59,8 +60,8 @@ impl Parameter {
         }
     }
 
-    fn array<'a>(kind: Type, element: Type, values: impl ExactSizeIterator<Item = Value<'a>>) -> Self {
-        let mut bytes = Vec::with_capacity(20 + 12 * values.len());
+    fn array<'a>(kind: Type, element: Type, values: impl ExactSizeIterator<Item = Value<'a>> + Clone) -> Self {
+        let mut bytes = Vec::with_capacity(20 + values.clone().map(|value| 4 + value.size()).sum::<usize>());
         // One dimension, nulls allowed, the elements' type, their number, and the first index.
         [1, 1, element.oid(), values.len() as u32, 1].into_iter().for_each(|word| bytes.put_u32(word));
         let put = |bytes: &mut Vec<u8>, element: &[u8]| {
@@ -72,7 +73,7 @@ impl Parameter {
                 Value::Int(number) => put(&mut bytes, &number.to_be_bytes()),
                 Value::Text(text) => put(&mut bytes, escape(text).as_bytes()),
                 Value::Blob(blob) => put(&mut bytes, blob),
-                Value::Null | Value::Ints(_) | Value::Texts(_) => bytes.put_i32(-1),
+                Value::Null | Value::Ints(_) | Value::Texts(_) | Value::Column(_) => bytes.put_i32(-1),
             }
         }
         Self { kind, bytes }
@@ -116,6 +117,7 @@ impl ToSql for Parameter {
 
 enum Cell<'a> {
     Text(Cow<'a, str>),
+    Ints(Vec<i64>),
     Other(Value<'a>),
 }
 
@@ -126,6 +128,7 @@ impl<'a> FromSql<'a> for Cell<'a> {
             Type::INT4 => Value::Int(i32::from_sql(kind, raw)?.into()),
             Type::INT2 => Value::Int(i16::from_sql(kind, raw)?.into()),
             Type::BOOL => Value::Int(bool::from_sql(kind, raw)?.into()),
+            Type::INT8_ARRAY => return Ok(Cell::Ints(Vec::from_sql(kind, raw)?)),
             Type::BYTEA => Value::Blob(raw),
             Type::TEXT | Type::NAME => return Ok(Cell::Text(unescape(str::from_utf8(raw)?))),
             _ => return Err(format!("the store has no {kind}; a sum needs CAST(... AS BIGINT)").into()),
@@ -158,6 +161,7 @@ impl Columns for Answer<'_> {
     fn value(&self, at: usize) -> Result<Value<'_>> {
         match self.0.get(at) {
             Some(Cell::Text(text)) => Ok(Value::Text(text)),
+            Some(Cell::Ints(list)) => Ok(Value::Ints(list)),
             Some(Cell::Other(value)) => Ok(*value),
             None => Err(Error::damaged("a row has too few columns")),
         }

@@ -229,6 +229,7 @@ impl ToSql for Value<'_> {
             Value::Blob(bytes) => bytes.to_sql(target),
             Value::Ints(list) => serde_json::to_string(list).expect("a list is plain data").to_sql(target),
             Value::Texts(list) => serde_json::to_string(list).expect("a list is plain data").to_sql(target),
+            Value::Column(_) => Err(rusqlite::Error::ToSqlConversionFailure("SQLite has no arrays".into())),
         }
     }
 }

@@ -52,7 +52,7 @@ impl Sqlite {
 impl Database for Sqlite {
     fn run(&self, access: Access, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
         match access {
-            Access::Write => self.writer.run(&self.site, work),
+            Access::Write | Access::Statement => self.writer.run(&self.site, work),
             // A lone caller then keeps one warm cache, which another connection would lose at each commit.
             Access::Glance => match self.writer.if_idle(work) {
                 Some(result) => result,
