@@ -10,12 +10,11 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use futures_util::TryStreamExt;
-use tokio::runtime::Handle;
 use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::{AsyncMessage, Client, Notification, Statement};
 
 use super::dialect;
-use super::reactor::block_on;
+use super::reactor::Reactor;
 use super::values::{Answer, Parameter};
 use crate::postgres::{Server, describe};
 use crate::store::sql::Row;
@@ -45,7 +44,6 @@ pub(super) struct Site {
     pub name: String,
     /// Marks this engine's announcements, so that it can pass over them.
     pub mark: u64,
-    pub runtime: Handle,
     fast_commits: bool,
 }
 
@@ -81,8 +79,9 @@ pub(super) struct Connection {
     statements: HashMap<String, Statement>,
     unanswered: VecDeque<Unanswered>,
     unanswered_bytes: usize,
-    // Declared last: once the client is gone, it has a goodbye to send.
+    // In this order: once the client is gone, the line has a goodbye to send, and needs its reactor for that.
     line: Line,
+    pub reactor: Reactor,
 }
 
 /// The socket, until it has closed.
@@ -99,20 +98,26 @@ impl Line {
         }
         None
     }
+
+    /// As `drive`, for a caller that will not wait.
+    fn nudge(&mut self) {
+        let once = pin!(tokio::task::coop::unconstrained(poll_fn(|context| Poll::Ready(self.drive(context)))));
+        let _ = once.poll(&mut Context::from_waker(Waker::noop()));
+    }
 }
 
 impl Drop for Line {
     fn drop(&mut self) {
-        block_on(poll_fn(|context| Poll::Ready(self.drive(context))));
+        self.nudge();
     }
 }
 
 impl Site {
-    pub fn new(server: Server, fast_commits: bool, runtime: Handle) -> Self {
-        Self { name: server.to_string(), server, mark: fastrand::u64(..), runtime, fast_commits }
+    pub fn new(server: Server, fast_commits: bool) -> Self {
+        Self { name: server.to_string(), server, mark: fastrand::u64(..), fast_commits }
     }
 
-    /// It must run with the reactor's runtime as the current one.
+    /// The connection belongs to the reactor that runs this.
     async fn dial(&self) -> Result<(Client, Wire)> {
         let config = &self.server.config;
         // The client's own time-out ends with the TCP handshake.
@@ -158,10 +163,9 @@ impl Site {
     }
 
     pub fn connect(self: &Arc<Self>) -> Result<Connection> {
-        let (client, wire) = {
-            let _runtime = self.runtime.enter();
-            block_on(self.dial())?
-        };
+        let mut reactor = Reactor::new()?;
+        reactor.suit_caller()?;
+        let (client, wire) = reactor.block_on(self.dial())?;
         let mut connection = Connection {
             site: self.clone(),
             fault: None,
@@ -174,6 +178,7 @@ impl Site {
             unanswered: VecDeque::new(),
             unanswered_bytes: 0,
             line: Line(Some(wire)),
+            reactor,
         };
         let commits = if self.fast_commits { "SET synchronous_commit = off" } else { DURABLE };
         connection.send_script(format!("{SETTINGS}; {commits}"));
@@ -190,7 +195,8 @@ fn may_pass(state: &SqlState) -> bool {
 impl Connection {
     /// False once the server is known to have hung up. It costs no round trip.
     pub fn is_open(&mut self) -> bool {
-        block_on(poll_fn(|context| Poll::Ready(self.line.drive(context))));
+        self.reactor.catch_up();
+        self.line.nudge();
         self.line.0.is_some()
     }
 
@@ -218,7 +224,7 @@ impl Connection {
     /// Waits for `request`, and for all that was sent before it. The earliest error is the one that counts.
     fn wait<T>(&mut self, request: impl Future<Output = Result<T, DriverError>>) -> Result<T> {
         let (mut request, mut answer, mut earliest, mut ending) = (pin!(request), None, None, None);
-        let answer = block_on(poll_fn(|context| {
+        let answer = self.reactor.block_on(poll_fn(|context| {
             loop {
                 while let Some(Poll::Ready(result)) =
                     self.unanswered.front_mut().map(|sent| sent.as_mut().poll(context))
@@ -270,7 +276,7 @@ impl Connection {
     pub fn send_and_forget(&mut self, script: String) {
         let client = self.client.clone();
         self.send_ahead(async move { client.batch_execute(&script).await.or(Ok(())) });
-        self.is_open();
+        self.line.nudge();
     }
 
     /// A failure may be reported by a later call.

@@ -16,14 +16,12 @@ pub(super) fn announcement(site: &Site, bells: u32) -> String {
 }
 
 /// It listens on a connection of its own until the reactor stops.
-pub(super) fn start(site: Arc<Site>, bells: Arc<Bells>) {
-    site.runtime.clone().spawn(async move {
-        loop {
-            let why = listen(&site, &bells).await;
-            tracing::debug!("not listening for other nodes: {why}");
-            tokio::time::sleep(REDIAL_AFTER).await;
-        }
-    });
+pub(super) async fn run(site: Arc<Site>, bells: Arc<Bells>) {
+    loop {
+        let why = listen(&site, &bells).await;
+        tracing::debug!("not listening for other nodes: {why}");
+        tokio::time::sleep(REDIAL_AFTER).await;
+    }
 }
 
 /// Gives the reason that it stopped.

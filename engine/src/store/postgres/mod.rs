@@ -33,8 +33,8 @@ pub(super) struct Postgres {
     listening: Once,
     /// Since the vacuum last looked.
     writes: Arc<AtomicU64>,
-    // Declared last, as the connections need it to say goodbye.
-    _reactor: Reactor,
+    /// Runs the listener and the vacuum.
+    chores: Reactor,
 }
 
 impl Postgres {
@@ -43,13 +43,14 @@ impl Postgres {
         if let (None, Ok(password)) = (server.config.get_password(), std::env::var("PGPASSWORD")) {
             server.config.password(password);
         }
-        let reactor = Reactor::start()?;
-        let site = Arc::new(Site::new(server, options.fast_commits, reactor.handle()));
+        let site = Arc::new(Site::new(server, options.fast_commits));
         let pool = Pool::new(site.clone());
         migrate::bring_up_to_date(&mut *pool.take()?, options.must_exist)?;
         let writes = Arc::<AtomicU64>::default();
-        vacuum::start(site.clone(), writes.clone());
-        Ok(Self { pool, site, listening: Once::new(), writes, _reactor: reactor })
+        let mut chores = Reactor::new()?;
+        chores.start_thread()?;
+        chores.handle().spawn(vacuum::run(site.clone(), writes.clone()));
+        Ok(Self { pool, site, listening: Once::new(), writes, chores })
     }
 }
 
@@ -85,7 +86,7 @@ impl Database for Postgres {
     }
 
     fn watch(&self, bells: &Arc<Bells>) -> bool {
-        self.listening.call_once(|| listener::start(self.site.clone(), bells.clone()));
+        self.listening.call_once(|| drop(self.chores.handle().spawn(listener::run(self.site.clone(), bells.clone()))));
         true
     }
 

@@ -47,6 +47,7 @@ impl Pool {
         let mut loan = Loan { pool: self, connection: stock.idle.pop().map(|(_, connection)| connection) };
         stock.idle.retain(|(since, _)| since.elapsed() < MAX_IDLE);
         drop(stock);
+        loan.connection.iter_mut().try_for_each(|connection| connection.reactor.suit_caller())?;
         if !loan.connection.as_mut().is_some_and(Connection::is_open) {
             loan.connection = None;
             loan.connection = Some(self.site.connect()?);

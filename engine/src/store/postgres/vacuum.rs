@@ -22,14 +22,12 @@ const IS_DUE: &str = "SELECT 1 FROM pg_class WHERE oid = 'message'::regclass
     AND pg_stat_get_dead_tuples(oid) >= 20000 AND pg_has_role(relowner, 'USAGE')";
 
 /// It works on a connection of its own until the reactor stops.
-pub(super) fn start(site: Arc<Site>, writes: Arc<AtomicU64>) {
-    site.runtime.clone().spawn(async move {
-        loop {
-            until_busy(&writes).await;
-            let why = site.attend(|client| keep_clean(client, &writes), drop).await;
-            tracing::debug!("cannot vacuum: {why}");
-        }
-    });
+pub(super) async fn run(site: Arc<Site>, writes: Arc<AtomicU64>) {
+    loop {
+        until_busy(&writes).await;
+        let why = site.attend(|client| keep_clean(client, &writes), drop).await;
+        tracing::debug!("cannot vacuum: {why}");
+    }
 }
 
 async fn until_busy(writes: &AtomicU64) {
