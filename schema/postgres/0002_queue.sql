@@ -67,7 +67,12 @@ CREATE TABLE message (
     autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 20000, autovacuum_vacuum_cost_delay = 0,
     vacuum_index_cleanup = on, vacuum_truncate = false, fillfactor = 48
 );
-CREATE INDEX message_line ON message (queue_id, state, blocked, due_at, id);
+-- Each message is in one of these three. The two that every message passes through are narrow, which saves a tenth of
+-- the server's work.
+CREATE INDEX message_ready ON message (queue_id, due_at, id) WHERE state = 'ready' AND blocked = 0;
+CREATE INDEX message_leased ON message (queue_id, due_at, id) WHERE state = 'leased' AND blocked = 0;
+CREATE INDEX message_line ON message (queue_id, state, blocked, due_at, id)
+    WHERE state NOT IN ('ready', 'leased') OR blocked <> 0;
 CREATE INDEX message_order ON message (queue_id, order_key, id) WHERE order_key IS NOT NULL AND state <> 'done';
 CREATE INDEX message_sibling ON message (submission_id) WHERE submission_id <> id;
 

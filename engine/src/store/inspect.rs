@@ -18,14 +18,14 @@ impl Store {
     }
 
     pub fn count_messages(&self, filter: &MessageFilter) -> Result<u64> {
-        self.read(|tx| Selection::of_messages(filter, tx.now()?).count(tx, MESSAGES))
+        self.read(|tx| Selection::of_messages(tx, filter)?.count(tx, MESSAGES))
     }
 
     /// Whether a message that passes the filter is neither done nor failed.
     pub fn has_unsettled(&self, filter: &MessageFilter) -> Result<bool> {
         let first = filter.page(1);
         self.read(|tx| {
-            let mut selection = Selection::of_messages(&first, tx.now()?);
+            let mut selection = Selection::of_messages(tx, &first)?;
             selection
                 .require("m.queue_id IN (SELECT id FROM queue) AND m.state IN ('ready', 'leased', 'waiting', 'held')");
             Ok(selection.count(tx, MESSAGES)? > 0)
@@ -70,7 +70,7 @@ impl Store {
 
 pub(super) fn messages(tx: &mut Tx, filter: &MessageFilter) -> Result<Vec<MessageSummary>> {
     let now = tx.now()?;
-    let mut selection = Selection::of_messages(filter, now);
+    let mut selection = Selection::of_messages(tx, filter)?;
     let columns = format!(
         "m.state, m.due_at, m.id, m.submission_id, m.parent_id, m.port, {MESSAGE_ENVELOPE}, m.size, m.blocked, m.attempts,
          m.error, m.created_at"

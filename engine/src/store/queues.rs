@@ -122,9 +122,12 @@ fn describe(tx: &mut Tx, Queue { id, name, settings }: Queue) -> Result<QueueInf
     let now = tx.now()?;
     let counts = State::ALL.iter().map(|state| (*state, 0)).collect();
     let mut info = QueueInfo { name, settings, counts, blocked: 0, oldest_ready: None };
+    let every_line = tx.sql.every_line().unwrap_or("true");
     let groups = tx.rows(
-        "SELECT state, blocked, count(*), count(*) FILTER (WHERE due_at <= ?2) FROM message WHERE queue_id = ?1
-         GROUP BY state, blocked",
+        &format!(
+            "SELECT state, blocked, count(*), count(*) FILTER (WHERE due_at <= ?2) FROM message m
+             WHERE queue_id = ?1 AND {every_line} GROUP BY state, blocked"
+        ),
         &values![id, now],
         |row| Ok((row.take::<&str>()?.parse::<State>()?, row.take::<bool>()?, row.take::<u64>()?, row.take::<u64>()?)),
     )?;

@@ -62,7 +62,7 @@ fn keys_of(patients: &[Patient]) -> OrderKeys<'_> {
 /// The messages that pass a filter and that a remedy applies to.
 fn curable<'a>(tx: &mut Tx, remedy: Remedy, filter: &'a MessageFilter) -> Result<Selection<'a>> {
     let now = tx.now()?;
-    let mut selection = Selection::of_messages(filter, now);
+    let mut selection = Selection::of_messages(tx, filter)?;
     let states: Vec<String> = remedy.states().iter().map(|state| format!("'{state}'")).collect();
     selection.require(format!("m.state IN ({})", states.join(", ")));
     selection.require_with("(m.state <> 'leased' OR m.due_at <= ?)", now);

@@ -1,6 +1,6 @@
 //! Turns a filter into the end of a statement.
 
-use super::sql::Value;
+use super::sql::{Value, values};
 use super::tx::Tx;
 use crate::{Key, MessageFilter, Result, State};
 
@@ -20,6 +20,7 @@ pub(super) fn as_json(envelope: &str) -> String {
 enum Parameter<'a> {
     Plain(Value<'a>),
     Text(String),
+    Ids(Vec<i64>),
 }
 
 /// Conditions that must all hold, and their parameters.
@@ -33,11 +34,18 @@ pub(super) struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     /// For a statement on [`MESSAGES`].
-    pub fn of_messages(filter: &'a MessageFilter, now: i64) -> Self {
+    pub fn of_messages(tx: &mut Tx, filter: &'a MessageFilter) -> Result<Self> {
         let mut selection = Self::new(filter, "m.id", "m.created_at");
-        let own = selection.about_message(now);
+        let own = selection.about_message(tx.now()?);
         selection.conditions.extend(own);
-        selection
+        if let Some(every_line) = tx.sql.every_line().filter(|_| selection.is_first_page()) {
+            // The parts of an index are combined only for ids that are known when the statement is planned.
+            let select = "SELECT id FROM queue WHERE (value_chain_id = ?1) IS NOT FALSE AND (name = ?2) IS NOT FALSE";
+            let queues = tx.rows(select, &values![filter.value_chain, filter.queue.as_ref()], |row| row.take())?;
+            let in_queues = selection.numbered("m.queue_id IN ?", Parameter::Ids(queues));
+            selection.conditions.extend([in_queues, every_line.to_owned()]);
+        }
+        Ok(selection)
     }
 
     /// For a statement on `submission s`.
@@ -126,11 +134,14 @@ impl<'a> Selection<'a> {
     /// An index on the queue finds a first page quickly, but would read the whole queue again for every later page and
     /// for every row of an outer query. `+ 0` keeps it from being used.
     fn queue_has(&self, table: &str, condition: &str) -> String {
+        let spoiler = if self.id.starts_with(table) && self.is_first_page() { "" } else { " + 0" };
+        format!("{table}.queue_id{spoiler} IN (SELECT id FROM queue WHERE {condition})")
+    }
+
+    fn is_first_page(&self) -> bool {
         let MessageFilter { ids, submission, after, before, newest_first, .. } = self.filter;
         let cursor = if *newest_first { before } else { after };
-        let is_first_page = self.id.starts_with(table) && ids.is_none() && submission.is_none() && cursor.is_none();
-        let spoiler = if is_first_page { "" } else { " + 0" };
-        format!("{table}.queue_id{spoiler} IN (SELECT id FROM queue WHERE {condition})")
+        ids.is_none() && submission.is_none() && cursor.is_none()
     }
 
     fn numbered(&mut self, sql: &str, parameter: Parameter<'a>) -> String {
@@ -165,6 +176,7 @@ impl<'a> Selection<'a> {
         let values = self.parameters.iter().map(|parameter| match parameter {
             Parameter::Plain(value) => *value,
             Parameter::Text(text) => Value::Text(text),
+            Parameter::Ids(ids) => Value::Ints(ids),
         });
         (
             format!("SELECT {columns} FROM {tables} WHERE {conditions} ORDER BY {}{direction}{limit}", self.id),

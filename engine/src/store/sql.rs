@@ -67,6 +67,12 @@ pub(crate) trait Sql {
         false
     }
 
+    /// Where the index of messages by queue and state comes in parts: a condition on `m` that always holds, and lets
+    /// a statement that is about several states use them all.
+    fn every_line(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Waits for other writers that took any of these names, and keeps them until the commit.
     fn lock(&mut self, _names: Vec<i64>) -> Result<()> {
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use message_transform::NewMessage;
+use message_transform::{MessageFilter, NewMessage, State};
 use message_transform_tests::PostgresDatabase;
 
 use super::{open, put, take, wait_until};
@@ -57,6 +57,37 @@ fn a_cycle_reads_little_of_a_backlog() {
         drop(engine);
         assert_eq!(reads(&database), [""; 0], "analysed: {analysed}, retention: {retention}");
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_search_by_queue_or_state_reads_little_of_what_is_retained() {
+    let database = PostgresDatabase::create();
+    let engine = open(database.url());
+    put(&engine, ["q", "q", "small", "small"].map(|queue| NewMessage::new(queue, "a").order_key("key")));
+    let _leased = engine.dequeue("small").unwrap().unwrap();
+    database.sql(&format!(
+        "INSERT INTO message (id, queue_id, submission_id, created_at, size, due_at, blocked, has_body, has_siblings, state)
+         SELECT -n, 1, -n, 0, 1, 9e15, 0, 0, 0, 'done' FROM generate_series(1, 10 * {BACKLOG}) n;
+         INSERT INTO submission (id, queue_id, received_at, outcome, envelope, payload)
+         SELECT -n, 1, 0, 'queued', '{{}}', '' FROM generate_series(1, 10 * {BACKLOG}) n;
+         ANALYZE"
+    ));
+    for (queue, state, count) in [
+        (Some("small"), None, 2),
+        (Some("q"), Some(State::Ready), 2),
+        (None, Some(State::Ready), 3),
+        (None, Some(State::Leased), 1),
+        (Some("q"), Some(State::Failed), 0),
+    ] {
+        let mut filter = MessageFilter::default();
+        (filter.queue, filter.state, filter.limit) = (queue.map(str::to_owned), state, Some(50));
+        assert_eq!(engine.messages(&filter).unwrap().len(), count);
+        assert_eq!(engine.count_messages(&filter).unwrap(), count as u64);
+    }
+    assert!(!engine.wait_for(&MessageFilter::default(), Duration::ZERO).unwrap());
+    drop((_leased, engine));
+    assert_eq!(reads(&database), [""; 0]);
 }
 
 #[test]

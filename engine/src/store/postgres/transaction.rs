@@ -23,7 +23,8 @@ const MAX_INSERT_BYTES: usize = 16 << 20;
 
 /// What operators look up is rare and varied, and so is planned for its own values, with every means.
 const BEGIN_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-    SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on";
+    SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on;
+    SET LOCAL enable_bitmapscan = on";
 
 pub(super) struct Transaction<'a> {
     connection: &'a mut Connection,
@@ -183,6 +184,13 @@ impl Sql for Transaction<'_> {
 
     fn writers_overlap(&self) -> bool {
         true
+    }
+
+    fn every_line(&self) -> Option<&'static str> {
+        Some(
+            "(m.state = 'ready' AND m.blocked = 0 OR m.state = 'leased' AND m.blocked = 0
+              OR m.state NOT IN ('ready', 'leased') OR m.blocked = 1)",
+        )
     }
 
     fn lock(&mut self, mut names: Vec<i64>) -> Result<()> {
