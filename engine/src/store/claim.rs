@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::contents::{self, Content, Place};
+use super::leases::new_nonce;
 use super::queues::{COLUMNS, Queue};
 use super::settle::{End, Settlement};
 use super::sql::{Row, values};
@@ -166,7 +167,7 @@ fn choose_ready(tx: &mut Tx, queue: &Queue, max: usize) -> Result<Vec<Candidate>
 
 fn lease(tx: &mut Tx, queue: &Queue, chosen: Vec<Candidate>) -> Result<Vec<Claimed>> {
     let (ids, places): (Vec<i64>, Vec<Place>) = chosen.iter().map(|each| (each.id, each.place)).unzip();
-    let (until, nonce) = (tx.now()? + millis(queue.settings.lease), fastrand::i64(1..));
+    let (until, nonce) = (tx.now()? + millis(queue.settings.lease), new_nonce(!queue.settings.retention.is_zero()));
     tx.change_for(
         "UPDATE message SET state = 'leased', due_at = ?2, nonce = ?3, alone = ?4, attempts = attempts + 1 WHERE id IN ?1",
         &ids,

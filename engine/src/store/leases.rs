@@ -27,6 +27,17 @@ pub(super) struct Lease {
     pub log: Option<String>,
 }
 
+/// The secret of a claim's tokens. It is odd if the queue keeps what is done, which lets an acknowledgement choose its
+/// statement before it has seen the queue.
+pub(super) fn new_nonce(is_kept: bool) -> i64 {
+    fastrand::i64(2..) & !1 | i64::from(is_kept)
+}
+
+/// Only likely, as the retention may have changed since the claim.
+pub(super) fn is_likely_kept(token: &LeaseToken) -> bool {
+    token.nonce & 1 == 1
+}
+
 /// Locks the leases, in the order of `tokens`. A token that comes twice is stale the second time.
 pub(super) fn find_leases(tx: &mut Tx, tokens: &[LeaseToken]) -> Result<Vec<Result<Lease>>> {
     let ids: Vec<i64> = tokens.iter().map(LeaseToken::message).collect();

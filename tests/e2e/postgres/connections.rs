@@ -8,9 +8,7 @@ use message_transform::{Engine, Error, NewMessage};
 use message_transform_tests::{PostgresCluster, PostgresDatabase, Site};
 use postgres::fallible_iterator::FallibleIterator;
 
-use super::{open, put, take, wait_until};
-
-const OURS: &str = "pg_stat_activity WHERE datname = current_database() AND application_name = 'message-transform'";
+use super::{OURS, open, put, restart_with_standby, take, until_it_waits, wait_until};
 
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -109,18 +107,11 @@ fn an_unknown_commit_is_reported_as_such_and_safe_to_send_again() {
     let cluster = PostgresCluster::start();
     let database = cluster.database();
     let (engine, message) = (open(database.url()), || NewMessage::new("q", "a").sender("erp").id("1"));
-    // With a standby that never comes, a commit is on disk and yet not answered.
-    let restart_with = |standby: &str| {
-        cluster.crash();
-        cluster.append("postgresql.conf", &format!("synchronous_standby_names = '{standby}'"));
-        cluster.resume();
-    };
-    restart_with("absent");
+    restart_with_standby(&cluster, "absent");
     let error = thread::scope(|scope| {
         let sender = scope.spawn(|| engine.enqueue(message()).unwrap_err());
-        let waiting = format!("SELECT pid FROM {OURS} AND wait_event = 'SyncRep'");
-        wait_until("it waits for the standby", || !database.sql(&waiting).is_empty());
-        restart_with("");
+        until_it_waits(&database, "SyncRep");
+        restart_with_standby(&cluster, "");
         sender.join().unwrap()
     });
     assert!(matches!(error, Error::CommitUnknown(_)) && error.is_retryable(), "{error:?}");

@@ -1,6 +1,7 @@
 //! What is particular to the store on PostgreSQL. The queue's promises are tested in `store`.
 
 mod connections;
+mod express;
 mod locks;
 mod migrate;
 mod nodes;
@@ -10,6 +11,9 @@ mod schema;
 use std::time::{Duration, Instant};
 
 use message_transform::{Engine, NewMessage};
+use message_transform_tests::{PostgresCluster, PostgresDatabase};
+
+const OURS: &str = "pg_stat_activity WHERE datname = current_database() AND application_name = 'message-transform'";
 
 fn open(url: &str) -> Engine {
     Engine::builder(url).link(message_transform_standard::library()).open().unwrap()
@@ -37,4 +41,16 @@ fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
         assert!(started.elapsed() < Duration::from_secs(180), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+fn until_it_waits(database: &PostgresDatabase, event: &str) {
+    let waiting = format!("SELECT pid FROM {OURS} AND '{event}' IN (wait_event_type, wait_event)");
+    wait_until("it waits", || !database.sql(&waiting).is_empty());
+}
+
+/// With a standby that never comes, a commit is on disk and yet not answered.
+fn restart_with_standby(cluster: &PostgresCluster, name: &str) {
+    cluster.crash();
+    cluster.append("postgresql.conf", &format!("synchronous_standby_names = '{name}'"));
+    cluster.resume();
 }

@@ -14,6 +14,10 @@ fn cycle(engine: &message_transform::Engine, name: &str) {
     put(engine, (0..10).map(message));
     engine.dequeue("q").unwrap().unwrap().release().unwrap();
     assert_eq!(take(engine, 5).len() + take(engine, 5).len(), 10);
+    // Without order keys, each step is one statement. The delay leaves a gap in the first batch's ids.
+    let plain = |at: u64| NewMessage::new("q", "a").id(format!("{name} plain {at}"));
+    put(engine, (0..6).map(|at| plain(at).delay(Duration::from_secs(if at == 1 { 9999 } else { 0 }))));
+    assert_eq!(take(engine, 3).len() + take(engine, 3).len(), 5);
 }
 
 /// How many rows and index entries ended connections have read, by table or index.

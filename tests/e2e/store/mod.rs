@@ -20,6 +20,7 @@ macro_rules! on_each_store {
     };
 }
 
+mod batches;
 mod concurrency;
 mod foresight;
 mod leases;

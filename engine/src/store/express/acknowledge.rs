@@ -1,40 +1,55 @@
-//! Finishes messages of one claim that succeeded at their first attempt, and have no order key, log or port output.
+//! Finishes messages of one claim that succeeded at their first attempt, and have no order key or port output.
 
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
 
 use super::CLOCK;
-use crate::store::sql::{Value, values};
+use crate::store::leases::is_likely_kept;
+use crate::store::sql::{Row, Value, values};
 use crate::store::{End, Settlement, Store};
 use crate::{Error, Result, State};
 
-/// The changes ask for the nonce again, as a lease may be lost while they wait for its row.
-/// `IS TRUE` keeps the test against `gone` from becoming a join.
-static ACKNOWLEDGE: LazyLock<String> = LazyLock::new(|| {
+/// Defines `plain`, which has a row if the queue is as `queue_is` says and no message is `unusual`. The changes ask
+/// for the nonce themselves, as a lease may be lost while they wait for its row.
+fn plain(queue_is: &str, unusual: &str) -> String {
     format!(
-        "WITH plain AS (
-            SELECT retention_ms > 0 AS is_kept FROM queue
-            WHERE id = (SELECT queue_id FROM message WHERE id = (?3)[1] AND nonce = ?2) AND (
-                SELECT 1 FROM message WHERE id IN ?1 AND (attempts <> 1 OR entries <> 0 OR has_staged <> 0
-                    OR order_key IS NOT NULL OR log IS NOT NULL OR has_siblings <> 0 AND retention_ms = 0) LIMIT 1
+        "plain AS (
+            SELECT FROM queue WHERE id = (SELECT queue_id FROM message WHERE id = ?3 AND nonce = ?2) AND {queue_is} AND (
+                SELECT 1 FROM message WHERE id IN ?1
+                AND (entries <> 0 OR has_staged <> 0 OR order_key IS NOT NULL OR {unusual}) LIMIT 1
             ) IS NULL
-        ), gone AS (
-            DELETE FROM message WHERE (SELECT NOT is_kept FROM plain) AND id IN ?1 AND nonce = ?2 RETURNING id
+        )"
+    )
+}
+
+/// A message without siblings has its submission's id. `IS TRUE` keeps the tests against `gone` from becoming joins.
+static DELETE: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "WITH {}, gone AS (
+            DELETE FROM message WHERE EXISTS (SELECT FROM plain) AND id IN ?1 AND nonce = ?2 RETURNING id
         ), originals AS (
-            DELETE FROM submission WHERE (SELECT NOT is_kept FROM plain)
-            AND id IN ?1 AND (id IN (SELECT id FROM gone)) IS TRUE
+            DELETE FROM submission WHERE id IN ?1 AND (id IN (SELECT id FROM gone)) IS TRUE
         ), bodies AS (
-            DELETE FROM body WHERE (SELECT NOT is_kept FROM plain)
-            AND message_id IN ?1 AND (message_id IN (SELECT id FROM gone)) IS TRUE
-        ), kept AS (
-            UPDATE message SET state = 'done', due_at = (SELECT coalesce(?6, {CLOCK})), nonce = 0, entries = 1, error = NULL
-            WHERE (SELECT is_kept FROM plain) AND id IN ?1 AND nonce = ?2 RETURNING id, due_at
+            DELETE FROM body WHERE message_id IN ?1 AND (message_id IN (SELECT id FROM gone)) IS TRUE
+        )
+        SELECT ARRAY(SELECT id FROM gone) FROM plain",
+        plain("retention_ms = 0", "has_siblings <> 0")
+    )
+});
+
+/// `width_bucket` finds an id's place in the sorted list, and so its chain.
+static KEEP: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "WITH {}, kept AS (
+            UPDATE message SET state = 'done', due_at = (SELECT coalesce(?4, {CLOCK})), nonce = 0, entries = 1, error = NULL
+            WHERE EXISTS (SELECT FROM plain) AND id IN ?1 AND nonce = ?2 RETURNING id, due_at, attempts
         ), trail AS (
             INSERT INTO audit_entry (message_id, entry, recorded_at, attempt, event, chain_id)
-            SELECT id, 1, due_at, 1, ?5, (?4)[width_bucket(id, ?3)] FROM kept
+            SELECT id, 1, due_at, attempts, ?5, (?6)[width_bucket(id, ?7)] FROM kept
         )
-        SELECT ARRAY(SELECT id FROM gone UNION ALL SELECT id FROM kept) FROM plain"
+        SELECT ARRAY(SELECT id FROM kept) FROM plain",
+        plain("retention_ms > 0", "log IS NOT NULL")
     )
 });
 
@@ -48,22 +63,29 @@ impl Store {
         let is_alike = |Settlement { token, end, log }: &Settlement| {
             token.nonce == first.nonce && log.is_none() && matches!(end, End::Done(own) if own == event)
         };
-        if !self.has_express() || !settlements.iter().all(is_alike) {
+        // Messages that are not leased have the nonce 0.
+        if !self.has_express() || first.nonce == 0 || !settlements.iter().all(is_alike) {
             return Ok(None);
         }
         let mut tokens: Vec<_> = settlements.iter().map(|each| each.token).collect();
-        tokens.sort_unstable_by_key(|token| token.message);
+        tokens.sort_by_key(|token| token.message);
+        tokens.dedup_by_key(|token| token.message);
         let (ids, chains): (Vec<i64>, Vec<Value>) =
             tokens.iter().map(|token| (token.message, Value::from(token.chain))).unzip();
+        let states = |row: &mut Row| {
+            // A token that comes twice is stale the second time.
+            let mut done: HashSet<i64> = row.take::<&[i64]>()?.iter().copied().collect();
+            let mut state = |id| if done.remove(&id) { Ok(State::Done) } else { Err(Error::StaleToken(id)) };
+            Ok(settlements.iter().map(|each| state(each.token.message)).collect())
+        };
         self.express(|tx, now| {
-            let others = values![first.nonce, &ids, Value::Column(&chains), event.name(), now];
-            let states = tx.rows_for(&ACKNOWLEDGE, &ids, &others, |row| {
-                // A token that comes twice is stale the second time.
-                let mut done: HashSet<i64> = row.take::<&[i64]>()?.iter().copied().collect();
-                let mut state = |id| if done.remove(&id) { Ok(State::Done) } else { Err(Error::StaleToken(id)) };
-                Ok(settlements.iter().map(|each| state(each.token.message)).collect())
-            });
-            Ok(states?.pop())
+            let mut rows = if is_likely_kept(first) {
+                let others = values![first.nonce, first.message, now, event.name(), Value::Column(&chains), &ids];
+                tx.rows_for(&KEEP, &ids, &others, states)?
+            } else {
+                tx.rows_for(&DELETE, &ids, &values![first.nonce, first.message], states)?
+            };
+            Ok(rows.pop())
         })
     }
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use super::CLOCK;
 use crate::store::claim::{Claim, Claimed, MAX_BATCH_BYTES};
 use crate::store::contents::{self, Place};
+use crate::store::leases::new_nonce;
 use crate::store::queues::{COLUMNS, Queue};
 use crate::store::sql::{Row, values};
 use crate::store::{End, Settlement, Store};
@@ -21,7 +22,7 @@ static CLAIM: LazyLock<String> = LazyLock::new(|| {
     let (no_wait_is_over, no_lease_is_over) = (none_due("waiting"), none_due("leased"));
     format!(
         "WITH q AS (
-            SELECT q.*, now FROM queue q, (SELECT coalesce(?6, {CLOCK}) AS now) clock
+            SELECT q.*, now FROM queue q, (SELECT coalesce(?7, {CLOCK}) AS now) clock
             WHERE value_chain_id = ?1 AND name = ?2 AND paused = 0 AND (SELECT generation FROM installation) = ?3
             AND (SELECT 1 FROM hold WHERE queue_id = q.id LIMIT 1) IS NULL AND {no_wait_is_over} AND {no_lease_is_over}
         ), chosen AS (
@@ -30,7 +31,8 @@ static CLAIM: LazyLock<String> = LazyLock::new(|| {
                 ORDER BY due_at, id LIMIT ?4 FOR UPDATE SKIP LOCKED
             ) oldest HAVING sum(size) <= {MAX_BATCH_BYTES}
         ), leased AS (
-            UPDATE message SET state = 'leased', due_at = (SELECT now + lease_ms FROM q), nonce = ?5,
+            UPDATE message SET state = 'leased', due_at = (SELECT now + lease_ms FROM q),
+                nonce = (SELECT CASE retention_ms WHEN 0 THEN ?5 ELSE ?6 END FROM q),
                 alone = (SELECT (cardinality(places) = 1)::int FROM chosen), attempts = attempts + 1
             WHERE ctid = ANY((SELECT places FROM chosen)::tid[]) RETURNING id, attempts, submission_id, has_body
         )
@@ -59,12 +61,13 @@ impl Store {
         if !self.has_express() {
             return Ok(None);
         }
-        let nonce = fastrand::i64(1..);
+        let nonces = [false, true].map(new_nonce);
         let found = self.express(|tx, now| {
-            let parameters = values![name.value_chain, &name.name, generation, max, nonce, now];
+            let parameters = values![name.value_chain, &name.name, generation, max, nonces[0], nonces[1], now];
             tx.row(&CLAIM, &parameters, |row| Ok((Queue::read(row)?, read_leased(row)?)))
         })?;
         let Some((queue, leased)) = found else { return Ok(None) };
+        let nonce = nonces[usize::from(!queue.settings.retention.is_zero())];
         let token = |id| LeaseToken { message: id, nonce, chain: None };
         let places: Vec<Place> = leased.iter().map(|(.., place)| *place).collect();
         let contents = self.glance(|tx| contents::read(tx, &places)).inspect_err(|_| {

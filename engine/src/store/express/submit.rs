@@ -14,16 +14,19 @@ use crate::store::{Store, Submission};
 use crate::{Enqueued, Error, QueueName, QueuedMessage, Result};
 
 /// The parameters of a statement that is being written.
-#[derive(Default)]
-struct Parameters<'a>(Vec<Value<'a>>);
+struct Parameters<'a> {
+    values: Vec<Value<'a>>,
+    /// Whether some submissions may turn out to be duplicates.
+    has_receipts: bool,
+}
 
 impl<'a> Parameters<'a> {
     fn bind(&mut self, value: impl Into<Value<'a>>) -> String {
         match value.into() {
             Value::Null => "NULL".to_owned(),
             value => {
-                self.0.push(value);
-                format!("?{}", self.0.len())
+                self.values.push(value);
+                format!("?{}", self.values.len())
             }
         }
     }
@@ -37,10 +40,11 @@ impl<'a> Parameters<'a> {
                 return self.bind(column[0]);
             }
             let array = self.bind(Value::Column(column));
-            arrays += &format!(", unnest({array}) AS c{}", self.0.len());
-            format!("c{}", self.0.len())
+            arrays += &format!(", unnest({array}) AS c{}", self.values.len());
+            format!("c{}", self.values.len())
         });
-        (names, format!("(SELECT queue, now, unnest(ids) AS id{arrays} FROM drawn) accepted WHERE id <> 0"))
+        let is_accepted = if self.has_receipts { "id <> 0" } else { "true" };
+        (names, format!("(SELECT queue, now, unnest(ids) AS id{arrays} FROM drawn) submitted WHERE {is_accepted}"))
     }
 }
 
@@ -64,7 +68,7 @@ fn only_outputs<'a>(submissions: &'a [Submission], queue: &QueueName) -> Option<
 
 /// Defines `drawn`, whose `ids` have 0 for a duplicate. The ORDER BY keeps concurrent writers from deadlock.
 fn draw_ids<'a>(parameters: &mut Parameters<'a>, keys: &'a [Value<'a>]) -> String {
-    if keys.iter().all(|key| *key == Value::Null) {
+    if !parameters.has_receipts {
         let ids = format!("SELECT nextval('id_series') FROM generate_series(1, {})", parameters.bind(keys.len()));
         return format!("drawn AS (SELECT queue, now, ARRAY({ids}) AS ids FROM home)");
     }
@@ -165,7 +169,7 @@ impl Store {
             }
         };
         self.express(|tx, now| {
-            let mut parameters = Parameters::default();
+            let mut parameters = Parameters { values: Vec::new(), has_receipts: !seen.is_empty() };
             let [value_chain, queue_name, generation, now] =
                 values![queue.value_chain, &queue.name, generation, now].map(|value| parameters.bind(value));
             let home = format!(
@@ -185,7 +189,7 @@ impl Store {
             let statement = format!("WITH {} SELECT ids FROM drawn", parts.join(", "));
             let read =
                 |row: &mut Row| Ok(submissions.iter().zip(row.take::<&[i64]>()?).map(result).collect::<Vec<_>>());
-            Ok(tx.row(&statement, &parameters.0, read)?.inspect(|_| tx.wake(&queue)))
+            Ok(tx.row(&statement, &parameters.values, read)?.inspect(|_| tx.wake(&queue)))
         })
     }
 }

@@ -1,0 +1,102 @@
+//! The steps that are one statement each: that they are, and what becomes of them when they wait or are cut off.
+
+use std::thread;
+use std::time::Duration;
+
+use message_transform::{Engine, Error, NewMessage, RuleDefinition, Stage, Verdict};
+use message_transform_tests::{PostgresCluster, PostgresDatabase};
+
+use super::{OURS, open, put, restart_with_standby, take, until_it_waits};
+
+/// An engine that has prepared the statements of a cycle, and deletes what is done.
+fn warm(database: &PostgresDatabase) -> Engine {
+    let engine = open(database.url());
+    engine.configure_queue("q", |queue| queue.retention = Duration::ZERO).unwrap();
+    for _ in 0..2 {
+        put(&engine, [NewMessage::new("q", "a")]);
+        assert_eq!(take(&engine, 9), ["a"]);
+    }
+    engine
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_usual_cycle_is_three_statements_that_write() {
+    let database = PostgresDatabase::create();
+    let engine = warm(&database);
+    database.sql(
+        "CREATE TABLE seen (xid xid8, statement text);
+         CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS
+             'BEGIN INSERT INTO seen VALUES (pg_current_xact_id(), current_query()); RETURN NULL; END';
+         CREATE TRIGGER see AFTER INSERT OR UPDATE OR DELETE ON message FOR EACH ROW EXECUTE FUNCTION see()",
+    );
+    let cycle = |name: &str| {
+        put(&engine, (0..5).map(|at| NewMessage::new("q", format!("{{\"n\":{at}}}")).id(format!("{name} {at}"))));
+        assert_eq!(take(&engine, 9).len(), 5);
+        let kinds = database.sql("SELECT left(statement, 4) FROM seen GROUP BY xid, statement");
+        database.sql("TRUNCATE seen");
+        kinds
+    };
+    assert_eq!(cycle("bare"), ["WITH"; 3]);
+    engine.configure_queue("q", |queue| queue.retention = Duration::from_secs(9999)).unwrap();
+    engine.add_rule(RuleDefinition::new("std.Set", Stage::Enqueue).config("{fields: {a: 1}}")).unwrap();
+    assert_eq!(cycle("changed and kept"), ["WITH"; 3]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_acknowledgement_spares_a_message_that_changed_hands_while_it_waited() {
+    let database = PostgresDatabase::create();
+    let (engine, mut rival) = (warm(&database), database.client());
+    put(&engine, ["a", "b"].map(|text| NewMessage::new("q", text)));
+    let deliveries = engine.dequeue_batch("q", 9, Duration::ZERO).unwrap().deliveries;
+    let lost = deliveries[1].id();
+    rival.batch_execute(&format!("BEGIN; UPDATE message SET nonce = 2 WHERE id = {lost}")).unwrap();
+    let states = thread::scope(|scope| {
+        let acknowledger =
+            scope.spawn(|| engine.settle_batch(deliveries.iter().map(|each| (each.token(), Verdict::Ack))).unwrap());
+        until_it_waits(&database, "Lock");
+        rival.batch_execute("COMMIT").unwrap();
+        acknowledger.join().unwrap()
+    });
+    assert!(matches!(states[..], [Ok(_), Err(Error::StaleToken(_))]), "{states:?}");
+    assert_eq!(database.sql("SELECT id FROM message UNION ALL SELECT id FROM submission"), vec![lost.to_string(); 2]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_statement_that_the_server_ends_before_its_commit_runs_again() {
+    let database = PostgresDatabase::create();
+    let (engine, mut blocker) = (warm(&database), database.client());
+    put(&engine, [NewMessage::new("q", "b")]);
+    let delivery = engine.dequeue("q").unwrap().unwrap();
+    blocker.batch_execute("BEGIN; SELECT FROM message FOR UPDATE").unwrap();
+    thread::scope(|scope| {
+        scope.spawn(|| delivery.ack().unwrap());
+        until_it_waits(&database, "Lock");
+        database.sql(&format!("SELECT pg_terminate_backend(pid, 60000) FROM {OURS}"));
+        blocker.batch_execute("COMMIT").unwrap();
+    });
+    assert_eq!(database.sql("SELECT count(*) FROM message"), ["0"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_statement_that_is_cut_off_in_its_commit_is_reported_and_not_run_again() {
+    let cluster = PostgresCluster::start();
+    let database = cluster.database();
+    let engine = warm(&database);
+    let cut_off_by = |cut: &dyn Fn()| {
+        let error = thread::scope(|scope| {
+            let sender = scope.spawn(|| engine.enqueue(NewMessage::new("q", "no id")).unwrap_err());
+            until_it_waits(&database, "SyncRep");
+            cut();
+            sender.join().unwrap()
+        });
+        assert!(matches!(error, Error::CommitUnknown(_)), "{error:?}");
+        database.sql("SELECT count(*) FROM message")
+    };
+    restart_with_standby(&cluster, "absent");
+    assert_eq!(cut_off_by(&|| database.disconnect_all()), ["1"]);
+    assert_eq!(cut_off_by(&|| restart_with_standby(&cluster, "")), ["2"]);
+}
