@@ -28,8 +28,10 @@ struct Parts {
 pub(super) fn read(tx: &mut Tx, places: &[Place]) -> Result<Vec<Result<Content>>> {
     let ids: Vec<i64> = places.iter().filter_map(|place| place.body).collect();
     let mut bodies = parts(tx, "SELECT message_id, envelope, payload FROM body WHERE message_id IN ?1", ids)?;
-    let own: Vec<Parts> =
-        places.iter().map(|place| place.body.and_then(|id| bodies.remove(&id)).unwrap_or_default()).collect();
+    // The original must never stand in for a body that has gone, as one may once its lease is over.
+    let missing = || Parts { envelope: Some(Err(Error::damaged("its body is missing"))), payload: Some(Bytes::new()) };
+    let mut own_parts = |id| bodies.remove(&id).unwrap_or_else(missing);
+    let own: Vec<Parts> = places.iter().map(|place| place.body.map(&mut own_parts).unwrap_or_default()).collect();
 
     let lacking = |lacks: fn(&Parts) -> bool| {
         places.iter().zip(&own).filter(|(_, own)| lacks(own)).map(|(place, _)| place.submission).collect()

@@ -12,6 +12,7 @@ on_each_store!(
     each_acknowledgement_records_its_own_chain,
     only_good_tokens_acknowledge,
     the_retention_at_the_acknowledgement_counts,
+    an_original_never_stands_in_for_what_a_rule_made,
     a_batch_stops_at_its_size
 );
 
@@ -136,6 +137,17 @@ fn the_retention_at_the_acknowledgement_counts(rig: &Rig) {
         delivery.ack().unwrap();
         assert_eq!(["message", "submission", "audit_entry"].map(|table| rig.rows_in(table)), [kept; 3]);
     }
+}
+
+fn an_original_never_stands_in_for_what_a_rule_made(rig: &Rig) {
+    rig.obey_scripts();
+    let first = rig.put("a in:split");
+    rig.sql(&format!("DELETE FROM body WHERE message_id = {first}")).unwrap();
+    let batch = rig.engine.dequeue_batch("q", 9, Duration::ZERO).unwrap();
+    assert_eq!(batch.deliveries.iter().flat_map(texts).collect::<Vec<_>>(), ["a/2", "a/3"]);
+    let [setback] = &batch.setbacks[..] else { panic!("one has no body") };
+    assert!(setback.id == first && setback.reason.contains("its body is missing"), "{setback:?}");
+    rig.sql(&format!("INSERT INTO body (message_id) VALUES ({first})")).unwrap();
 }
 
 fn a_batch_stops_at_its_size(rig: &Rig) {

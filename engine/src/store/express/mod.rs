@@ -6,6 +6,7 @@
 
 mod acknowledge;
 mod claim;
+mod insertion;
 mod submit;
 
 use super::Store;

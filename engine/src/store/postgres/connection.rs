@@ -1,22 +1,22 @@
 //! One connection, on which statements go out without waiting for the answers to earlier ones.
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
 use foldhash::HashMap;
 use futures_util::TryStreamExt;
 use tokio_postgres::error::{Severity, SqlState};
-use tokio_postgres::{AsyncMessage, Client, Notification, Statement};
+use tokio_postgres::{Client, Statement};
 
 use super::dialect;
 use super::reactor::Reactor;
+use super::site::{DriverError, Site, Wire, may_pass};
 use super::values::{Answer, Parameter};
-use crate::postgres::{Server, describe};
+use crate::postgres::describe;
 use crate::store::sql::Row;
 use crate::{Error, Result};
 
@@ -37,18 +37,6 @@ const SETTINGS: &str = "
 const DURABLE: &str =
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
-/// How to reach the database.
-pub(super) struct Site {
-    pub server: Server,
-    /// What errors call it.
-    pub name: String,
-    /// Marks this engine's announcements, so that it can pass over them.
-    pub mark: u64,
-    fast_commits: bool,
-}
-
-type Wire = Box<dyn FnMut(&mut Context) -> Poll<Option<Result<AsyncMessage, DriverError>>> + Send>;
-type DriverError = tokio_postgres::Error;
 type Unanswered = Pin<Box<dyn Future<Output = Result<(), DriverError>> + Send>>;
 
 /// Why the server refused or failed, where running the transaction again may help.
@@ -112,62 +100,13 @@ impl Drop for Line {
     }
 }
 
-impl Site {
-    pub fn new(server: Server, fast_commits: bool) -> Self {
-        Self { name: server.to_string(), server, mark: fastrand::u64(..), fast_commits }
-    }
-
-    /// The connection belongs to the reactor that runs this.
-    async fn dial(&self) -> Result<(Client, Wire)> {
-        let config = &self.server.config;
-        // The client's own time-out ends with the TCP handshake.
-        let hosts = config.get_hosts().len().max(config.get_hostaddrs().len()) as u32;
-        let limit = config.get_connect_timeout().copied().unwrap_or_default().saturating_mul(hosts + 1);
-        let system = |reason, retryable| Error::System { reason: format!("{}: {reason}", self.name), retryable };
-        match tokio::time::timeout(limit, config.connect(self.server.tls())).await {
-            Ok(Ok((client, mut wire))) => Ok((client, Box::new(move |context| wire.poll_message(context)))),
-            Ok(Err(error)) => {
-                // A wrong password, a missing database or a bad certificate will not pass by itself.
-                let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
-                let is_network = cause.is_some_and(|cause| cause.kind() != std::io::ErrorKind::InvalidData);
-                Err(system(describe(&error), is_network || error.is_closed() || error.code().is_some_and(may_pass)))
-            }
-            Err(_) => Err(system(format!("no answer within {limit:?}"), true)),
-        }
-    }
-
-    /// Runs a chore of the reactor's on a connection of its own, and gives the reason that it stopped.
-    pub async fn attend<F>(&self, chore: impl FnOnce(Client) -> F, mut hear: impl FnMut(Notification)) -> String
-    where
-        F: Future<Output = Result<Infallible, DriverError>>,
-    {
-        let (client, mut wire) = match self.dial().await {
-            Ok(connection) => connection,
-            Err(error) => return error.to_string(),
-        };
-        let mut chore = pin!(chore(client));
-        poll_fn(|context| {
-            if let Poll::Ready(Err(error)) = chore.as_mut().poll(context) {
-                return Poll::Ready(describe(&error));
-            }
-            loop {
-                match ready!(wire(context)) {
-                    Some(Ok(AsyncMessage::Notification(heard))) => hear(heard),
-                    Some(Ok(_)) => {}
-                    Some(Err(error)) => return Poll::Ready(describe(&error)),
-                    None => return Poll::Ready("the connection closed".to_owned()),
-                }
-            }
-        })
-        .await
-    }
-
-    pub fn connect(self: &Arc<Self>) -> Result<Connection> {
+impl Connection {
+    pub fn open(site: &Arc<Site>) -> Result<Self> {
         let mut reactor = Reactor::new()?;
         reactor.suit_caller()?;
-        let (client, wire) = reactor.block_on(self.dial())?;
-        let mut connection = Connection {
-            site: self.clone(),
+        let (client, wire) = reactor.block_on(site.dial())?;
+        let mut connection = Self {
+            site: site.clone(),
             fault: None,
             in_transaction: false,
             is_aborted: false,
@@ -180,19 +119,11 @@ impl Site {
             line: Line(Some(wire)),
             reactor,
         };
-        let commits = if self.fast_commits { "SET synchronous_commit = off" } else { DURABLE };
+        let commits = if site.fast_commits { "SET synchronous_commit = off" } else { DURABLE };
         connection.send_script(format!("{SETTINGS}; {commits}"));
         connection.finish().map(|()| connection)
     }
-}
 
-/// By class: connection, rollback, resources, operator, system; or a lock's time-out, or a standby not yet promoted.
-fn may_pass(state: &SqlState) -> bool {
-    matches!(state.code().get(..2), Some("08" | "40" | "53" | "57" | "58"))
-        || [SqlState::LOCK_NOT_AVAILABLE, SqlState::READ_ONLY_SQL_TRANSACTION].contains(state)
-}
-
-impl Connection {
     /// False once the server is known to have hung up. It costs no round trip.
     pub fn is_open(&mut self) -> bool {
         self.reactor.catch_up();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio_postgres::{Client, Notification};
 
-use super::connection::Site;
+use super::site::Site;
 use crate::store::Bells;
 
 const CHANNEL: &str = "message_transform";

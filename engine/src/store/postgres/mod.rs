@@ -6,6 +6,7 @@ mod listener;
 mod migrate;
 mod pool;
 mod reactor;
+mod site;
 mod transaction;
 mod vacuum;
 mod values;
@@ -15,9 +16,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use connection::{Fault, Site};
+use connection::Fault;
 use pool::Pool;
 use reactor::Reactor;
+use site::Site;
 use transaction::Transaction;
 
 use super::sql::{Access, Database, Row, Sql};

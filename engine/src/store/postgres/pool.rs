@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::connection::{Connection, Site};
+use super::connection::Connection;
+use super::site::Site;
 use crate::{Error, Result};
 
 const MAX_WAIT: Duration = Duration::from_secs(120);
@@ -50,7 +51,7 @@ impl Pool {
         loan.connection.iter_mut().try_for_each(|connection| connection.reactor.suit_caller())?;
         if !loan.connection.as_mut().is_some_and(Connection::is_open) {
             loan.connection = None;
-            loan.connection = Some(self.site.connect()?);
+            loan.connection = Some(Connection::open(&self.site)?);
         }
         Ok(loan)
     }

@@ -43,7 +43,8 @@ impl<'a> Transaction<'a> {
     pub fn begin(connection: &'a mut Connection, access: Access, locks_everything: bool) -> Self {
         if connection.planned_at.elapsed() > REPLAN_EVERY {
             connection.planned_at = Instant::now();
-            connection.send_script("DISCARD PLANS");
+            // Its failure must not pass for that of a statement that commits by itself.
+            connection.send_and_forget("DISCARD PLANS".to_owned());
         }
         match access {
             Access::Glance | Access::Statement => {}

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use tokio_postgres::Client;
 
-use super::connection::Site;
+use super::site::Site;
 
 /// An engine is busy once it has made this many writes since it last looked, as a short command never has.
 const BUSY_WRITES: u64 = 100;
