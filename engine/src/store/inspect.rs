@@ -8,7 +8,7 @@ use super::sql::{Row, values};
 use super::tx::Tx;
 use crate::clock::time;
 use crate::{
-    AuditEntry, MessageDetails, MessageFilter, MessageSummary, OutputMessage, Result, State, SubmissionDetails,
+    AuditEntry, Error, MessageDetails, MessageFilter, MessageSummary, OutputMessage, Result, State, SubmissionDetails,
     SubmissionSummary,
 };
 
@@ -52,8 +52,7 @@ impl Store {
         self.read(|tx| {
             let Some(summary) = messages(tx, &MessageFilter::of([id]))?.pop() else { return Ok(None) };
             let Some(submission) = submission(tx, summary.submission)? else { return Ok(None) };
-            let changed = tx.row("SELECT payload FROM body WHERE message_id = ?1", &values![id], |row| row.take::<Option<_>>())?;
-            let payload = changed.flatten().unwrap_or_else(|| submission.original.clone());
+            let payload = changed_payload(tx, id)?.unwrap_or_else(|| submission.original.clone());
             let children = tx.rows(
                 "SELECT id FROM message WHERE submission_id = ?1 AND submission_id <> id AND parent_id = ?2 ORDER BY id",
                 &values![summary.submission, id],
@@ -65,6 +64,15 @@ impl Store {
 
     pub fn submission(&self, id: i64) -> Result<Option<SubmissionDetails>> {
         self.read(|tx| submission(tx, id))
+    }
+}
+
+fn changed_payload(tx: &mut Tx, id: i64) -> Result<Option<Vec<u8>>> {
+    let select = "SELECT m.has_body <> 0 AND b.message_id IS NULL, b.payload
+        FROM message m LEFT JOIN body b ON b.message_id = m.id WHERE m.id = ?1";
+    match tx.row(select, &values![id], |row| Ok((row.take()?, row.take()?)))? {
+        Some((true, _)) => Err(Error::damaged(format!("the body of message {id} is missing"))),
+        found => Ok(found.and_then(|(_, payload)| payload)),
     }
 }
 

@@ -147,6 +147,8 @@ fn an_original_never_stands_in_for_what_a_rule_made(rig: &Rig) {
     assert_eq!(batch.deliveries.iter().flat_map(texts).collect::<Vec<_>>(), ["a/2", "a/3"]);
     let [setback] = &batch.setbacks[..] else { panic!("one has no body") };
     assert!(setback.id == first && setback.reason.contains("its body is missing"), "{setback:?}");
+    let unshown = rig.engine.message(first).unwrap_err().to_string();
+    assert!(unshown.contains(&format!("the body of message {first} is missing")), "{unshown}");
     rig.sql(&format!("INSERT INTO body (message_id) VALUES ({first})")).unwrap();
 }
 
