@@ -42,6 +42,7 @@ CREATE INDEX submission_journal ON submission (queue_id, received_at) WHERE outc
 
 -- Autovacuum comes by a count of dead rows rather than by their share, which retained messages would keep small.
 -- A page is left half empty, as a claim is much faster where each row's next version fits beside it.
+-- The columns that may be null come last, so that the server finds the others at fixed offsets.
 CREATE TABLE message (
     id            bigint PRIMARY KEY,
     queue_id      bigint NOT NULL,
@@ -52,7 +53,6 @@ CREATE TABLE message (
     nonce         bigint NOT NULL DEFAULT 0,
     attempts      bigint NOT NULL DEFAULT 0,
     entries       bigint NOT NULL DEFAULT 0,
-    parent_id     bigint,
     blocked       smallint NOT NULL,
     has_body      smallint NOT NULL,
     has_siblings  smallint NOT NULL,
@@ -60,6 +60,7 @@ CREATE TABLE message (
     has_staged    smallint NOT NULL DEFAULT 0,
     state         text COLLATE "C" NOT NULL,
     order_key     text COLLATE "C",
+    parent_id     bigint,
     port          text,
     log           text,
     error         text

@@ -21,7 +21,7 @@ const SUPERVISOR: &str = r#"
 server=
 while read -r word; do
     if [ "$word" = start ]; then
-        "$1/postgres" -D data -p "$2" -h 127.0.0.1 -k '' &
+        "$1/postgres" -D data -p "$2" -h 127.0.0.1 &
         server=$!
     else
         kill -QUIT "$server"; wait; server=
@@ -33,7 +33,7 @@ wait
 rm -rf "$PWD"
 "#;
 
-const SETTINGS: &str = "fsync = off\nmax_connections = 300\ntimezone = UTC";
+const SETTINGS: &str = "fsync = off\nmax_connections = 300\ntimezone = UTC\nunix_socket_directories = ''";
 
 /// A server of a test's own, for one that must crash or configure it. Others use [`PostgresDatabase::create`].
 pub struct PostgresCluster {

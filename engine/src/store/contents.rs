@@ -24,13 +24,54 @@ struct Parts {
     payload: Option<Bytes>,
 }
 
+/// Rows of `submission` or `body`, by id.
+#[derive(Default)]
+pub(super) struct Rows {
+    parts: HashMap<i64, Parts>,
+    /// Neighbours often have one envelope, which is then parsed once.
+    last: Option<(String, Result<Arc<Envelope>>)>,
+}
+
+impl Rows {
+    /// Takes an envelope and a payload from `row`.
+    pub fn add(&mut self, id: i64, row: &mut Row) -> Result<()> {
+        let envelope = row.take::<Option<&str>>()?.map(|text| {
+            self.last.take_if(|(known, _)| known != text);
+            let parse = || (text.to_owned(), serde_json::from_str(text).map_err(Error::damaged));
+            self.last.get_or_insert_with(parse).1.clone()
+        });
+        self.parts.insert(id, Parts { envelope, payload: row.take()? });
+        Ok(())
+    }
+
+    fn fetch(&mut self, tx: &mut Tx, select: &str, mut ids: Vec<i64>) -> Result<()> {
+        ids.dedup();
+        self.parts.reserve(ids.len());
+        tx.rows_for(select, &ids, &[], |row| self.add(row.take()?, row)).map(drop)
+    }
+
+    /// The content of a message that has no body.
+    pub fn unchanged(&self, submission: i64) -> Result<Content> {
+        self.complete(submission, Parts::default())
+    }
+
+    fn complete(&self, submission: i64, own: Parts) -> Result<Content> {
+        let original = self.parts.get(&submission).cloned().unwrap_or_default();
+        match (own.envelope.or(original.envelope), own.payload.or(original.payload)) {
+            (Some(envelope), Some(payload)) => Ok((envelope?, payload)),
+            _ => Err(Error::damaged("its submission is missing")),
+        }
+    }
+}
+
 /// In the order of `places`. A damaged row is an error for its own messages alone.
 pub(super) fn read(tx: &mut Tx, places: &[Place]) -> Result<Vec<Result<Content>>> {
-    let ids: Vec<i64> = places.iter().filter_map(|place| place.body).collect();
-    let mut bodies = parts(tx, "SELECT message_id, envelope, payload FROM body WHERE message_id IN ?1", ids)?;
+    let (mut bodies, mut originals) = (Rows::default(), Rows::default());
+    let ids = places.iter().filter_map(|place| place.body).collect();
+    bodies.fetch(tx, "SELECT message_id, envelope, payload FROM body WHERE message_id IN ?1", ids)?;
     // The original must never stand in for a body that has gone, as one may once its lease is over.
     let missing = || Parts { envelope: Some(Err(Error::damaged("its body is missing"))), payload: Some(Bytes::new()) };
-    let mut own_parts = |id| bodies.remove(&id).unwrap_or_else(missing);
+    let mut own_parts = |id| bodies.parts.remove(&id).unwrap_or_else(missing);
     let own: Vec<Parts> = places.iter().map(|place| place.body.map(&mut own_parts).unwrap_or_default()).collect();
 
     let lacking = |lacks: fn(&Parts) -> bool| {
@@ -38,31 +79,9 @@ pub(super) fn read(tx: &mut Tx, places: &[Place]) -> Result<Vec<Result<Content>>
     };
     // The payload of a submission that was split may be huge, so it is read only where it is needed.
     let only_envelopes = lacking(|own| own.envelope.is_none() && own.payload.is_some());
-    let mut originals = parts(tx, "SELECT id, envelope, NULL FROM submission WHERE id IN ?1", only_envelopes)?;
+    originals.fetch(tx, "SELECT id, envelope, NULL FROM submission WHERE id IN ?1", only_envelopes)?;
     let whole = lacking(|own| own.payload.is_none());
-    originals.extend(parts(tx, "SELECT id, envelope, payload FROM submission WHERE id IN ?1", whole)?);
+    originals.fetch(tx, "SELECT id, envelope, payload FROM submission WHERE id IN ?1", whole)?;
 
-    let complete = |(place, own): (&Place, Parts)| {
-        let original = originals.get(&place.submission).cloned().unwrap_or_default();
-        match (own.envelope.or(original.envelope), own.payload.or(original.payload)) {
-            (Some(envelope), Some(payload)) => Ok((envelope?, payload)),
-            _ => Err(Error::damaged("its submission is missing")),
-        }
-    };
-    Ok(places.iter().zip(own).map(complete).collect())
-}
-
-fn parts(tx: &mut Tx, select: &str, mut ids: Vec<i64>) -> Result<HashMap<i64, Parts>> {
-    ids.dedup();
-    // Neighbours often have one envelope, which is then parsed once.
-    let mut last: Option<(String, Result<Arc<Envelope>>)> = None;
-    let read = |row: &mut Row| {
-        let id = row.take()?;
-        let envelope = row.take::<Option<&str>>()?.map(|text| {
-            last.take_if(|(known, _)| known != text);
-            last.get_or_insert_with(|| (text.to_owned(), serde_json::from_str(text).map_err(Error::damaged))).1.clone()
-        });
-        Ok((id, Parts { envelope, payload: row.take()? }))
-    };
-    Ok(tx.rows_for(select, &ids, &[], read)?.into_iter().collect())
+    Ok(places.iter().zip(own).map(|(place, own)| originals.complete(place.submission, own)).collect())
 }

@@ -164,6 +164,10 @@ impl<'a> Row<'a> {
             .ok_or_else(|| Error::damaged(format!("column {} of a row has a value of the wrong kind", self.at)))
     }
 
+    pub fn skip(&mut self, columns: usize) {
+        self.at += columns;
+    }
+
     /// The value whose JSON the next column holds. Null gives its default.
     pub fn take_json<T: serde::de::DeserializeOwned + Default>(&mut self) -> Result<T> {
         let text: Option<&str> = self.take()?;

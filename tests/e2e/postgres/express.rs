@@ -1,5 +1,7 @@
 //! The steps that are one statement each: that they are, and what becomes of them when they wait or are cut off.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::thread;
 use std::time::Duration;
 
@@ -17,6 +19,11 @@ fn warm(database: &PostgresDatabase) -> Engine {
         assert_eq!(take(&engine, 9), ["a"]);
     }
     engine
+}
+
+/// Whether no contents were read after the claim.
+fn claim_came_last(database: &PostgresDatabase) -> bool {
+    database.sql(&format!("SELECT left(query, 6) FROM {OURS} ORDER BY query_start DESC LIMIT 1")) == ["WITH q"]
 }
 
 #[test]
@@ -41,6 +48,61 @@ fn the_usual_cycle_is_three_statements_that_write() {
     engine.configure_queue("q", |queue| queue.retention = Duration::from_secs(9999)).unwrap();
     engine.add_rule(RuleDefinition::new("std.Set", Stage::Enqueue).config("{fields: {a: 1}}")).unwrap();
     assert_eq!(cycle("changed and kept"), ["WITH"; 3]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn only_a_run_of_small_new_originals_comes_with_its_claim() {
+    let database = PostgresDatabase::create();
+    let engine = warm(&database);
+    let send = |queue: &str, texts: &[&str]| put(&engine, texts.iter().map(|text| NewMessage::new(queue, *text)));
+    let comes_with_claim = |expected: &[(&str, u32)]| {
+        let deliveries = engine.dequeue_batch("q", 9999, Duration::ZERO).unwrap().deliveries;
+        let found: Vec<_> = deliveries.iter().map(|each| (each.messages()[0].payload(), each.attempt())).collect();
+        assert!(found.into_iter().eq(expected.iter().map(|(text, attempt)| (text.as_bytes(), *attempt))));
+        let has_come = claim_came_last(&database);
+        engine.ack_batch(deliveries).unwrap();
+        has_come
+    };
+    send("q", &["a", "", "c"]);
+    assert!(comes_with_claim(&[("a", 1), ("", 1), ("c", 1)]));
+
+    [("q", "a"), ("other", "b"), ("q", "c")].into_iter().for_each(|(queue, text)| send(queue, &[text]));
+    assert!(!comes_with_claim(&[("a", 1), ("c", 1)]));
+
+    send("q", &["a", "b"]);
+    database.sql("UPDATE message SET attempts = 1 WHERE id = (SELECT max(id) FROM message)");
+    assert!(!comes_with_claim(&[("a", 1), ("b", 2)]));
+
+    send("q", &["a"; 2000]);
+    assert!(!comes_with_claim(&[("a", 1); 2000]));
+
+    let large = "x".repeat(300_000);
+    send("q", &[&large]);
+    assert!(!comes_with_claim(&[(&large, 1)]));
+
+    engine.add_rule(RuleDefinition::new("std.Set", Stage::Enqueue).config("{fields: {a: 1}}")).unwrap();
+    send("q", &[r#"{"a":1}"#, "{}"]);
+    assert!(!comes_with_claim(&[(r#"{"a":1}"#, 1); 2]));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn on_a_unix_socket_no_contents_are_sent_before_the_claim_commits() {
+    let (cluster, sockets) = (PostgresCluster::start(), tempfile::tempdir_in("/tmp").unwrap());
+    std::fs::set_permissions(&sockets, Permissions::from_mode(0o777)).unwrap();
+    let folder = sockets.path().to_str().unwrap();
+    cluster.append("postgresql.conf", &format!("unix_socket_directories = '{folder}'"));
+    cluster.crash();
+    cluster.resume();
+    let database = cluster.database();
+    for (host, comes_with_claim) in [("127.0.0.1".to_owned(), true), (folder.replace('/', "%2F"), false)] {
+        let engine = open(&database.url().replace("127.0.0.1", &host));
+        put(&engine, [NewMessage::new("q", "a")]);
+        let delivery = engine.dequeue("q").unwrap().unwrap();
+        assert_eq!((delivery.messages()[0].payload(), claim_came_last(&database)), (&b"a"[..], comes_with_claim));
+        delivery.ack().unwrap();
+    }
 }
 
 #[test]

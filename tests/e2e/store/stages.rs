@@ -234,9 +234,18 @@ fn a_stream_that_spools_arrives_whole(rig: &Rig) {
 }
 
 fn a_damaged_message_does_not_stop_its_queue(rig: &Rig) {
-    rig.put("a");
-    rig.put("b");
-    rig.sql("UPDATE submission SET envelope = '[7' WHERE id = 1").unwrap();
-    let batch = rig.engine.dequeue_batch("q", 10, Duration::ZERO).unwrap();
-    assert_eq!((batch.setbacks[0].state, texts(&batch.deliveries[0])), (State::Failed, vec!["b".to_owned()]));
+    for damage in ["UPDATE submission SET envelope = '[7'", "DELETE FROM submission"] {
+        let (damaged, sound) = (rig.put("a"), rig.put("b"));
+        rig.sql(&format!("{damage} WHERE id = {damaged}")).unwrap();
+        let batch = rig.engine.dequeue_batch("q", 10, Duration::ZERO).unwrap();
+        assert_eq!((batch.setbacks[0].id, batch.setbacks[0].state), (damaged, State::Failed));
+        assert_eq!(batch.deliveries.iter().flat_map(texts).collect::<Vec<_>>(), ["b"]);
+        // The rig checks at the end that every message has its submission.
+        rig.sql(&format!(
+            "INSERT INTO submission (id, queue_id, received_at, outcome, envelope, payload)
+             SELECT {damaged}, queue_id, received_at, outcome, envelope, payload FROM submission WHERE id = {sound}
+             ON CONFLICT DO NOTHING"
+        ))
+        .unwrap();
+    }
 }

@@ -23,18 +23,21 @@ fn plain(queue_is: &str, unusual: &str) -> String {
     )
 }
 
-/// A message without siblings has its submission's id. `IS TRUE` keeps the tests against `gone` from becoming joins.
+/// A message without siblings has its submission's id. Ids are looked up in `gone` only if some token was stale.
 static DELETE: LazyLock<String> = LazyLock::new(|| {
+    let is_gone = |id| format!("((SELECT count(*) = ?4 FROM gone) OR {id} IN (SELECT id FROM gone))");
     format!(
         "WITH {}, gone AS (
             DELETE FROM message WHERE EXISTS (SELECT FROM plain) AND id IN ?1 AND nonce = ?2 RETURNING id
         ), originals AS (
-            DELETE FROM submission WHERE id IN ?1 AND (id IN (SELECT id FROM gone)) IS TRUE
+            DELETE FROM submission WHERE id IN ?1 AND {}
         ), bodies AS (
-            DELETE FROM body WHERE message_id IN ?1 AND (message_id IN (SELECT id FROM gone)) IS TRUE
+            DELETE FROM body WHERE message_id IN ?1 AND {}
         )
         SELECT ARRAY(SELECT id FROM gone) FROM plain",
-        plain("retention_ms = 0", "has_siblings <> 0")
+        plain("retention_ms = 0", "has_siblings <> 0"),
+        is_gone("id"),
+        is_gone("message_id")
     )
 });
 
@@ -83,7 +86,7 @@ impl Store {
                 let others = values![first.nonce, first.message, now, event.name(), Value::Column(&chains), &ids];
                 tx.rows_for(&KEEP, &ids, &others, states)?
             } else {
-                tx.rows_for(&DELETE, &ids, &values![first.nonce, first.message], states)?
+                tx.rows_for(&DELETE, &ids, &values![first.nonce, first.message, ids.len()], states)?
             };
             Ok(rows.pop())
         })

@@ -1,18 +1,30 @@
 //! Leases the oldest ready messages of a queue in which nothing else needs doing first.
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use super::CLOCK;
 use crate::store::claim::{Claim, Claimed, MAX_BATCH_BYTES};
-use crate::store::contents::{self, Place};
+use crate::store::contents::{self, Place, Rows};
 use crate::store::leases::new_nonce;
 use crate::store::queues::{COLUMNS, Queue};
-use crate::store::sql::{Row, values};
+use crate::store::sql::{Value, values};
+use crate::store::tx::Tx;
 use crate::store::{End, Settlement, Store};
 use crate::{LeaseToken, QueueName, Result};
 
+/// The server holds a run's locks until its socket has taken all of it, so a run is small enough for a usual buffer.
+const MAX_RUN_BYTES: u64 = 256 << 10;
+/// About what a row of a run has beside its payload.
+const ROW_BYTES: u64 = 200;
+/// Whether the server would give up on a node that stops reading. The setting reads as 0 on a Unix socket.
+const CAN_TIME_OUT: &str = "current_setting('tcp_user_timeout') <> '0'";
+
 /// Rows are updated by their place, which saves an index search each. One that changed after the statement began has
 /// a place that the statement cannot see, and so is passed over as if it were locked.
+///
+/// A `run` is a batch of unchanged messages with consecutive ids, at their first attempt. Its originals follow the
+/// claim's own row, and take up the first three columns. Any other batch is listed, to be read after the commit.
 static CLAIM: LazyLock<String> = LazyLock::new(|| {
     let none_due = |state| {
         format!(
@@ -20,6 +32,7 @@ static CLAIM: LazyLock<String> = LazyLock::new(|| {
         )
     };
     let (no_wait_is_over, no_lease_is_over) = (none_due("waiting"), none_due("leased"));
+    let padding = ", NULL".repeat(COLUMNS.split(',').count());
     format!(
         "WITH q AS (
             SELECT q.*, now FROM queue q, (SELECT coalesce(?7, {CLOCK}) AS now) clock
@@ -34,24 +47,59 @@ static CLAIM: LazyLock<String> = LazyLock::new(|| {
             UPDATE message SET state = 'leased', due_at = (SELECT now + lease_ms FROM q),
                 nonce = (SELECT CASE retention_ms WHEN 0 THEN ?5 ELSE ?6 END FROM q),
                 alone = (SELECT (cardinality(places) = 1)::int FROM chosen), attempts = attempts + 1
-            WHERE ctid = ANY((SELECT places FROM chosen)::tid[]) RETURNING id, attempts, submission_id, has_body
-        )
-        SELECT {COLUMNS}, lists.* FROM q, (
-            SELECT array_agg(id), array_agg(attempts), array_agg(submission_id), array_agg(has_body::bigint)
+            WHERE ctid = ANY((SELECT places FROM chosen)::tid[]) RETURNING id, attempts, submission_id, has_body, size
+        ), batch AS (
+            SELECT min(id) AS first, max(id) AS last, max(id) - min(id) < count(*)
+                AND bool_and(attempts = 1 AND submission_id = id AND has_body = 0)
+                AND sum(size) + count(*) * {ROW_BYTES} <= {MAX_RUN_BYTES} AND {CAN_TIME_OUT} AS is_run
             FROM leased HAVING count(*) > 0
-        ) lists"
+        )
+        SELECT NULL::bigint, NULL::text, NULL::bytea, {COLUMNS}, CASE WHEN is_run THEN ARRAY[first, last] ELSE (
+            SELECT array_agg(id) || array_agg(attempts) || array_agg(submission_id) || array_agg(has_body::bigint)
+            FROM leased
+        ) END FROM q, batch
+        UNION ALL SELECT id, envelope, payload{padding}, NULL FROM submission
+        WHERE id BETWEEN (SELECT first FROM batch WHERE is_run) AND (SELECT last FROM batch)"
     )
 });
 
-/// Each leased message's id, attempt and content, oldest first.
-fn read_leased(row: &mut Row) -> Result<Vec<(i64, u32, Place)>> {
-    let [ids, attempts, submissions, has_body]: [&[i64]; 4] = [row.take()?, row.take()?, row.take()?, row.take()?];
-    let message = |(at, &id): (usize, &i64)| {
-        (id, attempts[at] as u32, Place { submission: submissions[at], body: (has_body[at] != 0).then_some(id) })
-    };
-    let mut leased: Vec<_> = ids.iter().enumerate().map(message).collect();
-    leased.sort_unstable_by_key(|(id, ..)| *id);
-    Ok(leased)
+/// A leased message's id, attempt and content.
+type Listed = (i64, u32, Place);
+
+enum Batch {
+    Run(RangeInclusive<i64>),
+    /// Oldest first.
+    Listed(Vec<Listed>),
+}
+
+impl Batch {
+    /// `numbers` are the two ends of a run, or else four lists of one length.
+    fn new(numbers: &[i64]) -> Self {
+        if let [first, last] = *numbers {
+            return Self::Run(first..=last);
+        }
+        let count = numbers.len() / 4;
+        let message = |at: usize| {
+            let [id, attempt, submission, has_body] = [0, 1, 2, 3].map(|list| numbers[list * count + at]);
+            (id, attempt as u32, Place { submission, body: (has_body != 0).then_some(id) })
+        };
+        let mut leased: Vec<_> = (0..count).map(message).collect();
+        leased.sort_unstable_by_key(|(id, ..)| *id);
+        Self::Listed(leased)
+    }
+}
+
+fn claim(tx: &mut Tx, parameters: &[Value]) -> Result<Option<(Queue, Batch, Rows)>> {
+    let (mut own_row, mut originals) = (None, Rows::default());
+    tx.rows(&CLAIM, parameters, |row| {
+        if let Some(id) = row.take()? {
+            return originals.add(id, row);
+        }
+        row.skip(2);
+        own_row = Some((Queue::read(row)?, Batch::new(row.take()?)));
+        Ok(())
+    })?;
+    Ok(own_row.map(|(queue, batch)| (queue, batch, originals)))
 }
 
 impl Store {
@@ -63,20 +111,28 @@ impl Store {
         }
         let nonces = [false, true].map(new_nonce);
         let found = self.express(|tx, now| {
-            let parameters = values![name.value_chain, &name.name, generation, max, nonces[0], nonces[1], now];
-            tx.row(&CLAIM, &parameters, |row| Ok((Queue::read(row)?, read_leased(row)?)))
+            claim(tx, &values![name.value_chain, &name.name, generation, max, nonces[0], nonces[1], now])
         })?;
-        let Some((queue, leased)) = found else { return Ok(None) };
+        let Some((queue, batch, originals)) = found else { return Ok(None) };
         let nonce = nonces[usize::from(!queue.settings.retention.is_zero())];
         let token = |id| LeaseToken { message: id, nonce, chain: None };
+        let leased = match batch {
+            Batch::Run(ids) => {
+                ids.map(|id| Claimed { token: token(id), attempt: 1, content: originals.unchanged(id) }).collect()
+            }
+            Batch::Listed(leased) => self.read_listed(&leased, token)?,
+        };
+        Ok(Some(Claim { queue, generation, leased, failed: Vec::new() }))
+    }
+
+    fn read_listed(&self, leased: &[Listed], token: impl Fn(i64) -> LeaseToken) -> Result<Vec<Claimed>> {
         let places: Vec<Place> = leased.iter().map(|(.., place)| *place).collect();
         let contents = self.glance(|tx| contents::read(tx, &places)).inspect_err(|_| {
             // The messages are not at fault. If this fails, their leases expire.
-            let release = |(id, ..): &(i64, _, _)| Settlement { token: token(*id), end: End::Release, log: None };
+            let release = |(id, ..): &Listed| Settlement { token: token(*id), end: End::Release, log: None };
             let _ = self.settle(&leased.iter().map(release).collect::<Vec<_>>());
         })?;
-        let claimed = |((id, attempt, _), content)| Claimed { token: token(id), attempt, content };
-        let leased = leased.into_iter().zip(contents).map(claimed).collect();
-        Ok(Some(Claim { queue, generation, leased, failed: Vec::new() }))
+        let claimed = |(&(id, attempt, _), content)| Claimed { token: token(id), attempt, content };
+        Ok(leased.iter().zip(contents).map(claimed).collect())
     }
 }

@@ -1,7 +1,7 @@
 //! The usual enqueue, claim and acknowledgement on PostgreSQL, each as one statement that commits by itself.
 //!
 //! A round trip to a server costs as much as the work on dozens of rows, and the shared operations take several each.
-//! A statement here either does all that its shared operation would and gives one row, or changes nothing and gives
+//! A statement here either does all that its shared operation would and gives rows, or changes nothing and gives
 //! none. The caller then turns to the shared operation.
 
 mod acknowledge;

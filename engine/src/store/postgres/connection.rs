@@ -31,7 +31,8 @@ const SETTINGS: &str = "
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
     SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off; SET enable_memoize = off;
     SET default_transaction_isolation = 'read committed';
-    SET jit = off; SET lock_timeout = '120s'; SET idle_in_transaction_session_timeout = '60s'";
+    SET jit = off; SET lock_timeout = '120s'; SET idle_in_transaction_session_timeout = '60s';
+    SET tcp_user_timeout = '60s'";
 
 /// A server that waits for its standbys keeps doing so.
 const DURABLE: &str =
