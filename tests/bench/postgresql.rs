@@ -49,9 +49,7 @@ fn vacuumed(database: &PostgresDatabase, mut round: impl FnMut() -> f64) -> impl
 
 pub fn run() {
     let cluster = PostgresCluster::start();
-    cluster.append("postgresql.conf", "fsync = on");
-    cluster.crash();
-    cluster.resume();
+    cluster.restart_with("fsync = on");
     let (first, bare, long) = (cluster.database(), cluster.database(), cluster.database());
     let ours = cycle(&first);
     let measure = "Cycle in batches of 100, on PostgreSQL";

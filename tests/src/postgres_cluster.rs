@@ -73,6 +73,13 @@ impl PostgresCluster {
         self.order("start", "ready to accept connections").expect("the server starts");
     }
 
+    /// Crashes it, and starts it with one more line in `postgresql.conf`.
+    pub fn restart_with(&self, setting: &str) {
+        self.crash();
+        self.append("postgresql.conf", setting);
+        self.resume();
+    }
+
     /// An error is the log.
     fn order(&self, word: &str, sign: &str) -> Result<(), String> {
         let read_log = || std::fs::read_to_string(self.folder.join("log")).unwrap_or_default();

@@ -68,9 +68,8 @@ impl Store {
 }
 
 fn changed_payload(tx: &mut Tx, id: i64) -> Result<Option<Vec<u8>>> {
-    let select = "SELECT m.has_body <> 0 AND b.message_id IS NULL, b.payload
-        FROM message m LEFT JOIN body b ON b.message_id = m.id WHERE m.id = ?1";
-    match tx.row(select, &values![id], |row| Ok((row.take()?, row.take()?)))? {
+    let select = format!("SELECT m.has_body <> 0 AND b.message_id IS NULL, b.payload FROM {MESSAGES} WHERE m.id = ?1");
+    match tx.row(&select, &values![id], |row| Ok((row.take()?, row.take()?)))? {
         Some((true, _)) => Err(Error::damaged(format!("the body of message {id} is missing"))),
         found => Ok(found.and_then(|(_, payload)| payload)),
     }

@@ -50,9 +50,7 @@ fn tls_needs_a_trusted_certificate_for_the_right_host() {
     for name in ["server.key", "server.crt"] {
         cluster.append(name, &std::fs::read_to_string(file(name)).unwrap());
     }
-    cluster.append("postgresql.conf", "ssl = on");
-    cluster.crash();
-    cluster.resume();
+    cluster.restart_with("ssl = on");
 
     let trusting = |name| format!("{}&sslrootcert={}", database.url(), file(name).display());
     let engine = open(&format!("{}&sslmode=verify-full&channel_binding=require", trusting("server.crt")));

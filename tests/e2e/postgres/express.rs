@@ -92,9 +92,7 @@ fn on_a_unix_socket_no_contents_are_sent_before_the_claim_commits() {
     let (cluster, sockets) = (PostgresCluster::start(), tempfile::tempdir_in("/tmp").unwrap());
     std::fs::set_permissions(&sockets, Permissions::from_mode(0o777)).unwrap();
     let folder = sockets.path().to_str().unwrap();
-    cluster.append("postgresql.conf", &format!("unix_socket_directories = '{folder}'"));
-    cluster.crash();
-    cluster.resume();
+    cluster.restart_with(&format!("unix_socket_directories = '{folder}'"));
     let database = cluster.database();
     for (host, comes_with_claim) in [("127.0.0.1".to_owned(), true), (folder.replace('/', "%2F"), false)] {
         let engine = open(&database.url().replace("127.0.0.1", &host));

@@ -50,7 +50,5 @@ fn until_it_waits(database: &PostgresDatabase, event: &str) {
 
 /// With a standby that never comes, a commit is on disk and yet not answered.
 fn restart_with_standby(cluster: &PostgresCluster, name: &str) {
-    cluster.crash();
-    cluster.append("postgresql.conf", &format!("synchronous_standby_names = '{name}'"));
-    cluster.resume();
+    cluster.restart_with(&format!("synchronous_standby_names = '{name}'"));
 }

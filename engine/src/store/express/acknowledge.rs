@@ -24,6 +24,7 @@ fn plain(queue_is: &str, unusual: &str) -> String {
 }
 
 /// A message without siblings has its submission's id. Ids are looked up in `gone` only if some token was stale.
+/// The `OR` also keeps those look-ups from becoming joins.
 static DELETE: LazyLock<String> = LazyLock::new(|| {
     let is_gone = |id| format!("((SELECT count(*) = ?4 FROM gone) OR {id} IN (SELECT id FROM gone))");
     format!(
