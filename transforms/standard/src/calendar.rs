@@ -1,16 +1,18 @@
 //! Reading and writing dates by strftime patterns, without the guesses that chrono would make.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use message_transform_api::chrono::format::{
     DelayedFormat, Fixed, Item, Numeric, Pad, Parsed, StrftimeItems, parse_and_remainder,
 };
-use message_transform_api::chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, TimeZone};
+use message_transform_api::chrono::{
+    DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta,
+};
 use message_transform_api::prelude::*;
 
-/// As much as a text says.
+/// A date or time, with only the parts that its text gave.
 pub(crate) enum Moment {
-    Date(NaiveDate),
+    Date(NaiveDate, Option<FixedOffset>),
     Local(NaiveDateTime),
     Instant(DateTime<FixedOffset>),
 }
@@ -59,10 +61,18 @@ impl Pattern {
 
     fn moment(&self, text: &str) -> Result<Moment, Box<dyn std::error::Error>> {
         let (mut parsed, mut rest) = (Parsed::new(), text.trim());
+        let mut is_hour_24 = false;
         let is_numeric = |at: usize| matches!(self.items.get(at), Some(Item::Numeric(..)));
         for (at, item) in self.items.iter().enumerate() {
             let before = rest;
-            rest = parse_and_remainder(&mut parsed, rest, std::iter::once(item))?;
+            rest = match (item, rest.trim_start().strip_prefix("24")) {
+                (Item::Numeric(Numeric::Hour, _), Some(after)) => {
+                    is_hour_24 = true;
+                    parsed.set_hour(0).map(|()| after)?
+                }
+                (Item::Numeric(Numeric::Nanosecond, _), _) => read_fraction(&mut parsed, rest)?,
+                _ => parse_and_remainder(&mut parsed, rest, std::iter::once(item))?,
+            };
             // Otherwise `2025111` would be the first of November.
             let digits = before[..before.len() - rest.len()].bytes().filter(u8::is_ascii_digit).count();
             if (is_numeric(at.wrapping_sub(1)) || is_numeric(at + 1)) && width(item).is_some_and(|all| digits != all) {
@@ -73,15 +83,22 @@ impl Pattern {
             return Err("text is left over".into());
         }
         let has_time = parsed.hour_mod_12().or(parsed.minute()).or(parsed.second()).is_some();
+        if is_hour_24 && [parsed.minute(), parsed.second(), parsed.nanosecond()].iter().flatten().any(|part| *part > 0)
+        {
+            return Err("a day ends at 24:00".into());
+        }
+        let carry = TimeDelta::days(is_hour_24.into());
         let moment = if parsed.offset().is_some() && has_time || parsed.timestamp().is_some() {
-            Moment::Instant(parsed.to_datetime()?)
+            Moment::Instant(parsed.to_datetime()?.checked_add_signed(carry).ok_or("it is out of range")?)
         } else if has_time {
-            Moment::Local(parsed.to_naive_datetime_with_offset(0)?)
+            Moment::Local(
+                parsed.to_naive_datetime_with_offset(0)?.checked_add_signed(carry).ok_or("it is out of range")?,
+            )
         } else {
-            Moment::Date(parsed.to_naive_date()?)
+            Moment::Date(parsed.to_naive_date()?, parsed.offset().map(|_| parsed.to_fixed_offset()).transpose()?)
         };
         let year = match &moment {
-            Moment::Date(date) => date.year(),
+            Moment::Date(date, _) => date.year(),
             Moment::Local(time) => time.year(),
             Moment::Instant(instant) => instant.year(),
         };
@@ -93,15 +110,36 @@ impl Pattern {
         Ok(moment)
     }
 
-    /// Nothing if the pattern asks for more than a date.
+    /// `None` if the pattern asks for more than a date.
     pub fn write_date(&self, date: NaiveDate) -> Option<String> {
         written(date.format_with_items(self.items.iter()))
     }
 
-    pub fn write<Z: TimeZone<Offset: std::fmt::Display>>(&self, instant: &DateTime<Z>) -> Result<String, String> {
-        written(instant.format_with_items(self.items.iter()))
+    /// `None` if the pattern asks for a time of day.
+    pub fn write_date_at(&self, date: NaiveDate, offset: &(impl Offset + Display)) -> Option<String> {
+        written(DelayedFormat::new_with_offset(Some(date), None, offset, self.items.iter()))
+    }
+
+    /// Writes the local time `time`. `%Z` is what `offset` displays as.
+    pub fn write(&self, time: NaiveDateTime, offset: &(impl Offset + Display)) -> Result<String, String> {
+        written(DelayedFormat::new_with_offset(Some(time.date()), Some(time.time()), offset, self.items.iter()))
             .ok_or_else(|| format!("`{}` cannot be written", self.text))
     }
+}
+
+/// Reads `%f` as the digits after a decimal point. chrono would read them as a count of nanoseconds.
+fn read_fraction<'a>(parsed: &mut Parsed, text: &'a str) -> Result<&'a str, Box<dyn std::error::Error>> {
+    let (digits, rest) = text.split_at(text.bytes().take(9).take_while(u8::is_ascii_digit).count());
+    if digits.is_empty() {
+        return Err("the fraction of a second is missing".into());
+    }
+    parsed.set_nanosecond(format!("{digits:0<9}").parse()?)?;
+    Ok(rest)
+}
+
+/// The start of a day at an offset.
+pub(crate) fn midnight(date: NaiveDate, offset: FixedOffset) -> DateTime<FixedOffset> {
+    DateTime::from_naive_utc_and_offset(date.and_time(NaiveTime::MIN) - offset, offset)
 }
 
 fn written(format: DelayedFormat<std::slice::Iter<Item>>) -> Option<String> {
@@ -111,11 +149,12 @@ fn written(format: DelayedFormat<std::slice::Iter<Item>>) -> Option<String> {
 
 /// Reads RFC 3339, whose offset or whole time may be left out.
 pub(crate) fn read_rfc3339(text: &str) -> Result<Moment, String> {
-    static SHORTER: std::sync::LazyLock<Vec<Pattern>> = std::sync::LazyLock::new(|| {
-        let patterns = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d"];
+    static OTHER_FORMS: std::sync::LazyLock<Vec<Pattern>> = std::sync::LazyLock::new(|| {
+        // Those with an offset are for 24:00, which chrono's own reader refuses.
+        let patterns = ["%FT%T%.f", "%F %T%.f", "%F", "%FT%T%.f%#z", "%F %T%.f%#z"];
         patterns.into_iter().filter_map(|text| text.to_owned().try_into().ok()).collect()
     });
     let instant = DateTime::parse_from_rfc3339(text.trim()).ok().map(Moment::Instant);
-    (instant.or_else(|| SHORTER.iter().find_map(|pattern| pattern.moment(text).ok())))
+    (instant.or_else(|| OTHER_FORMS.iter().find_map(|pattern| pattern.moment(text).ok())))
         .ok_or_else(|| format!("{} is no date or time like 2025-07-15T09:00:00Z", Json::from(text).brief()))
 }

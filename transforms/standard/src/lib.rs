@@ -25,6 +25,9 @@ mod services;
 mod template;
 #[cfg(test)]
 mod testing;
+mod zones;
+
+pub use zones::{ZoneRules, time_zone, zone_rules};
 
 message_transform_api::link_transforms! {
     "std.CsvToJson" => formats::csv::csv_to_json::CsvToJson,

@@ -1,11 +1,14 @@
 //! `std.Time`.
 
-use chrono_tz::{TZ_VARIANTS, Tz};
-use message_transform_api::chrono::{DateTime, MappedLocalTime, NaiveDateTime, NaiveTime, SecondsFormat, TimeZone};
-use message_transform_api::did_you_mean;
+use jiff::Timestamp;
+use jiff::tz::{AmbiguousOffset, TimeZone};
+use message_transform_api::chrono::{
+    DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Offset, SecondsFormat,
+};
+use message_transform_api::chrono::{Datelike, Timelike};
 use message_transform_api::prelude::*;
 
-use crate::calendar::{Moment, Pattern, read_rfc3339};
+use crate::calendar::{Moment, Pattern, midnight, read_rfc3339};
 use crate::errors::fail;
 use crate::paths::OptionalPath;
 
@@ -20,18 +23,50 @@ pub(crate) struct Time {
     ambiguous: Ambiguous,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Zone(Tz);
+struct Zone {
+    name: String,
+    rules: TimeZone,
+}
 
 impl TryFrom<String> for Zone {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        name.parse().map(Zone).map_err(|_| {
-            let hint = did_you_mean(&name, TZ_VARIANTS.iter().map(|zone| zone.name()));
-            format!("`{name}` is no IANA time zone, such as `Europe/Berlin`{hint}")
-        })
+        crate::time_zone(&name).map(|rules| Zone { name, rules })
+    }
+}
+
+impl Zone {
+    fn offset_at(&self, instant: DateTime<FixedOffset>) -> TransformResult<NamedOffset> {
+        // jiff's instants end a day before 9999-12-31, which often stands for "never".
+        let second = instant.timestamp().clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second());
+        let found = self.rules.to_offset_info(Timestamp::from_second(second).or_else(|why| fail(why.to_string()))?);
+        Ok(NamedOffset { offset: fixed(found.offset())?, abbreviation: found.abbreviation().to_owned() })
+    }
+}
+
+fn fixed(offset: jiff::tz::Offset) -> TransformResult<FixedOffset> {
+    FixedOffset::east_opt(offset.seconds()).map_or_else(|| fail(format!("the offset {offset} is out of range")), Ok)
+}
+
+/// An offset that `%Z` writes as `CEST`.
+#[derive(Clone, Debug)]
+struct NamedOffset {
+    offset: FixedOffset,
+    abbreviation: String,
+}
+
+impl Offset for NamedOffset {
+    fn fix(&self) -> FixedOffset {
+        self.offset
+    }
+}
+
+impl std::fmt::Display for NamedOffset {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.abbreviation)
     }
 }
 
@@ -50,36 +85,60 @@ impl Time {
             Some(pattern) => pattern.read(text),
             None => read_rfc3339(text).map_err(|why| format!("{why}; `from` takes another pattern")),
         };
-        let instant = match moment.map_err(TransformError::failed)? {
-            Moment::Instant(instant) => instant.to_utc(),
-            Moment::Local(time) => self.place(time)?.to_utc(),
-            // A date is the same day in every zone.
-            Moment::Date(date) => match self.to.as_ref().and_then(|pattern| pattern.write_date(date)) {
-                Some(text) => return Ok(text),
-                None => self.place(date.and_time(NaiveTime::MIN))?.to_utc(),
-            },
-        };
-        let zone = self.to_zone.map_or(Tz::UTC, |Zone(zone)| zone);
-        let instant = instant.with_timezone(&zone);
-        match &self.to {
-            Some(pattern) => pattern.write(&instant).map_err(TransformError::failed),
-            None => Ok(instant.to_rfc3339_opts(SecondsFormat::AutoSi, zone == Tz::UTC)),
+        match moment.map_err(TransformError::failed)? {
+            Moment::Instant(instant) => self.write(instant),
+            Moment::Local(time) => self.write(self.resolve(time)?.0),
+            Moment::Date(date, offset) => self.convert_date(date, offset),
         }
     }
 
-    fn place(&self, time: NaiveDateTime) -> TransformResult<DateTime<Tz>> {
-        let Some(Zone(zone)) = self.from_zone else {
+    /// A date that is written as a date keeps its day, whatever `to_zone` is. As a time, it is its own midnight.
+    fn convert_date(&self, date: NaiveDate, offset: Option<FixedOffset>) -> TransformResult<String> {
+        if let Some(text) = self.to.as_ref().and_then(|pattern| pattern.write_date(date)) {
+            return Ok(text);
+        }
+        let (start, offset) = match offset {
+            Some(offset) => (midnight(date, offset), NamedOffset { offset, abbreviation: offset.to_string() }),
+            None => {
+                let (start, zone) = self.resolve(date.and_time(NaiveTime::MIN))?;
+                (start, zone.offset_at(start)?)
+            }
+        };
+        self.to.as_ref().and_then(|pattern| pattern.write_date_at(date, &offset)).map_or_else(|| self.write(start), Ok)
+    }
+
+    fn write(&self, instant: DateTime<FixedOffset>) -> TransformResult<String> {
+        let utc = Zone { name: "UTC".to_owned(), rules: TimeZone::UTC };
+        let zone = self.to_zone.as_ref().unwrap_or(&utc);
+        let offset = zone.offset_at(instant)?;
+        let local = instant.with_timezone(&offset.fix());
+        match &self.to {
+            Some(pattern) => pattern.write(local.naive_local(), &offset).map_err(TransformError::failed),
+            None => Ok(local.to_rfc3339_opts(SecondsFormat::AutoSi, zone.name == utc.name)),
+        }
+    }
+
+    /// The instant at which the clocks of `from_zone` show `time`, and that zone.
+    fn resolve(&self, time: NaiveDateTime) -> TransformResult<(DateTime<FixedOffset>, &Zone)> {
+        let Some(zone @ Zone { name, rules }) = &self.from_zone else {
             return fail(format!("{time} is a local time; set `from_zone` to say where"));
         };
-        match (zone.from_local_datetime(&time), &self.ambiguous) {
-            (MappedLocalTime::Single(instant), _)
-            | (MappedLocalTime::Ambiguous(instant, _), Ambiguous::Earlier)
-            | (MappedLocalTime::Ambiguous(_, instant), Ambiguous::Later) => Ok(instant),
-            (MappedLocalTime::Ambiguous(..), Ambiguous::Fail) => {
-                fail(format!("{time} happens twice in {zone}; set `ambiguous` to `earlier` or `later`"))
+        let [month, day, hour, minute, second] =
+            [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(|part| part as i8);
+        let civil = jiff::civil::DateTime::new(time.year() as i16, month, day, hour, minute, second, 0);
+        let civil = civil.or_else(|why| fail(why.to_string()))?;
+        let offset = match (rules.to_ambiguous_timestamp(civil).offset(), &self.ambiguous) {
+            (AmbiguousOffset::Unambiguous { offset }, _)
+            | (AmbiguousOffset::Fold { before: offset, .. }, Ambiguous::Earlier)
+            | (AmbiguousOffset::Fold { after: offset, .. }, Ambiguous::Later) => fixed(offset)?,
+            (AmbiguousOffset::Fold { .. }, Ambiguous::Fail) => {
+                return fail(format!("{time} happens twice in {name}; set `ambiguous` to `earlier` or `later`"));
             }
-            (MappedLocalTime::None, _) => fail(format!("{time} does not exist in {zone}, where the clocks skip it")),
-        }
+            (AmbiguousOffset::Gap { .. }, _) => {
+                return fail(format!("{time} does not exist in {name}, where the clocks skip it"));
+            }
+        };
+        Ok((DateTime::from_naive_utc_and_offset(time - offset, offset), zone))
     }
 }
 
@@ -87,11 +146,13 @@ impl MessageTransform for Time {
     fn describe() -> Description {
         Description::new(
             "Converts dates and times between patterns and zones. It never reads the host's zone. A date that is \
-             written as a date needs no zone; written as a time, it is midnight in `from_zone`. The result is a \
-             string. Null and the empty string stay as they are.",
+             written as a date keeps its day; written as a time, it is midnight at its own offset, or else in \
+             `from_zone`. The result is a string. Null and the empty string stay as they are. Zone rules are built \
+             in. Newer ones are read from the folder that the variable `TZDIR` names, or else from \
+             `/usr/share/zoneinfo`, when a process starts; `msgt doctor` shows which are in use.",
         )
         .option("paths", "What to convert. A path that finds nothing is skipped.")
-        .option("from", "The strftime pattern to read. Default RFC 3339. `%y` is a year from 1970 to 2069.")
+        .option("from", "The strftime pattern to read. Default RFC 3339. `%y` is a year from 1970 to 2069, `%f` is the digits of a fraction of a second, and 24:00 is the start of the next day.")
         .option("to", "The strftime pattern to write. Default RFC 3339.")
         .option("from_zone", "The IANA zone of a time that has no offset. Without it, such a time fails.")
         .option("to_zone", "The IANA zone to write in. Default UTC, written `Z`.")
@@ -148,6 +209,21 @@ mod tests {
             ("from_zone: 'Europe/Paris', ambiguous: 'later'", r#""2024-10-27T02:15:00""#, "2024-10-27T01:15:00Z"),
             ("from: '%s'", "86400", "1970-01-02T00:00:00Z"),
             ("from: '%m/%d/%y', to: '%F'", r#""8/4/25""#, "2025-08-04"),
+            ("from_zone: 'America/Vancouver'", r#""2026-12-28T12:00:00""#, "2026-12-28T19:00:00Z"),
+            ("from_zone: 'America/Vancouver'", r#""2025-12-28T12:00:00""#, "2025-12-28T20:00:00Z"),
+            ("to_zone: 'Europe/Berlin', to: '%R %Z %z %s'", r#""2125-07-01T00:00:00Z""#, "02:00 CEST +0200 4907001600"),
+            ("to: '%R %Z'", r#""2025-07-01T00:00:00+01:00""#, "23:00 UTC"),
+            ("from_zone: 'CET', to_zone: 'CET'", r#""9999-12-31T23:59:59""#, "9999-12-31T23:59:59+01:00"),
+            ("from: '%FT%T.%f%z'", r#""2025-01-01T10:00:00.250+0000""#, "2025-01-01T10:00:00.250Z"),
+            ("from: '%s,%f'", r#""1,000000025""#, "1970-01-01T00:00:01.000000025Z"),
+            ("from: '%Y%m%d%H%M%S%f', from_zone: 'UTC'", "2025010110000005", "2025-01-01T10:00:00.050Z"),
+            ("from: '%F%:z', from_zone: 'UTC'", r#""2025-01-01+09:00""#, "2024-12-31T15:00:00Z"),
+            ("from: '%F%:z', to: '%F'", r#""2025-01-01+09:00""#, "2025-01-01"),
+            ("from: '%F%:z', to: '%Y%m%d%z'", r#""2025-01-01+09:00""#, "20250101+0900"),
+            ("from_zone: 'Asia/Tokyo', to: '%F%:z'", r#""2025-01-01""#, "2025-01-01+09:00"),
+            ("from: '%Y%m%d%H%M', from_zone: 'Europe/Berlin'", "202501312400", "2025-01-31T23:00:00Z"),
+            ("from_zone: 'Europe/Berlin'", r#""2025-03-30 24:00:00""#, "2025-03-30T22:00:00Z"),
+            ("", r#""2024-12-31T24:00:00.000Z""#, "2025-01-01T00:00:00Z"),
             ("to: '%Y%m%d'", r#""0001-01-01""#, "00010101"),
         ] {
             assert_eq!(apply("Time", &format!("{{paths: ['.'], {options}}}"), input), format!("{wanted:?}"));
@@ -166,6 +242,9 @@ mod tests {
             ("from: '%F %I:%M', from_zone: 'UTC'", r#""2025-01-01 10:00""#, "does not fit"),
             ("from: '%s'", "1735689600000", "the year 56971"),
             ("to: '%#z'", r#""2025-01-01T00:00:00Z""#, "cannot be written"),
+            ("from: '%F %R', from_zone: 'UTC'", r#""2025-01-01 24:01""#, "a day ends at 24:00"),
+            ("from: '%F %T.%f', from_zone: 'UTC'", r#""2025-01-01 24:00:00.1""#, "a day ends at 24:00"),
+            ("from: '%s.%f'", r#""1.""#, "the fraction of a second is missing"),
             ("", "[]", "an array is no date"),
         ] {
             assert_fails(&rule("Time", &format!("{{paths: ['.'], {options}}}")), input, reason);

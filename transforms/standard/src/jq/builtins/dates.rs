@@ -7,7 +7,7 @@ use message_transform_api::chrono::{
 };
 
 use super::{Function, native};
-use crate::calendar::{Moment, Pattern, read_rfc3339};
+use crate::calendar::{Moment, Pattern, midnight, read_rfc3339};
 use crate::jq::value::{Error, Outcome, Value, calculated, refuse};
 use crate::number::Num;
 
@@ -22,7 +22,7 @@ pub(super) fn all() -> Vec<Function> {
         },
         "mktime" => |value| value.elements().and_then(|_| since_epoch(instant(&value)?)),
         "gmtime" => |value| broken_down(instant(&value)?),
-        "strftime" => |value, format| Ok(pattern(&format)?.write(&instant(&value)?).map_err(Error::str)?.into()),
+        "strftime" => |value, format| Ok(pattern(&format)?.write(instant(&value)?.naive_utc(), &Utc).map_err(Error::str)?.into()),
         "strptime" => |value, format| {
             let (pattern, text) = (pattern(&format)?, value.text()?);
             broken_down(in_utc(pattern.check_readable().and_then(|()| pattern.read(text)).map_err(Error::str)?))
@@ -38,7 +38,8 @@ fn pattern(format: &Value) -> Outcome<Pattern> {
 
 fn in_utc(moment: Moment) -> DateTime<Utc> {
     match moment {
-        Moment::Date(date) => date.and_time(NaiveTime::MIN).and_utc(),
+        Moment::Date(date, None) => date.and_time(NaiveTime::MIN).and_utc(),
+        Moment::Date(date, Some(offset)) => midnight(date, offset).to_utc(),
         Moment::Local(time) => time.and_utc(),
         Moment::Instant(instant) => instant.to_utc(),
     }
@@ -77,7 +78,7 @@ fn from_parts(parts: &[Value]) -> Option<DateTime<Utc>> {
     let (days, hours) = (TimeDelta::try_days(part(2)?.checked_sub(1)?)?, TimeDelta::try_hours(part(3)?)?);
     [days, hours, TimeDelta::try_minutes(part(4)?)?, duration(parts.get(5)?)?]
         .into_iter()
-        .try_fold(in_utc(Moment::Date(month)), DateTime::checked_add_signed)
+        .try_fold(in_utc(Moment::Date(month, None)), DateTime::checked_add_signed)
 }
 
 fn instant(value: &Value) -> Outcome<DateTime<Utc>> {
