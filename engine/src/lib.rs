@@ -14,6 +14,8 @@
 // Without the queue, much of what it calls goes unused.
 #![cfg_attr(not(feature = "sqlite"), allow(dead_code, unused_imports, rustdoc::broken_intra_doc_links))]
 
+#[cfg(feature = "sqlite")]
+mod admin;
 mod chain;
 #[cfg(feature = "sqlite")]
 mod chunked;
@@ -23,6 +25,8 @@ mod envelope;
 mod error;
 mod failure;
 mod file_place;
+#[cfg(feature = "sqlite")]
+mod insight;
 mod limits;
 mod model;
 mod new_message;
@@ -36,14 +40,16 @@ mod runner;
 mod services;
 #[cfg(feature = "sqlite")]
 mod store;
-mod task;
+mod stream;
 pub mod testing;
 #[cfg(feature = "tls")]
 mod tls;
 mod types;
 mod workers;
 
-pub use chain::LogLine;
+#[cfg(feature = "sqlite")]
+pub use admin::{ImportOptions, ImportReport, NodeRegistration};
+pub use chain::ChainLink;
 pub use chrono;
 #[cfg(feature = "sqlite")]
 pub use chunked::{Chunk, ChunkEvent, ChunkedBuilder, ChunkedMessage, Publication};
@@ -51,6 +57,8 @@ pub use envelope::{Envelope, QueueName, RoutingKeys, Source};
 pub use error::{Error, Result};
 pub use failure::{Failure, FailureKind};
 pub use file_place::FilePlace;
+#[cfg(feature = "sqlite")]
+pub use insight::Preview;
 pub use message_transform_api::{
     Description, Example, Key, Level, Library, OptionDescription, Severity, Stage, Status,
 };
@@ -67,13 +75,10 @@ pub use model::{
 pub use new_message::NewMessage;
 pub use plugins::{ClassInfo, LibraryInfo};
 #[cfg(feature = "sqlite")]
-pub use queue::{
-    Batch, Delivery, Engine, EngineBuilder, ImportOptions, ImportReport, KeptLeases, NodeRegistration, Preview,
-    RuleRun, Setback, Verdict,
-};
+pub use queue::{Batch, Delivery, Engine, EngineBuilder, KeptLeases, RuleRun, Setback, Verdict};
 pub use rules::{Rule, RuleDefinition};
 pub use services::{Service, ServiceDeclaration};
-pub use task::{ChainLink, OutputMessage};
+pub use stream::{LogLine, OutputMessage};
 #[cfg(fuzzing)]
 pub use workers::fuzz_frames;
 pub use workers::{Isolation, run_worker_if_asked};

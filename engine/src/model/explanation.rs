@@ -20,7 +20,7 @@ pub struct Prediction {
 
 impl Prediction {
     /// How many streams would be stopped and records sent to an `error` port.
-    pub(crate) fn troubles(&self) -> usize {
+    pub(crate) fn count_problems(&self) -> usize {
         let rejected = self.deliveries.iter().filter(|message| message.port.as_deref() == Some(rules::ERROR_PORT));
         self.stops.len() + rejected.count()
     }

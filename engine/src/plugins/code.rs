@@ -92,7 +92,7 @@ impl Drop for Instance {
     }
 }
 
-/// `chain::run` is the one caller. It runs `Hook::Free` last and once, and never re-enters a state.
+/// `stream::run` is the one caller. It runs `Hook::Free` last and once, and never re-enters a state.
 impl State<'_> {
     pub fn transform(self, message: u64) -> abi::Code {
         // SAFETY: instance and state are the class's own, and alive.

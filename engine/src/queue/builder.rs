@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Engine, Inner, Keeper, Observer, RuleRun};
+use super::{Engine, Inner, LeaseRenewer, Observer, RuleRun};
 use crate::clock::Clock;
 use crate::runner::{Runner, Settings};
 use crate::store::{Options, Store};
@@ -108,7 +108,7 @@ impl EngineBuilder {
         let runner = Runner::new(self.settings)?;
         let store = Arc::new(Store::open(&self.database, self.options)?);
         let inner = Inner {
-            keeper: Keeper::new(store.clone()),
+            renewer: LeaseRenewer::new(store.clone()),
             salt: store.salt()?,
             store,
             runner,

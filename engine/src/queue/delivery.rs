@@ -192,6 +192,6 @@ impl Engine {
         let deliveries: Vec<&Delivery> = deliveries.into_iter().collect();
         let lease = deliveries.iter().map(|each| each.lease).min().unwrap_or_default();
         let age = deliveries.iter().map(|each| each.claimed_at).min().map_or(Duration::ZERO, |first| first.elapsed());
-        self.inner.keeper.keep(deliveries.iter().map(|each| each.token).collect(), lease, age)
+        self.inner.renewer.keep(deliveries.iter().map(|each| each.token).collect(), lease, age)
     }
 }

@@ -4,10 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::holds::{Obstacle, hold};
 use super::{Batch, Delivery, Engine, Setback, log_text};
-use crate::chain::{Job, Output};
 use crate::runner::{Plan, Unavailable};
-use crate::store::{Claim, Claimed, End, Outlook, Queue, Settlement, Staging};
-use crate::task::{Outcome, Task};
+use crate::store::{Claim, Claimed, End, Queue, QueueSnapshot, Settlement, Staging};
+use crate::stream::{Job, Outcome, Output, Task};
 use crate::{Event, Failure, FailureKind, LeaseToken, OutputMessage, QueueName, Result, State};
 
 const MAX_BATCH: usize = 10_000;
@@ -87,18 +86,18 @@ impl Engine {
         QueueName::check(&name.name)?;
         let max = max.min(MAX_BATCH);
         loop {
-            let listener = store.bells.listen(&name);
+            let listener = store.notifier.listen(&name);
             if let Some(batch) = self.claim_express(&name, max)?.filter(|batch| !batch.is_empty()) {
                 return Ok(batch);
             }
-            let outlook = store.outlook(&name)?.filter(|outlook| !outlook.queue.settings.paused && max > 0);
-            let batch = outlook.as_ref().map(|outlook| self.claim(outlook, max)).transpose()?;
+            let snapshot = store.snapshot(&name)?.filter(|snapshot| !snapshot.queue.settings.paused && max > 0);
+            let batch = snapshot.as_ref().map(|snapshot| self.claim(snapshot, max)).transpose()?;
             let left = wait.saturating_sub(started.elapsed());
             match batch.unwrap_or_default() {
                 batch if !batch.is_empty() || left.is_zero() => return Ok(batch),
                 _ => {
                     // What was due and yet not claimed has gone to another consumer.
-                    let due_in = outlook.and_then(|outlook| outlook.due_in).filter(|due_in| !due_in.is_zero());
+                    let due_in = snapshot.and_then(|snapshot| snapshot.due_in).filter(|due_in| !due_in.is_zero());
                     listener.wait(left.min(store.poll_every()).min(due_in.unwrap_or(left)));
                 }
             }
@@ -107,12 +106,12 @@ impl Engine {
 
     fn claim_express(&self, name: &QueueName, max: usize) -> Result<Option<Batch>> {
         let Some((generation, _)) = self.inner.last_plan() else { return Ok(None) };
-        self.inner.store.claim_express(name, max, generation)?.map(|claim| self.hand_over(claim)).transpose()
+        self.inner.store.claim_express(name, max, generation)?.map(|claim| self.prepare_batch(claim)).transpose()
     }
 
-    fn claim(&self, outlook: &Outlook, max: usize) -> Result<Batch> {
+    fn claim(&self, snapshot: &QueueSnapshot, max: usize) -> Result<Batch> {
         let engine = &*self.inner;
-        let Outlook { queue, generation, has_holds, due_in, .. } = outlook;
+        let QueueSnapshot { queue, generation, has_holds, due_in, .. } = snapshot;
         let is_due = due_in.is_some_and(|due_in| due_in.is_zero());
         if !is_due && !has_holds {
             return Ok(Batch::default());
@@ -122,10 +121,10 @@ impl Engine {
         if !is_due && satisfied.is_empty() {
             return Ok(Batch::default());
         }
-        self.hand_over(engine.store.claim(outlook, max, &satisfied)?)
+        self.prepare_batch(engine.store.claim(snapshot, max, &satisfied)?)
     }
 
-    fn hand_over(&self, Claim { queue, generation, leased, failed }: Claim) -> Result<Batch> {
+    fn prepare_batch(&self, Claim { queue, generation, leased, failed }: Claim) -> Result<Batch> {
         let (engine, mut batch) = (&*self.inner, Batch::default());
         let expired = |(id, attempt, reason)| Setback { id, attempt, state: State::Failed, reason, failure: None };
         batch.setbacks.extend(failed.into_iter().map(expired));
@@ -134,7 +133,7 @@ impl Engine {
         }
 
         let tokens: Vec<LeaseToken> = leased.iter().map(|claimed| claimed.token).collect();
-        let _kept = engine.keeper.keep(tokens.clone(), queue.settings.lease, Duration::ZERO);
+        let _kept = engine.renewer.keep(tokens.clone(), queue.settings.lease, Duration::ZERO);
         let delivered = engine.plan_for(generation).and_then(|plan| self.deliver(&plan, &queue, leased, &mut batch));
         if delivered.is_err() {
             // The messages are not at fault. If this fails, their leases expire.
@@ -208,7 +207,7 @@ impl Engine {
             }
         }
         engine.save_chains(tasks.iter().map(|task| &task.chain))?;
-        let outcomes = engine.run_observed(&tasks, plan.world(&*engine.store, false));
+        let outcomes = engine.run_observed(&tasks, plan.context(&*engine.store, false));
         let mut successes = Vec::with_capacity(tasks.len());
         for ((task, token), Outcome { outputs, log, ending, .. }) in tasks.iter().zip(tokens).zip(outcomes) {
             let (attempt, log) = (task.job.attempt, log_text(&log));

@@ -6,10 +6,9 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use super::{Engine, Inner, log_text};
-use crate::chain::Job;
 use crate::runner::{Plan, Unavailable};
 use crate::store::Submission;
-use crate::task::{Outcome, Spool, Task};
+use crate::stream::{Job, Outcome, Spool, Task};
 use crate::{Enqueued, Envelope, Error, Failure, FailureKind, FilePlace, NewMessage, Result, Stage};
 
 /// A submission that has passed the first checks.
@@ -29,7 +28,7 @@ struct Report {
 
 /// One call's progress.
 #[derive(Default)]
-struct Intake {
+struct Progress {
     /// By place in the caller's batch. Those that stay empty share the fate of the whole call.
     results: Vec<Option<Result<Enqueued>>>,
     submissions: Vec<Submission>,
@@ -40,7 +39,7 @@ struct Intake {
 
 type OrderKey = (i64, String, String);
 
-pub(super) fn order_key(envelope: &Envelope) -> Option<OrderKey> {
+pub(crate) fn order_key(envelope: &Envelope) -> Option<OrderKey> {
     envelope.order_key.as_ref().map(|key| (envelope.value_chain, envelope.queue.clone(), key.clone()))
 }
 
@@ -65,7 +64,7 @@ impl Engine {
 
     /// Enqueues messages in one commit, each with an outcome of its own, in their order.
     pub fn enqueue_batch(&self, messages: impl IntoIterator<Item = NewMessage>) -> Vec<Result<Enqueued>> {
-        let (engine, mut intake, mut candidates) = (&*self.inner, Intake::default(), Vec::new());
+        let (engine, mut progress, mut candidates) = (&*self.inner, Progress::default(), Vec::new());
         let now = engine.store.local_now();
         for (at, message) in messages.into_iter().enumerate() {
             let delay = message.delay;
@@ -82,16 +81,16 @@ impl Engine {
                 };
                 candidates.push(Candidate { at, job, delay });
             });
-            intake.results.push(sealed.err().map(Err));
+            progress.results.push(sealed.err().map(Err));
         }
-        let _span = tracing::debug_span!("enqueue", submissions = intake.results.len()).entered();
-        let fate = intake.take(engine, candidates);
+        let _span = tracing::debug_span!("enqueue", submissions = progress.results.len()).entered();
+        let fate = progress.take(engine, candidates);
         let undecided = || Err(fate.clone().expect_err("a call that succeeds decides on every submission"));
-        intake.results.into_iter().map(|result| result.unwrap_or_else(undecided)).collect()
+        progress.results.into_iter().map(|result| result.unwrap_or_else(undecided)).collect()
     }
 }
 
-impl Intake {
+impl Progress {
     fn take(&mut self, engine: &Inner, candidates: Vec<Candidate>) -> Result<()> {
         if self.pass_through(engine, &candidates)? {
             return Ok(());
@@ -143,14 +142,14 @@ impl Intake {
     }
 
     fn run(&mut self, engine: &Inner, plan: &Arc<Plan>, wave: Vec<Candidate>) -> Result<()> {
-        let world = plan.world(&*engine.store, false);
+        let context = plan.context(&*engine.store, false);
         let (mut tasks, mut places) = (Vec::with_capacity(wave.len()), Vec::with_capacity(wave.len()));
         for Candidate { at, job, delay } in wave {
             if let Some((.., key)) = order_key(&job.envelope).filter(|key| self.stalled.contains(key)) {
                 self.results[at] = Some(Err(Error::OutOfOrder(key)));
                 continue;
             }
-            match plan.chain(&engine.runner, world, Stage::Enqueue, &job.envelope) {
+            match plan.chain(&engine.runner, context, Stage::Enqueue, &job.envelope) {
                 Ok(chain) => {
                     tasks.push(Task { chain, job });
                     places.push((at, delay));
@@ -161,7 +160,7 @@ impl Intake {
             }
         }
         engine.save_chains(tasks.iter().map(|task| &task.chain))?;
-        let outcomes = engine.run_observed(&tasks, world);
+        let outcomes = engine.run_observed(&tasks, context);
         for ((Task { chain, job }, (at, delay)), Outcome { outputs, log, ending, .. }) in
             tasks.into_iter().zip(places).zip(outcomes)
         {

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Inner;
+use crate::chain::Chain;
 use crate::runner::{Plan, Unavailable};
-use crate::store::{End, Freeing, Hold, Queue};
-use crate::task::Chain;
+use crate::store::{End, Hold, Queue, SatisfiedHold};
 use crate::{Envelope, Result, RoutingKeys, Stage};
 
 /// With the same rules and libraries, a queue's holds are weighed no more often than this.
@@ -29,7 +29,7 @@ struct Cause {
 }
 
 /// Why a message has no Dequeue chain that may run.
-pub(super) enum Obstacle {
+pub(crate) enum Obstacle {
     Rule(Unavailable),
     /// The queue requires a class that the chain lacks.
     Requirement(String),
@@ -59,13 +59,13 @@ pub(super) fn hold(envelope: &Envelope, reason: String, suspended: Option<(&Chai
 }
 
 impl Inner {
-    pub(super) fn dequeue_chain(
+    pub(crate) fn dequeue_chain(
         &self,
         plan: &Plan,
         queue: &Queue,
         envelope: &Envelope,
     ) -> Result<Arc<Chain>, Obstacle> {
-        let chain = plan.chain(&self.runner, plan.world(&*self.store, false), Stage::Dequeue, envelope);
+        let chain = plan.chain(&self.runner, plan.context(&*self.store, false), Stage::Dequeue, envelope);
         let (chain, required) = (chain.map_err(Obstacle::Rule)?, &queue.settings.required_classes);
         if required.is_empty() || chain.steps.iter().any(|step| required.contains(&step.rule.definition.class)) {
             return Ok(chain);
@@ -77,7 +77,7 @@ impl Inner {
     }
 
     /// The holds of `queue` that this engine could now run.
-    pub(super) fn satisfied_holds(&self, plan: &Arc<Plan>, queue: &Queue) -> Result<Vec<Freeing>> {
+    pub(super) fn satisfied_holds(&self, plan: &Arc<Plan>, queue: &Queue) -> Result<Vec<SatisfiedHold>> {
         let (now, required) = (self.store.local_now(), &queue.settings.required_classes);
         let is_recent = |review: &Review| {
             std::ptr::eq(review.plan.as_ptr(), Arc::as_ptr(plan))
@@ -106,7 +106,7 @@ impl Inner {
         }
         Ok(satisfied
             .into_iter()
-            .map(|hold| Freeing { hold, is_contested: !freed.1.insert((queue.id, hold)) })
+            .map(|hold| SatisfiedHold { hold, is_contested: !freed.1.insert((queue.id, hold)) })
             .collect())
     }
 }

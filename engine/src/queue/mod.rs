@@ -1,34 +1,29 @@
-//! The engine: it asks the rules for a chain, has the runner run it, and hands the result to the store.
+//! The engine and a message's way through it: enqueue, dequeue, delivery and leases.
+//!
+//! It asks the runner for a chain, has it run that chain, and hands the result to the store. `admin` and `insight` add
+//! the rest of [`Engine`]'s methods.
 
-mod access;
 mod builder;
 mod delivery;
 mod dequeue;
 mod enqueue;
 mod holds;
-mod insight;
-mod keeper;
-mod manage;
-mod nodes;
+mod leases;
 mod observe;
-mod recover;
-mod replay;
-mod rules;
 mod upkeep;
 
 use std::sync::Arc;
 
 pub use builder::EngineBuilder;
 pub use delivery::{Batch, Delivery, Setback, Verdict};
+pub(crate) use enqueue::order_key;
 use holds::HoldReviews;
-pub use insight::Preview;
-use keeper::Keeper;
-pub use keeper::KeptLeases;
-pub use nodes::NodeRegistration;
+pub(crate) use holds::Obstacle;
+pub use leases::KeptLeases;
+use leases::LeaseRenewer;
 use observe::Observer;
 pub use observe::RuleRun;
 use parking_lot::{Mutex, RwLock};
-pub use rules::{ImportOptions, ImportReport};
 use upkeep::Upkeep;
 
 use crate::runner::{Plan, Runner};
@@ -53,21 +48,21 @@ use crate::{LogLine, Result};
 /// ```
 #[derive(Clone)]
 pub struct Engine {
-    inner: Arc<Inner>,
+    pub(crate) inner: Arc<Inner>,
 }
 
-struct Inner {
-    keeper: Keeper,
-    store: Arc<Store>,
-    runner: Runner,
-    salt: i64,
+pub(crate) struct Inner {
+    renewer: LeaseRenewer,
+    pub store: Arc<Store>,
+    pub runner: Runner,
+    pub salt: i64,
     /// The plan in force, and the generation of the rules that it was made from.
     plan: RwLock<Option<(i64, Arc<Plan>)>>,
     /// Lets one caller make a new plan for all.
     planning: Mutex<()>,
     reviews: HoldReviews,
     upkeep: Upkeep,
-    observer: Option<Observer>,
+    pub observer: Option<Observer>,
 }
 
 impl Engine {
@@ -84,7 +79,7 @@ impl std::fmt::Debug for Engine {
 
 impl Inner {
     /// The plan for the rules as they are stored now.
-    fn plan(&self) -> Result<Arc<Plan>> {
+    pub fn plan(&self) -> Result<Arc<Plan>> {
         self.plan_for(self.store.generation()?)
     }
 
@@ -120,6 +115,6 @@ impl Inner {
 }
 
 /// A stream's log as it is stored.
-fn log_text(log: &[LogLine]) -> Option<String> {
+pub(crate) fn log_text(log: &[LogLine]) -> Option<String> {
     (!log.is_empty()).then(|| serde_json::to_string(log).expect("log lines are plain data"))
 }

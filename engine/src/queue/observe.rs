@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Inner;
-use crate::task::{Outcome, Task, World};
+use crate::stream::{Outcome, RunContext, Task};
 use crate::{Envelope, Failure, Rule};
 
 /// One rule's part in one stream, as given to [`EngineBuilder::observe`](super::EngineBuilder::observe).
@@ -21,12 +21,12 @@ pub struct RuleRun<'a> {
     pub failure: Option<&'a Failure>,
 }
 
-pub(super) type Observer = Arc<dyn Fn(RuleRun) + Send + Sync>;
+pub(crate) type Observer = Arc<dyn Fn(RuleRun) + Send + Sync>;
 
 impl Inner {
     /// Runs streams that count, as a preview's do not.
-    pub(super) fn run_observed(&self, tasks: &[Task], world: World) -> Vec<Outcome> {
-        let outcomes = self.runner.run(tasks, world);
+    pub(crate) fn run_observed(&self, tasks: &[Task], context: RunContext) -> Vec<Outcome> {
+        let outcomes = self.runner.run(tasks, context);
         let Some(observer) = &self.observer else { return outcomes };
         for (Task { chain, job }, Outcome { ending, .. }) in tasks.iter().zip(&outcomes) {
             let failure = ending.failure.as_deref();

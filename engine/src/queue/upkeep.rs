@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 
 use super::Inner;
 use crate::Result;
-use crate::task::Chain;
+use crate::chain::Chain;
 
 const PURGE_EVERY_MILLIS: i64 = 1000;
 const LEAST_PURGE: usize = 1000;
@@ -22,7 +22,7 @@ pub(super) struct Upkeep {
 
 impl Inner {
     /// Stores those chains that this engine has not stored yet, so that attempts can refer to them by id.
-    pub(super) fn save_chains<'a>(&self, chains: impl Iterator<Item = &'a Arc<Chain>>) -> Result<()> {
+    pub(crate) fn save_chains<'a>(&self, chains: impl Iterator<Item = &'a Arc<Chain>>) -> Result<()> {
         let mut new: Vec<&Chain> = {
             let saved = self.upkeep.saved_chains.read();
             chains.filter(|chain| chain.id.is_some_and(|id| !saved.contains(&id))).map(Arc::as_ref).collect()

@@ -11,12 +11,12 @@ pub(crate) use plan::{Plan, Unavailable};
 pub(crate) use settings::Settings;
 
 use crate::Result;
-use crate::chain::{self, HOST, Step};
+use crate::chain::Step;
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::{self, Catalog, Folders};
 use crate::services::Services;
-use crate::task::{MemoryCounters, Outcome, Outside, Spool, Task, World};
+use crate::stream::{self, HOST, LocalIo, MemoryCounters, Outcome, RunContext, Spool, Task};
 use crate::types::Types;
 use crate::workers::{Inspector, Workers};
 
@@ -70,23 +70,23 @@ impl Runner {
         let Some(mut inspector) = self.workers.as_ref().map(Inspector::new) else {
             return folders.scan(&mut |copy, hash| plugins::load(copy, hash, &HOST).map_err(Fault::failed));
         };
-        let world =
-            World { types: &Types::new(), counters: &MemoryCounters::default(), dry_run: true, is_muted: false };
-        folders.scan(&mut |copy, hash| inspector.inspect(copy, hash, Outside::new(&self.services, world, 0)))
+        let context =
+            RunContext { types: &Types::new(), counters: &MemoryCounters::default(), dry_run: true, is_muted: false };
+        folders.scan(&mut |copy, hash| inspector.inspect(copy, hash, LocalIo::new(&self.services, context, 0)))
     }
 
     /// Whether the class takes the rule's Config.
-    pub fn check(&self, step: &Arc<Step>, world: World) -> Result<(), String> {
-        let mut outside = Outside::new(&self.services, world, step.rule.definition.value_chain);
+    pub fn check(&self, step: &Arc<Step>, context: RunContext) -> Result<(), String> {
+        let mut io = LocalIo::new(&self.services, context, step.rule.definition.value_chain);
         match &self.workers {
-            Some(workers) if step.class.wants_isolation() => workers.check(step, outside),
-            _ => chain::configure(step, self.limits, &mut outside),
+            Some(workers) if step.class.wants_isolation() => workers.check(step, io),
+            _ => stream::configure(step, self.limits, &mut io),
         }
     }
 
     /// Runs each stream to its end, in order, and gives an outcome for each.
-    pub fn run(&self, tasks: &[Task], world: World) -> Vec<Outcome> {
-        self.run_on(self.workers.as_ref(), tasks, &|_| world)
+    pub fn run(&self, tasks: &[Task], context: RunContext) -> Vec<Outcome> {
+        self.run_on(self.workers.as_ref(), tasks, &|_| context)
     }
 
     /// The same worker processes, with a record of crashes that is their own.
@@ -94,37 +94,39 @@ impl Runner {
         self.workers.as_ref().map(Workers::apart)
     }
 
-    /// `world_at` gives the world of the task at each position.
+    /// `context_at` gives the context of the task at each position.
     pub fn run_on<'a>(
         &self,
         workers: Option<&Workers>,
         tasks: &[Task],
-        world_at: &dyn Fn(usize) -> World<'a>,
+        context_at: &dyn Fn(usize) -> RunContext<'a>,
     ) -> Vec<Outcome> {
-        let world = |task: &Task| world_at(tasks.element_offset(task).expect("it is one of them"));
-        let Some(workers) = workers else { return tasks.iter().map(|task| self.run_here(task, world(task))).collect() };
-        let surround = |task: &Task| Outside::new(&self.services, world(task), task.job.envelope.value_chain);
+        let context = |task: &Task| context_at(tasks.element_offset(task).expect("it is one of them"));
+        let Some(workers) = workers else {
+            return tasks.iter().map(|task| self.run_here(task, context(task))).collect();
+        };
+        let make_io = |task: &Task| LocalIo::new(&self.services, context(task), task.job.envelope.value_chain);
         let goes_away = |task: &Task| task.chain.steps.iter().any(|step| step.class.wants_isolation());
         // Only a stream that runs classes here has to wait for those before it.
         let ends_a_batch = |task: &Task| !task.chain.steps.is_empty() && !goes_away(task);
         let mut outcomes = Vec::with_capacity(tasks.len());
         for batch in tasks.split_inclusive(ends_a_batch) {
             let sent: Vec<&Task> = batch.iter().filter(|task| goes_away(task)).collect();
-            let mut returned = workers.run(&sent, &surround).into_iter();
+            let mut returned = workers.run(&sent, &make_io).into_iter();
             outcomes.extend(batch.iter().map(|task| match goes_away(task) {
                 true => returned.next().expect("each task has an outcome"),
-                false => self.run_here(task, world(task)),
+                false => self.run_here(task, context(task)),
             }));
         }
         outcomes
     }
 
-    fn run_here(&self, Task { chain, job }: &Task, world: World) -> Outcome {
+    fn run_here(&self, Task { chain, job }: &Task, context: RunContext) -> Outcome {
         if chain.steps.is_empty() {
             return Outcome { outputs: Spool::unchanged(job), ..Outcome::default() };
         }
-        let mut outside = Outside::new(&self.services, world, job.envelope.value_chain);
-        let ending = chain::run(&chain.steps, job, self.limits, &mut outside);
-        outside.into_outcome(ending)
+        let mut io = LocalIo::new(&self.services, context, job.envelope.value_chain);
+        let ending = stream::run(&chain.steps, job, self.limits, &mut io);
+        io.into_outcome(ending)
     }
 }

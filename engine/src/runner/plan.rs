@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 
 use super::Runner;
-use crate::chain::Step;
+use crate::chain::{Chain, Step};
 use crate::plugins::Catalog;
 use crate::rules::Matcher;
-use crate::task::{Chain, Counters, World};
+use crate::stream::{Counters, RunContext};
 use crate::types::Types;
 use crate::{Envelope, Rule, Stage};
 
@@ -72,8 +72,8 @@ impl Plan {
         }
     }
 
-    pub fn world<'a>(&'a self, counters: &'a dyn Counters, dry_run: bool) -> World<'a> {
-        World { types: &self.types, counters, dry_run, is_muted: false }
+    pub fn context<'a>(&'a self, counters: &'a dyn Counters, dry_run: bool) -> RunContext<'a> {
+        RunContext { types: &self.types, counters, dry_run, is_muted: false }
     }
 
     /// The positions in `rules` of those that run on a message.
@@ -86,7 +86,7 @@ impl Plan {
     pub fn chain(
         &self,
         runner: &Runner,
-        world: World,
+        context: RunContext,
         stage: Stage,
         envelope: &Envelope,
     ) -> Result<Arc<Chain>, Unavailable> {
@@ -94,7 +94,7 @@ impl Plan {
         if let Some(chain) = self.chains.read().get(&positions) {
             return Ok(chain.clone());
         }
-        let steps = positions.iter().map(|at| self.step(runner, world, *at as usize)).collect::<Result<_, _>>()?;
+        let steps = positions.iter().map(|at| self.step(runner, context, *at as usize)).collect::<Result<_, _>>()?;
         let (chain, mut chains) = (Arc::new(Chain::new(steps)), self.chains.write());
         if chains.len() >= MAX_CACHED_CHAINS {
             chains.clear();
@@ -104,7 +104,7 @@ impl Plan {
     }
 
     /// The rule at a position, with its class configured.
-    pub fn step(&self, runner: &Runner, world: World, position: usize) -> Result<Arc<Step>, Unavailable> {
+    pub fn step(&self, runner: &Runner, context: RunContext, position: usize) -> Result<Arc<Step>, Unavailable> {
         let (rule, mut readiness) = (&self.rules[position], self.readiness[position].lock());
         let unavailable = |reason: &String| Unavailable { rule: rule.clone(), reason: reason.clone() };
         match &*readiness {
@@ -113,7 +113,7 @@ impl Plan {
             _ => {}
         }
         let started = Instant::now();
-        let prepared = self.prepare(runner, world, rule.clone());
+        let prepared = self.prepare(runner, context, rule.clone());
         *readiness = match &prepared {
             Ok(step) => Readiness::Ready(step.clone()),
             // A class that hangs on its Config must not take up most of the engine's time.
@@ -126,9 +126,9 @@ impl Plan {
     }
 
     /// Finds the class of any rule, saved or not, and has it take the Config.
-    pub fn prepare(&self, runner: &Runner, world: World, rule: Arc<Rule>) -> Result<Arc<Step>, String> {
+    pub fn prepare(&self, runner: &Runner, context: RunContext, rule: Arc<Rule>) -> Result<Arc<Step>, String> {
         let class = self.catalog.class(&rule.definition.class)?.clone();
         let step = Arc::new(Step::new(rule, class)?);
-        runner.check(&step, world).map(|()| step)
+        runner.check(&step, context).map(|()| step)
     }
 }

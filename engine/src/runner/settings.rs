@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::chain::HOST;
 use crate::limits::Limits;
 use crate::services::Services;
+use crate::stream::HOST;
 use crate::{Error, Isolation, Library, Result, plugins};
 
 #[derive(Clone, Default)]

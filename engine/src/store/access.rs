@@ -44,11 +44,11 @@ impl Store {
     }
 
     pub fn access_tokens(&self) -> Result<Vec<AccessToken>> {
-        self.glance(|tx| tx.rows(&format!("{SELECT} ORDER BY value_chain_id, created_at, name"), &[], read))
+        self.quick_read(|tx| tx.rows(&format!("{SELECT} ORDER BY value_chain_id, created_at, name"), &[], read))
     }
 
     pub fn live_access_token(&self, hash: &str) -> Result<Option<AccessToken>> {
         let select = format!("{SELECT} WHERE secret_hash = ?1 AND revoked_at IS NULL");
-        self.glance(|tx| tx.row(&select, &values![hash], read))
+        self.quick_read(|tx| tx.row(&select, &values![hash], read))
     }
 }

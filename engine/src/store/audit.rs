@@ -3,7 +3,7 @@
 use super::Store;
 use super::sql::values;
 use super::tx::Tx;
-use crate::task::Chain;
+use crate::chain::Chain;
 use crate::{Event, Result};
 
 /// The caller also sets the message's `entries` to `entry`.

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::contents::{self, Content, Place};
+use super::contents::{self, Content, ContentRows};
 use super::leases::new_nonce;
 use super::queues::{COLUMNS, Queue};
 use super::settle::{End, Settlement};
@@ -17,7 +17,7 @@ use crate::{Error, LeaseToken, QueueName, Result, State};
 pub(super) const MAX_BATCH_BYTES: u64 = 32 << 20;
 
 /// What a consumer learns of a queue without taking the write lock.
-pub(crate) struct Outlook {
+pub(crate) struct QueueSnapshot {
     pub queue: Queue,
     pub generation: i64,
     pub has_holds: bool,
@@ -35,7 +35,7 @@ pub(crate) struct Claimed {
 }
 
 pub(crate) struct Claim {
-    /// These two as they were once the messages were chosen, which may be long after the outlook.
+    /// These two as they were once the messages were chosen, which may be long after the snapshot.
     pub queue: Queue,
     pub generation: i64,
     pub leased: Vec<Claimed>,
@@ -44,7 +44,7 @@ pub(crate) struct Claim {
 }
 
 impl Store {
-    pub fn outlook(&self, name: &QueueName) -> Result<Option<Outlook>> {
+    pub fn snapshot(&self, name: &QueueName) -> Result<Option<QueueSnapshot>> {
         static SELECT: LazyLock<String> = LazyLock::new(|| {
             let first = |state| {
                 format!("(SELECT min(due_at) FROM message WHERE queue_id = q.id AND state = '{state}' AND blocked = 0)")
@@ -57,36 +57,37 @@ impl Store {
                 first(State::Leased)
             )
         });
-        self.glance(|tx| {
+        self.quick_read(|tx| {
             let found = tx.row(&SELECT, &values![name.value_chain, &name.name], |row| {
                 let (queue, generation, has_holds) = (Queue::read(row)?, row.take()?, row.take()?);
                 let (ready, first_wait_ends, first_lease_ends) = (row.take()?, row.take()?, row.take()?);
-                let outlook = Outlook { queue, generation, has_holds, due_in: None, first_wait_ends, first_lease_ends };
-                Ok((outlook, [ready, first_wait_ends, first_lease_ends].into_iter().flatten().min()))
+                let snapshot =
+                    QueueSnapshot { queue, generation, has_holds, due_in: None, first_wait_ends, first_lease_ends };
+                Ok((snapshot, [ready, first_wait_ends, first_lease_ends].into_iter().flatten().min()))
             })?;
-            let Some((outlook, due_at)) = found else { return Ok(None) };
+            let Some((snapshot, due_at)) = found else { return Ok(None) };
             let due_in = match due_at {
                 Some(due_at @ 1..) => Some(duration(due_at - tx.now()?)),
                 at_once_or_never => at_once_or_never.map(duration),
             };
-            Ok(Some(Outlook { due_in, ..outlook }))
+            Ok(Some(QueueSnapshot { due_in, ..snapshot }))
         })
     }
 
     /// Frees the messages of the `satisfied` holds, and then leases up to `max`, oldest first.
-    pub fn claim(&self, outlook: &Outlook, max: usize, satisfied: &[holds::Freeing]) -> Result<Claim> {
+    pub fn claim(&self, snapshot: &QueueSnapshot, max: usize, satisfied: &[holds::SatisfiedHold]) -> Result<Claim> {
         static SELECT: LazyLock<String> = LazyLock::new(|| {
             format!("SELECT {COLUMNS}, (SELECT generation FROM installation) FROM queue q WHERE id = ?1")
         });
         self.write(|tx| {
-            let (queue, mut failed, now) = (&outlook.queue, Vec::new(), tx.now()?);
+            let (queue, mut failed, now) = (&snapshot.queue, Vec::new(), tx.now()?);
             let has_passed = |end: Option<i64>| end.is_some_and(|end| end <= now);
             holds::release(tx, queue, satisfied, max)?;
-            if has_passed(outlook.first_wait_ends) {
+            if has_passed(snapshot.first_wait_ends) {
                 end_waits(tx, queue)?;
             }
             let expired =
-                if has_passed(outlook.first_lease_ends) { take_expired(tx, queue, &mut failed)? } else { None };
+                if has_passed(snapshot.first_lease_ends) { take_expired(tx, queue, &mut failed)? } else { None };
             let chosen = expired.map_or_else(|| choose_ready(tx, queue, max), |one| Ok(vec![one]))?;
 
             let latest = tx.row(&SELECT, &values![queue.id], |row| Ok((Queue::read(row)?, row.take()?)))?;
@@ -102,7 +103,7 @@ struct Candidate {
     id: i64,
     attempts: u32,
     size: u64,
-    place: Place,
+    place: ContentRows,
 }
 
 impl Candidate {
@@ -114,7 +115,7 @@ impl Candidate {
             id,
             attempts,
             size,
-            place: Place { submission: row.take()?, body: row.take::<bool>()?.then_some(id) },
+            place: ContentRows { submission: row.take()?, body: row.take::<bool>()?.then_some(id) },
         })
     }
 }
@@ -166,7 +167,7 @@ fn choose_ready(tx: &mut Tx, queue: &Queue, max: usize) -> Result<Vec<Candidate>
 }
 
 fn lease(tx: &mut Tx, queue: &Queue, chosen: Vec<Candidate>) -> Result<Vec<Claimed>> {
-    let (ids, places): (Vec<i64>, Vec<Place>) = chosen.iter().map(|each| (each.id, each.place)).unzip();
+    let (ids, places): (Vec<i64>, Vec<ContentRows>) = chosen.iter().map(|each| (each.id, each.place)).unzip();
     let (until, nonce) = (tx.now()? + millis(queue.settings.lease), new_nonce(!queue.settings.retention.is_zero()));
     tx.change_for(
         "UPDATE message SET state = 'leased', due_at = ?2, nonce = ?3, alone = ?4, attempts = attempts + 1 WHERE id IN ?1",

@@ -11,7 +11,7 @@ use crate::{Envelope, Error, Result};
 
 /// The rows that hold a message's content.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct ContentRows {
     pub submission: i64,
     pub body: Option<i64>,
 }
@@ -65,7 +65,7 @@ impl Rows {
 }
 
 /// In the order of `places`. A damaged row is an error for its own messages alone.
-pub(super) fn read(tx: &mut Tx, places: &[Place]) -> Result<Vec<Result<Content>>> {
+pub(super) fn read(tx: &mut Tx, places: &[ContentRows]) -> Result<Vec<Result<Content>>> {
     let (mut bodies, mut originals) = (Rows::default(), Rows::default());
     let ids = places.iter().filter_map(|place| place.body).collect();
     bodies.fetch(tx, "SELECT message_id, envelope, payload FROM body WHERE message_id IN ?1", ids)?;

@@ -4,7 +4,7 @@ use super::Store;
 use super::sql::values;
 use super::tx::{Lock, Tx, index_key};
 use crate::failure::Fault;
-use crate::task::Counters;
+use crate::stream::Counters;
 use crate::{Error, Result};
 
 /// How long a retry gets the same number: 90 days.

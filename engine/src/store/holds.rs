@@ -14,7 +14,7 @@ pub(crate) struct Hold {
 }
 
 /// A hold whose messages an engine can run.
-pub(crate) struct Freeing {
+pub(crate) struct SatisfiedHold {
     pub hold: i64,
     /// They came back when it last freed them, as they do while another node lacks a class. It then frees only as
     /// many as it claims, or the two nodes would pass the whole backlog to and fro at each claim.
@@ -23,7 +23,7 @@ pub(crate) struct Freeing {
 
 impl Store {
     pub fn holds(&self, queue: &Queue) -> Result<Vec<Hold>> {
-        self.glance(|tx| {
+        self.quick_read(|tx| {
             let parameters = values![queue.id, tx.now()?];
             tx.rows("SELECT id, cause, until_at <= ?2 FROM hold WHERE queue_id = ?1", &parameters, |row| {
                 Ok(Hold { id: row.take()?, cause: row.take()?, is_due: row.take()? })
@@ -44,13 +44,13 @@ pub(super) fn record(tx: &mut Tx, queue: i64, cause: &str, until: i64) -> Result
     Ok(id)
 }
 
-pub(super) fn release(tx: &mut Tx, queue: &Queue, holds: &[Freeing], max: usize) -> Result<()> {
+pub(super) fn release(tx: &mut Tx, queue: &Queue, holds: &[SatisfiedHold], max: usize) -> Result<()> {
     if holds.is_empty() {
         return Ok(());
     }
     tx.lock([Lock::holds(queue.id)])?;
     let mut oldest = Vec::<i64>::new();
-    for Freeing { hold, is_contested } in holds {
+    for SatisfiedHold { hold, is_contested } in holds {
         if *is_contested {
             let some = tx.rows(
                 "SELECT id FROM message WHERE queue_id = ?1 AND state = 'held' AND blocked = 0 AND due_at = ?2

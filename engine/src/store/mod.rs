@@ -4,16 +4,16 @@
 
 mod access;
 mod audit;
-mod bells;
-mod carpool;
 mod claim;
 mod contents;
 mod counters;
 mod express;
+mod group_commit;
 mod holds;
 mod inspect;
 mod leases;
 mod nodes;
+mod notifier;
 mod order;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -39,10 +39,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use bells::Bells;
-pub(crate) use claim::{Claim, Claimed, Outlook};
-pub(crate) use holds::{Freeing, Hold};
+pub(crate) use claim::{Claim, Claimed, QueueSnapshot};
+pub(crate) use holds::{Hold, SatisfiedHold};
 pub(crate) use nodes::Heartbeat;
+pub(crate) use notifier::QueueNotifier;
 pub(crate) use queues::Queue;
 pub(crate) use replay::Rerun;
 pub(crate) use rules::RuleEdits;
@@ -72,7 +72,7 @@ pub(crate) struct Store {
     /// Present where there is one writer at a time.
     submitters: Option<submit::Submitters>,
     is_postgres: bool,
-    pub bells: Arc<Bells>,
+    pub notifier: Arc<QueueNotifier>,
 }
 
 /// The PostgreSQL URL that a location is, if it is no file. A mistyped one may hold a password, so it is not quoted.
@@ -98,12 +98,12 @@ impl Store {
             }
         };
         let submitters = url.is_none().then(submit::Submitters::new);
-        Ok(Self { database, clock: options.clock, submitters, is_postgres: url.is_some(), bells: Arc::default() })
+        Ok(Self { database, clock: options.clock, submitters, is_postgres: url.is_some(), notifier: Arc::default() })
     }
 
     /// How often a waiting consumer must look for what other processes did, given what it will be told.
     pub fn poll_every(&self) -> Duration {
-        Duration::from_millis(if self.database.watch(&self.bells) { 1000 } else { 50 })
+        Duration::from_millis(if self.database.watch(&self.notifier) { 1000 } else { 50 })
     }
 
     /// This machine's time, for classes and for pacing. Stored times come from the database's clock.
@@ -115,18 +115,18 @@ impl Store {
         let mut done = None;
         self.database.run(access, &mut |sql| {
             let mut tx = Tx::new(sql, self.clock.as_ref());
-            done = Some((work(&mut tx)?, tx.bells));
-            if tx.bells == 0 { Ok(()) } else { tx.sql.announce(tx.bells) }
+            done = Some((work(&mut tx)?, tx.wake_mask));
+            if tx.wake_mask == 0 { Ok(()) } else { tx.sql.announce(tx.wake_mask) }
         })?;
-        let (result, bells) = done.expect("the work ran");
-        if bells != 0 {
-            self.bells.ring(bells);
+        let (result, wake_mask) = done.expect("the work ran");
+        if wake_mask != 0 {
+            self.notifier.notify(wake_mask);
         }
         Ok(result)
     }
 
-    fn glance<T>(&self, work: impl FnMut(&mut Tx) -> Result<T>) -> Result<T> {
-        self.run(Access::Glance, work)
+    fn quick_read<T>(&self, work: impl FnMut(&mut Tx) -> Result<T>) -> Result<T> {
+        self.run(Access::QuickRead, work)
     }
 
     fn read<T>(&self, work: impl FnMut(&mut Tx) -> Result<T>) -> Result<T> {

@@ -20,7 +20,7 @@ pub(crate) struct Heartbeat {
 }
 
 impl Store {
-    pub fn beat(&self, Heartbeat { id, role, host, libraries }: &Heartbeat) -> Result<()> {
+    pub fn save_heartbeat(&self, Heartbeat { id, role, host, libraries }: &Heartbeat) -> Result<()> {
         let libraries = serde_json::to_string(libraries).expect("names are plain data");
         self.write(|tx| {
             let now = tx.now()?;
@@ -39,7 +39,7 @@ impl Store {
     }
 
     pub fn nodes(&self) -> Result<Vec<NodeInfo>> {
-        self.glance(listed)
+        self.quick_read(listed)
     }
 }
 

@@ -6,7 +6,7 @@ use super::tx::{Lock, Tx};
 use crate::Result;
 
 /// A message to delete, with what tells where else it has rows.
-pub(super) struct Doomed {
+pub(super) struct MessageRows {
     pub id: i64,
     pub submission: i64,
     pub has_body: bool,
@@ -14,7 +14,7 @@ pub(super) struct Doomed {
     pub has_trail: bool,
 }
 
-impl Doomed {
+impl MessageRows {
     pub const COLUMNS: &str = "id, submission_id, has_body, has_siblings, entries";
 
     pub fn read(row: &mut Row) -> Result<Self> {
@@ -29,8 +29,8 @@ impl Doomed {
 }
 
 /// An original goes with the last of its messages.
-pub(super) fn delete(tx: &mut Tx, messages: &[Doomed]) -> Result<()> {
-    let list = |pick: fn(&Doomed) -> Option<i64>| messages.iter().filter_map(pick).collect::<Vec<_>>();
+pub(super) fn delete(tx: &mut Tx, messages: &[MessageRows]) -> Result<()> {
+    let list = |pick: fn(&MessageRows) -> Option<i64>| messages.iter().filter_map(pick).collect::<Vec<_>>();
     tx.change_for("DELETE FROM message WHERE id IN ?1", &list(|each| Some(each.id)), &[])?;
     tx.change_for("DELETE FROM body WHERE message_id IN ?1", &list(|each| each.has_body.then_some(each.id)), &[])?;
     let with_trail = list(|each| each.has_trail.then_some(each.id));
@@ -98,9 +98,9 @@ fn purge_queue(tx: &mut Tx, queue: i64, cutoff: i64, limit: usize) -> Result<usi
     let select = format!(
         "SELECT {} FROM message WHERE queue_id = ?1 AND state = 'done' AND blocked = 0 AND due_at <= ?2
          ORDER BY due_at LIMIT ?3 FOR UPDATE SKIP LOCKED",
-        Doomed::COLUMNS
+        MessageRows::COLUMNS
     );
-    let messages = tx.rows(&select, &values![queue, cutoff, limit], Doomed::read)?;
+    let messages = tx.rows(&select, &values![queue, cutoff, limit], MessageRows::read)?;
     delete(tx, &messages)?;
     let journalled = tx.rows(
         "SELECT id FROM submission WHERE queue_id = ?1 AND outcome <> 'queued' AND received_at <= ?2 LIMIT ?3 FOR UPDATE SKIP LOCKED",

@@ -2,17 +2,17 @@
 
 use super::Store;
 use super::audit::{self, NewEntry};
-use super::bells::Bells;
+use super::notifier::QueueNotifier;
 use super::order::OrderKeys;
-use super::purge::{self, Doomed};
+use super::purge::{self, MessageRows};
 use super::selection::{MESSAGES, Selection};
 use super::sql::values;
 use super::tx::Tx;
 use crate::{Event, MessageFilter, Remedy, Result, State};
 
 /// A message that this transaction has locked.
-pub(super) struct Patient {
-    pub rows: Doomed,
+pub(super) struct LockedMessage {
+    pub rows: MessageRows,
     pub state: State,
     /// A consumer has it, and its lease has not run out.
     pub is_busy: bool,
@@ -25,16 +25,16 @@ pub(super) struct Patient {
     has_staged: bool,
 }
 
-impl Patient {
+impl LockedMessage {
     /// Locks those of `ids` that exist, and gives them by id.
     pub fn lock(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Self>> {
-        let (now, columns) = (tx.now()?, Doomed::COLUMNS);
+        let (now, columns) = (tx.now()?, MessageRows::COLUMNS);
         let select = format!(
             "SELECT {columns}, state, due_at, parent_id, port, queue_id, order_key, entries, attempts, has_staged
              FROM message WHERE id IN ?1 ORDER BY id FOR UPDATE"
         );
         tx.rows(&select, &values![ids], |row| {
-            let (rows, state, due_at) = (Doomed::read(row)?, row.take::<&str>()?.parse()?, row.take::<i64>()?);
+            let (rows, state, due_at) = (MessageRows::read(row)?, row.take::<&str>()?.parse()?, row.take::<i64>()?);
             Ok(Self {
                 rows,
                 state,
@@ -51,16 +51,16 @@ impl Patient {
     }
 }
 
-fn ids_of(patients: &[Patient]) -> Vec<i64> {
-    patients.iter().map(|patient| patient.rows.id).collect()
+fn ids_of(messages: &[LockedMessage]) -> Vec<i64> {
+    messages.iter().map(|message| message.rows.id).collect()
 }
 
-fn keys_of(patients: &[Patient]) -> OrderKeys<'_> {
-    OrderKeys::new(patients.iter().map(|patient| (patient.queue, patient.order_key.as_deref())))
+fn keys_of(messages: &[LockedMessage]) -> OrderKeys<'_> {
+    OrderKeys::new(messages.iter().map(|message| (message.queue, message.order_key.as_deref())))
 }
 
 /// The messages that pass a filter and that a remedy applies to.
-fn curable<'a>(tx: &mut Tx, remedy: Remedy, filter: &'a MessageFilter) -> Result<Selection<'a>> {
+fn remediable<'a>(tx: &mut Tx, remedy: Remedy, filter: &'a MessageFilter) -> Result<Selection<'a>> {
     let now = tx.now()?;
     let mut selection = Selection::of_messages(tx, filter)?;
     let states: Vec<String> = remedy.states().iter().map(|state| format!("'{state}'")).collect();
@@ -77,26 +77,26 @@ fn curable<'a>(tx: &mut Tx, remedy: Remedy, filter: &'a MessageFilter) -> Result
 
 impl Store {
     /// It takes no lock, so that a long search keeps no writer waiting.
-    pub fn find_curable(&self, remedy: Remedy, filter: &MessageFilter) -> Result<Vec<i64>> {
-        self.read(|tx| curable(tx, remedy, filter)?.ids(tx, MESSAGES))
+    pub fn find_remediable(&self, remedy: Remedy, filter: &MessageFilter) -> Result<Vec<i64>> {
+        self.read(|tx| remediable(tx, remedy, filter)?.ids(tx, MESSAGES))
     }
 
-    pub fn count_curable(&self, remedy: Remedy, filter: &MessageFilter) -> Result<u64> {
-        self.read(|tx| curable(tx, remedy, filter)?.count(tx, MESSAGES))
+    pub fn count_remediable(&self, remedy: Remedy, filter: &MessageFilter) -> Result<u64> {
+        self.read(|tx| remediable(tx, remedy, filter)?.count(tx, MESSAGES))
     }
 
     /// Applies a remedy to those of `ids` that still pass the filter, and gives them.
-    pub fn cure(&self, remedy: Remedy, filter: &MessageFilter, ids: &[i64]) -> Result<Vec<i64>> {
+    pub fn apply_remedy(&self, remedy: Remedy, filter: &MessageFilter, ids: &[i64]) -> Result<Vec<i64>> {
         let filter = MessageFilter { ids: Some(ids.to_vec()), newest_first: false, ..filter.clone() };
         self.write(|tx| {
-            let mut patients = Patient::lock(tx, ids)?;
-            let still = curable(tx, remedy, &filter)?.ids(tx, MESSAGES)?;
-            patients.retain(|patient| still.binary_search(&patient.rows.id).is_ok());
+            let mut messages = LockedMessage::lock(tx, ids)?;
+            let still = remediable(tx, remedy, &filter)?.ids(tx, MESSAGES)?;
+            messages.retain(|message| still.binary_search(&message.rows.id).is_ok());
             match remedy {
-                Remedy::Retry => revive(tx, &patients, Event::Retried)?,
-                Remedy::Redeliver => revive(tx, &patients, Event::Redelivered)?,
-                Remedy::Skip => close(tx, &patients, Event::Skipped)?,
-                Remedy::Purge => delete(tx, patients)?,
+                Remedy::Retry => make_ready(tx, &messages, Event::Retried)?,
+                Remedy::Redeliver => make_ready(tx, &messages, Event::Redelivered)?,
+                Remedy::Skip => close(tx, &messages, Event::Skipped)?,
+                Remedy::Purge => delete(tx, messages)?,
             }
             Ok(still)
         })
@@ -109,57 +109,57 @@ impl Store {
 }
 
 /// Makes messages ready, each in its old place in the line of its order key.
-fn revive(tx: &mut Tx, patients: &[Patient], event: Event) -> Result<()> {
-    let keys = keys_of(patients);
+fn make_ready(tx: &mut Tx, messages: &[LockedMessage], event: Event) -> Result<()> {
+    let keys = keys_of(messages);
     keys.block(tx)?;
     tx.execute_for(
         "UPDATE message SET state = 'ready', due_at = 0, attempts = 0, entries = entries + 1, error = NULL,
          blocked = CASE WHEN order_key IS NULL THEN 0 ELSE 1 END WHERE id IN ?1",
-        &ids_of(patients),
+        &ids_of(messages),
     )?;
     keys.advance(tx)?;
-    record(tx, patients, event)
+    record(tx, messages, event)
 }
 
 /// Makes messages done without delivering them.
-pub(super) fn close(tx: &mut Tx, patients: &[Patient], event: Event) -> Result<()> {
-    discard_staged(tx, patients)?;
-    let (ids, now) = (ids_of(patients), tx.now()?);
+pub(super) fn close(tx: &mut Tx, messages: &[LockedMessage], event: Event) -> Result<()> {
+    discard_staged(tx, messages)?;
+    let (ids, now) = (ids_of(messages), tx.now()?);
     tx.execute(
         "UPDATE message SET state = 'done', due_at = ?2, blocked = 0, nonce = 0, entries = entries + 1, has_staged = 0,
          log = NULL, error = NULL WHERE id IN ?1",
         &values![&ids, now],
     )?;
-    keys_of(patients).advance(tx)?;
-    record(tx, patients, event)
+    keys_of(messages).advance(tx)?;
+    record(tx, messages, event)
 }
 
-fn delete(tx: &mut Tx, patients: Vec<Patient>) -> Result<()> {
-    discard_staged(tx, &patients)?;
-    purge::delete(tx, &patients.iter().map(|patient| Doomed { ..patient.rows }).collect::<Vec<_>>())?;
-    tx.bells = Bells::ALL;
-    keys_of(&patients).advance(tx)
+fn delete(tx: &mut Tx, messages: Vec<LockedMessage>) -> Result<()> {
+    discard_staged(tx, &messages)?;
+    purge::delete(tx, &messages.iter().map(|message| MessageRows { ..message.rows }).collect::<Vec<_>>())?;
+    tx.wake_mask = QueueNotifier::ALL;
+    keys_of(&messages).advance(tx)
 }
 
 /// Drops what a lease that ran out has left behind.
-fn discard_staged(tx: &mut Tx, patients: &[Patient]) -> Result<()> {
-    for Patient { rows, entries, .. } in patients.iter().filter(|patient| patient.has_staged) {
+fn discard_staged(tx: &mut Tx, messages: &[LockedMessage]) -> Result<()> {
+    for LockedMessage { rows, entries, .. } in messages.iter().filter(|message| message.has_staged) {
         tx.execute("DELETE FROM delivered WHERE message_id = ?1 AND entry > ?2", &values![rows.id, *entries])?;
         tx.execute("DELETE FROM staged WHERE message_id = ?1", &values![rows.id])?;
     }
     Ok(())
 }
 
-fn record(tx: &mut Tx, patients: &[Patient], event: Event) -> Result<()> {
-    let entry = |patient: &Patient| NewEntry {
-        message: patient.rows.id,
-        entry: patient.entries + 1,
-        attempt: patient.attempts,
+fn record(tx: &mut Tx, messages: &[LockedMessage], event: Event) -> Result<()> {
+    let entry = |message: &LockedMessage| NewEntry {
+        message: message.rows.id,
+        entry: message.entries + 1,
+        attempt: message.attempts,
         event,
         chain: None,
         error: None,
         log: None,
     };
-    tx.bells = Bells::ALL;
-    audit::record(tx, patients.iter().map(entry))
+    tx.wake_mask = QueueNotifier::ALL;
+    audit::record(tx, messages.iter().map(entry))
 }

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::recover::{Patient, close};
+use super::recover::{LockedMessage, close};
 use super::selection::{OWN_MESSAGES, Selection};
 use super::sql::values;
 use super::submit::{PortCounts, Submission, submit};
@@ -146,19 +146,19 @@ fn supersede(tx: &mut Tx, submission: i64, withheld_ports: &[String]) -> Result<
         let Some(newest) = ids.last() else { return Ok((cancelled, delivered)) };
         last = *newest;
         for page in ids.chunks(PAGE) {
-            let mut patients = Patient::lock(tx, page)?;
+            let mut messages = LockedMessage::lock(tx, page)?;
             // The replay gives again what came of a message that it replaces, and nothing else.
-            patients.retain(|patient| {
-                let is_replaced = match (patient.parent, &patient.port) {
+            messages.retain(|message| {
+                let is_replaced = match (message.parent, &message.port) {
                     (Some(parent), _) => withheld_ports.is_empty() || replaced.contains(&parent),
                     (None, port) => port.as_ref().is_none_or(|port| !withheld_ports.contains(port)),
                 };
-                is_replaced && replaced.insert(patient.rows.id)
+                is_replaced && replaced.insert(message.rows.id)
             });
-            if let Some(patient) = patients.iter().find(|patient| patient.is_busy) {
-                return Err(busy(patient.rows.id));
+            if let Some(message) = messages.iter().find(|message| message.is_busy) {
+                return Err(busy(message.rows.id));
             }
-            let ids: Vec<i64> = patients.iter().map(|patient| patient.rows.id).collect();
+            let ids: Vec<i64> = messages.iter().map(|message| message.rows.id).collect();
             delivered.extend(tx.rows(
                 &format!(
                     "SELECT DISTINCT message_id FROM audit_entry WHERE message_id IN ?1 AND {WAS_DELIVERED} ORDER BY 1"
@@ -166,9 +166,9 @@ fn supersede(tx: &mut Tx, submission: i64, withheld_ports: &[String]) -> Result<
                 &values![&ids],
                 |row| row.take::<i64>(),
             )?);
-            patients.retain(|patient| patient.state != State::Done);
-            cancelled.extend(patients.iter().map(|patient| patient.rows.id));
-            close(tx, &patients, Event::Cancelled)?;
+            messages.retain(|message| message.state != State::Done);
+            cancelled.extend(messages.iter().map(|message| message.rows.id));
+            close(tx, &messages, Event::Cancelled)?;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::bells::Bells;
+use super::notifier::QueueNotifier;
 use super::sql::{Row, Value, values};
 use super::tx::Tx;
 use super::{Store, types};
@@ -31,11 +31,11 @@ pub(crate) struct RuleEdits<'a, 'b>(&'a mut Tx<'b>);
 impl Store {
     /// It moves whenever a rule or a type changes.
     pub fn generation(&self) -> Result<i64> {
-        self.glance(|tx| installation(tx, "SELECT generation FROM installation"))
+        self.quick_read(|tx| installation(tx, "SELECT generation FROM installation"))
     }
 
     pub fn salt(&self) -> Result<i64> {
-        self.glance(|tx| installation(tx, "SELECT salt FROM installation"))
+        self.quick_read(|tx| installation(tx, "SELECT salt FROM installation"))
     }
 
     pub fn rule_book(&self) -> Result<RuleBook> {
@@ -55,14 +55,14 @@ impl Store {
         let read = |row: &mut Row| {
             Ok(RuleRevision { action: row.take::<&str>()?.parse()?, at: row.take()?, rule: read_rule(row)? })
         };
-        self.glance(|tx| tx.rows(&select, &values![first, last], read))
+        self.quick_read(|tx| tx.rows(&select, &values![first, last], read))
     }
 
     pub fn edit_rules<T>(&self, mut edit: impl FnMut(&mut RuleEdits) -> Result<T>) -> Result<T> {
         self.write(|tx| {
             // Every change of a rule updates this row.
             installation(tx, "SELECT generation FROM installation FOR UPDATE")?;
-            tx.bells = Bells::ALL;
+            tx.wake_mask = QueueNotifier::ALL;
             edit(&mut RuleEdits(tx))
         })
     }

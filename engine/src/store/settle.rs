@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::audit::{self, NewEntry};
 use super::leases::{Lease, find_leases};
 use super::order::OrderKeys;
-use super::purge::{self, Doomed};
+use super::purge::{self, MessageRows};
 use super::sql::values;
 use super::tx::Tx;
 use super::{Store, holds, stage};
@@ -83,14 +83,14 @@ fn finish(tx: &mut Tx, done: Vec<(&Lease, NewEntry)>) -> Result<()> {
     let leaves_no_trace =
         |lease: &Lease| lease.queue.settings.retention.is_zero() && lease.entries == 0 && !lease.has_staged;
     let (gone, kept): (Vec<_>, Vec<_>) = done.into_iter().partition(|(lease, _)| leaves_no_trace(lease));
-    let doomed = gone.iter().map(|(lease, _)| Doomed {
+    let to_delete = gone.iter().map(|(lease, _)| MessageRows {
         id: lease.id,
         submission: lease.submission,
         has_body: lease.has_body,
         has_siblings: lease.has_siblings,
         has_trail: false,
     });
-    purge::delete(tx, &doomed.collect::<Vec<_>>())?;
+    purge::delete(tx, &to_delete.collect::<Vec<_>>())?;
     if !kept.is_empty() {
         let ids: Vec<i64> = kept.iter().map(|(lease, _)| lease.id).collect();
         let now = values![tx.now()?];

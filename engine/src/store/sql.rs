@@ -10,15 +10,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Bells;
+use super::QueueNotifier;
 use crate::{Error, Result};
 
 pub(crate) trait Database: Send + Sync {
     /// Runs `work` and, if it succeeds, commits. It may be run again after a deadlock or a lost connection.
     fn run(&self, access: Access, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()>;
 
-    /// Has what other nodes announce ring `bells` from now on. False if the database cannot.
-    fn watch(&self, _bells: &Arc<Bells>) -> bool {
+    /// Passes what other nodes announce to `notifier` from now on. False if the database cannot.
+    fn watch(&self, _notifier: &Arc<QueueNotifier>) -> bool {
         false
     }
 
@@ -32,7 +32,7 @@ pub(crate) trait Database: Send + Sync {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
     /// Short reads that need not agree with one another. Writers of this process may wait for them.
-    Glance,
+    QuickRead,
     /// Reads of one moment.
     Snapshot,
     /// One durable transaction.
@@ -79,7 +79,7 @@ pub(crate) trait Sql {
     }
 
     /// Tells other nodes, on commit, which of their waiting consumers to wake.
-    fn announce(&mut self, _bells: u32) -> Result<()> {
+    fn announce(&mut self, _wake_mask: u32) -> Result<()> {
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use super::publish::{NewRow, Publisher};
 use super::queues::Queues;
 use super::sql::values;
 use super::tx::{Lock, Tx, index_key};
-use crate::chain::Output;
+use crate::stream::Output;
 use crate::{Envelope, LeaseToken, Result};
 
 pub(crate) struct Staging<'a> {

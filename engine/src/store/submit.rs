@@ -8,19 +8,18 @@ use bytes::Bytes;
 use foldhash::HashSet;
 
 use super::Store;
-use super::carpool::Carpool;
+use super::group_commit::GroupCommit;
 use super::publish::{NewRow, Publisher};
 use super::queues::{Queue, Queues};
 use super::sql::values;
 use super::tx::{Lock, Tx, index_key};
-use crate::chain::Output;
 use crate::clock::millis;
-use crate::task::Spool;
+use crate::stream::{Output, Spool};
 use crate::{Enqueued, Envelope, Error, QueuedMessage, Result, SubmissionOutcome};
 
 /// One call's results, or why nothing of it was stored.
 type Stored = Result<Vec<Result<Enqueued>>>;
-pub(super) type Submitters = Carpool<Vec<Submission>, Stored>;
+pub(super) type Submitters = GroupCommit<Vec<Submission>, Stored>;
 
 /// A submission whose Enqueue chain has run.
 pub(crate) struct Submission {
@@ -91,7 +90,7 @@ impl Store {
         let asked: Vec<&str> = keys.iter().flatten().map(String::as_str).collect();
         let mut found = HashSet::<String>::default();
         if !asked.is_empty() {
-            found.extend(self.glance(|tx| {
+            found.extend(self.quick_read(|tx| {
                 // With the expiry in the statement, PostgreSQL may go by that index and read every receipt.
                 let select = "SELECT receipt_key, expires_at FROM receipt WHERE receipt_key IN ?1";
                 let receipts =
@@ -109,7 +108,7 @@ impl Store {
             return Ok(results);
         }
         let Some(submitters) = &self.submitters else { return self.write(|tx| submit(tx, &mut submissions)) };
-        let stored = submitters.ride(submissions, |calls| self.submit_together(calls));
+        let stored = submitters.submit(submissions, |calls| self.submit_together(calls));
         stored.unwrap_or_else(|| Err(Error::damaged("a write panicked")))
     }
 

@@ -72,14 +72,14 @@ impl Store {
     }
 
     fn highest(&self, select: &str) -> Result<i64> {
-        let found = self.glance(|tx| tx.row(select, &[], |row| Ok(row.take::<Option<i64>>()?.max(row.take()?))))?;
+        let found = self.quick_read(|tx| tx.row(select, &[], |row| Ok(row.take::<Option<i64>>()?.max(row.take()?))))?;
         Ok(found.flatten().unwrap_or(0))
     }
 
     /// The number that `key` was granted, if it was, and the counter's last number. It draws nothing.
     pub fn peek_counter(&self, value_chain: i64, counter: &str, key: Option<&str>) -> Result<(Option<u64>, u64)> {
         let name = index_key(counter);
-        let found = self.glance(|tx| {
+        let found = self.quick_read(|tx| {
             tx.row(
                 "SELECT (SELECT number FROM counter_grant WHERE value_chain_id = ?1 AND name = ?2 AND stream_key = ?3),
                  last_number FROM counter WHERE value_chain_id = ?1 AND name = ?2",

@@ -35,7 +35,7 @@ pub(crate) fn transfer(from: &Path, to: &str) -> Result<BTreeMap<String, u64>> {
     let mut counts = BTreeMap::new();
     Postgres::open(url, &Options::default())?.run(Access::Write, &mut |target| {
         let target = &mut Tx::new(target, None);
-        make_way(target, &tables)?;
+        prepare_target(target, &tables)?;
         for (table, columns) in &tables {
             counts.insert(table.clone(), copy(source, target, table, columns)?);
         }
@@ -76,7 +76,7 @@ fn tables(source: &mut Tx) -> Result<BTreeMap<String, Vec<String>>> {
     Ok(tables)
 }
 
-fn make_way(target: &mut Tx, tables: &BTreeMap<String, Vec<String>>) -> Result<()> {
+fn prepare_target(target: &mut Tx, tables: &BTreeMap<String, Vec<String>>) -> Result<()> {
     let is_used = |target: &mut Tx| {
         for table in tables.keys().filter(|table| *table != "installation") {
             if number(target, &format!("SELECT EXISTS (SELECT FROM {table})"))? != 0 {
@@ -98,7 +98,7 @@ fn make_way(target: &mut Tx, tables: &BTreeMap<String, Vec<String>>) -> Result<(
 fn copy(source: &mut Tx, target: &mut Tx, table: &str, columns: &[String]) -> Result<u64> {
     let columns: Vec<&str> = columns.iter().map(String::as_str).collect();
     let select = format!("SELECT {} FROM {table}", columns.join(", "));
-    let (mut sent, mut stored, mut batch, mut bytes) = (Tally::default(), Tally::default(), Vec::new(), 0);
+    let (mut sent, mut stored, mut batch, mut bytes) = (Checksum::default(), Checksum::default(), Vec::new(), 0);
     let mut flush = |batch: &mut Vec<Owned>| {
         let inserted = target.sql.insert(table, &columns, &batch.iter().map(Owned::value).collect::<Vec<_>>());
         batch.clear();
@@ -142,12 +142,12 @@ fn continue_ids(source: &mut Tx, target: &mut Tx) -> Result<()> {
 
 /// The number of rows and the sum of their hashes, which is the same in any order.
 #[derive(Default, PartialEq)]
-struct Tally {
+struct Checksum {
     rows: u64,
     sum: u128,
 }
 
-impl Tally {
+impl Checksum {
     fn add<'a>(&mut self, mut row: Row<'a>, width: usize) -> Result<Vec<Value<'a>>> {
         let (values, mut hash) = ((0..width).map(|_| row.take()).collect::<Result<Vec<Value>>>()?, Sha256::new());
         let mut put =

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
-use super::bells::Bells;
+use super::notifier::QueueNotifier;
 use super::sql::{Row, Sql, Value};
 use crate::clock::Clock;
 use crate::{QueueName, Result};
@@ -12,13 +12,13 @@ use crate::{QueueName, Result};
 pub(super) struct Tx<'a> {
     pub sql: &'a mut dyn Sql,
     now: Option<i64>,
-    /// The bells to ring once it has committed.
-    pub bells: u32,
+    /// The queues whose consumers are woken once it has committed. See [`QueueNotifier::of`].
+    pub wake_mask: u32,
 }
 
 impl<'a> Tx<'a> {
     pub fn new(sql: &'a mut dyn Sql, clock: Option<&Clock>) -> Self {
-        Self { sql, now: clock.map(Clock::millis), bells: 0 }
+        Self { sql, now: clock.map(Clock::millis), wake_mask: 0 }
     }
 
     /// The same throughout the transaction.
@@ -93,7 +93,7 @@ impl<'a> Tx<'a> {
 
     /// Notes that consumers of `queue` may have something to claim.
     pub fn wake(&mut self, queue: &QueueName) {
-        self.bells |= Bells::of(queue);
+        self.wake_mask |= QueueNotifier::of(queue);
     }
 }
 

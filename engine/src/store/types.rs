@@ -1,7 +1,7 @@
 //! Message types.
 
 use super::Store;
-use super::bells::Bells;
+use super::notifier::QueueNotifier;
 use super::sql::values;
 use super::tx::Tx;
 use crate::Result;
@@ -17,7 +17,7 @@ impl Store {
     pub fn set_type(&self, value_chain: i64, name: &str, schema: Option<&str>) -> Result<bool> {
         self.write(|tx| {
             tx.execute("UPDATE installation SET generation = generation + 1", &[])?;
-            tx.bells = Bells::ALL;
+            tx.wake_mask = QueueNotifier::ALL;
             let changed = match schema {
                 Some(schema) => tx.execute(
                     "INSERT INTO message_type (value_chain_id, name, json_schema) VALUES (?1, ?2, ?3)

@@ -32,10 +32,9 @@ use std::sync::{Arc, OnceLock};
 use chrono::{DateTime, Utc};
 pub use examples::check_examples;
 
-use crate::chain::Job;
 pub use crate::clock::Clock;
 use crate::runner::{Plan, Runner, Settings, Unavailable};
-use crate::task::{MemoryCounters, Task};
+use crate::stream::{Job, MemoryCounters, Task};
 use crate::types::Types;
 use crate::{
     ClassInfo, Failure, FailureKind, FilePlace, Isolation, Library, LogLine, NewMessage, OutputMessage, Result, Rule,
@@ -215,8 +214,8 @@ impl Harness {
         let (runner, plan) = self.start()?;
         let (envelope, payload) = message.seal(&runner.limits)?;
         let job = Job { envelope, payload, attempt: self.attempt, now: self.now, ..Job::default() };
-        let world = plan.world(&self.counters, false);
-        let chain = match plan.chain(runner, world, self.stage, &job.envelope) {
+        let context = plan.context(&self.counters, false);
+        let chain = match plan.chain(runner, context, self.stage, &job.envelope) {
             Ok(chain) => chain,
             Err(Unavailable { rule, reason }) => {
                 let failure = job.failure(FailureKind::Unavailable, &rule, reason);
@@ -224,7 +223,7 @@ impl Harness {
             }
         };
         let root_id = job.root_id();
-        let outcome = runner.run(&[Task { chain, job }], world).swap_remove(0);
+        let outcome = runner.run(&[Task { chain, job }], context).swap_remove(0);
         let outputs = outcome.outputs.into_vec()?.into_iter().map(|output| OutputMessage::new(&root_id, output));
         Ok(Run {
             outputs: outputs.collect(),

@@ -68,12 +68,12 @@ impl Breaker {
             let Streak { length, suspended, .. } = self.streaks.get(&suspect)?;
             let (until, last) = suspended.as_ref()?;
             let wait = until.checked_duration_since(Instant::now())?;
-            let (what, cure) = match suspect {
+            let (what, apply_remedy) = match suspect {
                 Suspect::Class { .. } => ("class", "its library changes"),
                 Suspect::Rule { .. } => ("rule", "it or its library changes"),
             };
             let reason = format!(
-                "the {what} crashed on {length} messages in a row, and is suspended for {:?} or until {cure}; \
+                "the {what} crashed on {length} messages in a row, and is suspended for {:?} or until {apply_remedy}; \
                  the last time, {last}",
                 self.cool_down
             );

@@ -9,10 +9,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Envelope;
-use crate::chain::{Ending, Job, LogLine, Output, Request, Sighting};
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::Export;
+use crate::stream::{Ending, Job, LogLine, Output, Request, TraceEvent};
 
 /// Frames may change with every release, so both sides must be of the same one.
 pub(super) const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -68,7 +68,7 @@ pub(super) enum Report {
     Inspected(Result<Vec<Export>, String>),
     Checked(Result<(), String>),
     Ended(Ending),
-    Sighting(Sighting),
+    TraceEvent(TraceEvent),
 }
 
 pub(super) type Answer = Result<String, Fault>;

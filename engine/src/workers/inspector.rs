@@ -5,10 +5,9 @@ use std::path::Path;
 use super::Workers;
 use super::frames::{Duty, LibraryPlan, Report};
 use super::worker::Worker;
-use crate::chain::Job;
 use crate::failure::Fault;
 use crate::plugins::Export;
-use crate::task::Outside;
+use crate::stream::{Job, LocalIo};
 
 /// Serves one scan of the plug-in folders.
 pub(crate) struct Inspector<'a> {
@@ -21,13 +20,13 @@ impl<'a> Inspector<'a> {
         Self { workers, worker: None }
     }
 
-    pub fn inspect(&mut self, copy: &Path, hash: &str, mut outside: Outside) -> Result<Vec<Export>, Fault> {
+    pub fn inspect(&mut self, copy: &Path, hash: &str, mut io: LocalIo) -> Result<Vec<Export>, Fault> {
         let Workers { isolation, limits, .. } = self.workers;
         let mut worker = self.worker.take().map_or_else(|| Worker::start(isolation), Ok).map_err(Fault::retry)?;
         worker.order(*limits, vec![Duty::Inspect(LibraryPlan { hash: hash.to_owned(), copy: Some(copy.into()) })]);
         let accept = |report| if let Report::Inspected(exports) = report { Some(exports) } else { None };
         let (exports, _) = worker
-            .attend(&Job::default(), &mut outside, &|_, _| Some(isolation.timeout), accept)
+            .attend(&Job::default(), &mut io, &|_, _| Some(isolation.timeout), accept)
             // It may have been killed from outside, so this is not the last word on the file.
             .map_err(|death| Fault::retry(format!("it crashed on loading: {}", death.reason)))?;
         self.worker = Some(worker);

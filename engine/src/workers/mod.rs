@@ -31,11 +31,11 @@ use pool::Pool;
 pub use serve::run_worker_if_asked;
 use worker::Worker;
 
-use crate::chain::{Ending, Job, Step};
+use crate::chain::Step;
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::Catalog;
-use crate::task::{Outcome, Outside, Task};
+use crate::stream::{Ending, Job, LocalIo, Outcome, Task};
 use crate::{Error, FailureKind, Result};
 
 /// An order ends at either of these, which bound a worker's memory and what is sent again after a crash.
@@ -45,7 +45,7 @@ const ORDER_BYTES: usize = 1 << 20;
 const START_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 /// Makes the surroundings of a stream.
-pub(crate) type Surround<'a> = &'a dyn Fn(&Task) -> Outside<'a>;
+pub(crate) type MakeIo<'a> = &'a dyn Fn(&Task) -> LocalIo<'a>;
 
 pub(crate) struct Workers {
     isolation: Isolation,
@@ -81,12 +81,12 @@ impl Workers {
     }
 
     /// Whether the class takes the rule's Config.
-    pub fn check(&self, step: &Arc<Step>, mut outside: Outside) -> Result<(), String> {
+    pub fn check(&self, step: &Arc<Step>, mut io: LocalIo) -> Result<(), String> {
         let mut check = |worker: &mut Worker| {
             let duty = Duty::Check(worker.number(step));
             worker.order(self.limits, vec![duty]);
             let accept = |report| if let Report::Checked(verdict) = report { Some(verdict) } else { None };
-            match worker.attend(&Job::default(), &mut outside, &|_, _| Some(self.timeout(step)), accept) {
+            match worker.attend(&Job::default(), &mut io, &|_, _| Some(self.timeout(step)), accept) {
                 Ok((verdict, _)) => Some(verdict),
                 Err(death) if worker.blames_current(&death) || worker.finished == 0 => {
                     Some(Err(format!("the class crashed on its Config: {}", death.reason)))
@@ -102,7 +102,7 @@ impl Workers {
     }
 
     /// Runs each stream to its end, in order, and gives an outcome for each. No chain is empty.
-    pub fn run(&self, tasks: &[&Task], surround: Surround) -> Vec<Outcome> {
+    pub fn run(&self, tasks: &[&Task], make_io: MakeIo) -> Vec<Outcome> {
         let mut outcomes = Vec::with_capacity(tasks.len());
         while let pending @ [next, ..] = &tasks[outcomes.len()..] {
             if let Some(refused) = self.refusal(next) {
@@ -115,7 +115,7 @@ impl Workers {
                 bytes <= ORDER_BYTES && self.refusal(task).is_none()
             };
             let order = &pending[..pending.iter().take(ORDER_JOBS).take_while(joins).count().max(1)];
-            let run = |worker: &mut Worker| self.run_order(worker, order, surround, &mut outcomes);
+            let run = |worker: &mut Worker| self.run_order(worker, order, make_io, &mut outcomes);
             if let Err(reason) = self.pool.with(&self.isolation, run).flatten() {
                 let held = |task: &&Task| unavailable(task, &task.chain.steps[0], reason.clone(), START_AGAIN_AFTER);
                 outcomes.extend(tasks[outcomes.len()..].iter().map(held));
@@ -129,7 +129,7 @@ impl Workers {
         &self,
         worker: &mut Worker,
         tasks: &[&Task],
-        surround: Surround,
+        make_io: MakeIo,
         outcomes: &mut Vec<Outcome>,
     ) -> Result<(), String> {
         let duty = |Task { chain, job }: &Task| {
@@ -142,22 +142,22 @@ impl Workers {
                 tasks[at..].get(ahead)?.chain.steps.get(position).map(|step| self.timeout(step))
             };
             let accept = |report| if let Report::Ended(ending) = report { Some(ending) } else { None };
-            let (mut outside, last) = (surround(task), &chain.steps[chain.steps.len() - 1]);
-            match worker.attend(job, &mut outside, &allowed, accept) {
+            let (mut io, last) = (make_io(task), &chain.steps[chain.steps.len() - 1]);
+            match worker.attend(job, &mut io, &allowed, accept) {
                 Ok((mut ending, lost)) => {
                     if let (None, Some(Fault { code, reason })) = (&ending.failure, lost) {
                         let kind = if code == abi::FAILED { FailureKind::Permanent } else { FailureKind::Retryable };
                         ending = failed(job, kind, last, reason);
                     }
                     self.credit(&chain.steps, &ending);
-                    outcomes.push(outside.into_outcome(ending));
+                    outcomes.push(io.into_outcome(ending));
                 }
                 Err(death) if worker.blames_current(&death) => {
                     let step = chain.steps.get(death.place.position).unwrap_or(last);
                     self.breaker.lock().crashed(step, fingerprint(job), &death.reason);
                     let mut ending = failed(job, FailureKind::Crashed, step, death.reason);
                     ending.failure.iter_mut().for_each(|failure| failure.line = death.place.line.or(failure.line));
-                    outcomes.push(outside.into_outcome(ending));
+                    outcomes.push(io.into_outcome(ending));
                     break;
                 }
                 Err(death) if worker.finished == 0 => return Err(format!("before any work, {}", death.reason)),

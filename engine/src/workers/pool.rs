@@ -22,9 +22,9 @@ pub(super) struct Pool {
 }
 
 /// Gives its place in the pool back even if the caller panics.
-struct Seat<'a>(&'a Pool);
+struct Permit<'a>(&'a Pool);
 
-impl Drop for Seat<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.0.state.lock().busy -= 1;
         self.0.vacancy.notify_one();
@@ -37,7 +37,7 @@ impl Pool {
         let mut state = self.state.lock();
         self.vacancy.wait_while(&mut state, |state| state.busy >= isolation.max_workers);
         state.busy += 1;
-        let (_seat, idle) = (Seat(self), state.idle.pop());
+        let (_permit, idle) = (Permit(self), state.idle.pop());
         drop(state);
 
         let mut worker = idle.map_or_else(|| Worker::start(isolation), Ok)?;

@@ -73,7 +73,7 @@ impl Process {
         if let Err(verdict) = self.watch.check_time(place, allowed(place)) {
             self.bury(Some(verdict));
         } else if self.is_alive() {
-            let answer = self.watch.excuse(work);
+            let answer = self.watch.without_charge(work);
             self.watch.charge(place, started.elapsed());
             self.send(&answer);
         }

@@ -12,11 +12,11 @@ use serde::de::DeserializeOwned;
 use super::frames::{Answer, Decoder, Duty, Encoder, LibraryPlan, Order, OutputChange, RELEASE, Report, StepPlan};
 use super::shared::{Place, Shared};
 use super::system;
-use crate::chain::{self, Ending, HOST, Job, LogLine, Output, Request, Sighting, Step, Surroundings};
+use crate::chain::Step;
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::{self, Catalog, Export};
-use crate::task::Spool;
+use crate::stream::{self, Ending, HOST, Job, LogLine, Output, Request, Spool, StreamIo, TraceEvent};
 use crate::{FailureKind, Library, Rule};
 
 pub(super) const FLAG: &str = "--msgt-worker";
@@ -80,8 +80,8 @@ fn perform(duty: Duty, limits: Limits, steps: &mut Steps, parent: &mut Parent) -
     match duty {
         Duty::Inspect(library) => Report::Inspected(open(&library, steps.linked)),
         Duty::Check(number) => {
-            let mut outside = Remote { parent, job: &Job::default(), unconfirmed: 0 };
-            Report::Checked(steps.get(number).and_then(|step| chain::configure(&step, limits, &mut outside)))
+            let mut io = RemoteIo { parent, job: &Job::default(), unconfirmed: 0 };
+            Report::Checked(steps.get(number).and_then(|step| stream::configure(&step, limits, &mut io)))
         }
         Duty::Run(numbers, job) => {
             let step = |(position, number): (usize, u64)| {
@@ -89,7 +89,7 @@ fn perform(duty: Duty, limits: Limits, steps: &mut Steps, parent: &mut Parent) -
                 steps.get(number).map_err(|why| job.failure(FailureKind::Unavailable, &steps.known[&number].rule, why))
             };
             Report::Ended(match numbers.into_iter().enumerate().map(step).collect::<Result<Vec<_>, _>>() {
-                Ok(chain) => chain::run(&chain, &job, limits, &mut Remote { parent, job: &job, unconfirmed: 0 }),
+                Ok(chain) => stream::run(&chain, &job, limits, &mut RemoteIo { parent, job: &job, unconfirmed: 0 }),
                 Err(failure) => Ending { failure: Some(failure), ..Ending::default() },
             })
         }
@@ -163,13 +163,13 @@ impl Parent {
 }
 
 /// A stream's surroundings, which are in the parent. Without that there is nothing left to do.
-struct Remote<'a> {
+struct RemoteIo<'a> {
     parent: &'a mut Parent,
     job: &'a Job,
     unconfirmed: u64,
 }
 
-impl Remote<'_> {
+impl RemoteIo<'_> {
     fn tell(&mut self, report: &Report) {
         self.parent.report(report).unwrap_or_else(|error| quit(&error));
     }
@@ -181,7 +181,7 @@ impl Remote<'_> {
     }
 }
 
-impl Surroundings for Remote<'_> {
+impl StreamIo for RemoteIo<'_> {
     fn ask(&mut self, request: Request) -> Result<String, Fault> {
         self.call(&Report::Ask(request))
     }
@@ -197,8 +197,8 @@ impl Surroundings for Remote<'_> {
         self.call(&Report::Confirm).map(drop)
     }
 
-    fn observe(&mut self, sighting: Sighting) {
-        self.tell(&Report::Sighting(sighting));
+    fn observe(&mut self, event: TraceEvent) {
+        self.tell(&Report::TraceEvent(event));
     }
 
     fn log(&mut self, line: LogLine) {

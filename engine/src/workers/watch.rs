@@ -41,7 +41,7 @@ impl Watch {
     }
 
     /// Does work of the parent's, whose time no sample charges to a rule.
-    pub fn excuse<T>(&mut self, work: impl FnOnce() -> T) -> T {
+    pub fn without_charge<T>(&mut self, work: impl FnOnce() -> T) -> T {
         let (started, result) = (Instant::now(), work());
         self.sampled += started.elapsed();
         result

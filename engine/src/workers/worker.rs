@@ -11,9 +11,10 @@ use super::frames::{Answer, Duty, LibraryPlan, Order, Report, StepPlan};
 use super::process::{PATIENCE, Process};
 use super::shared::Place;
 use super::watch::Death;
-use crate::chain::{Job, Step, Surroundings};
+use crate::chain::Step;
 use crate::failure::Fault;
 use crate::limits::Limits;
+use crate::stream::{Job, StreamIo};
 
 pub(super) struct Worker {
     process: Process,
@@ -71,7 +72,7 @@ impl Worker {
     pub fn attend<T>(
         &mut self,
         job: &Job,
-        outside: &mut dyn Surroundings,
+        io: &mut dyn StreamIo,
         allowed: &dyn Fn(usize, usize) -> Option<Duration>,
         accept: impl FnOnce(Report) -> Option<T>,
     ) -> Result<(T, Option<Fault>), Death> {
@@ -83,16 +84,14 @@ impl Worker {
         let mut lost: Option<Fault> = None;
         loop {
             match process.receive(&allowed)? {
-                Report::Log(line) => outside.log(line),
-                Report::Sighting(sighting) => outside.observe(sighting),
+                Report::Log(line) => io.log(line),
+                Report::TraceEvent(event) => io.observe(event),
                 Report::Output(change) if lost.is_none() => {
-                    lost = process.watch.excuse(|| outside.output(change.apply(job))).err();
+                    lost = process.watch.without_charge(|| io.output(change.apply(job))).err();
                 }
                 Report::Output(_) => {}
                 Report::Confirm => process.send(&lost.clone().map_or(Ok(String::new()), Answer::Err)),
-                Report::Ask(request) => {
-                    process.answer(&allowed, || lost.clone().map_or_else(|| outside.ask(request), Err))
-                }
+                Report::Ask(request) => process.answer(&allowed, || lost.clone().map_or_else(|| io.ask(request), Err)),
                 last => {
                     let result = accept(last).ok_or_else(|| process.garbled())?;
                     self.finished += 1;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::CLOCK;
 use crate::store::claim::{Claim, Claimed, MAX_BATCH_BYTES};
-use crate::store::contents::{self, Place, Rows};
+use crate::store::contents::{self, ContentRows, Rows};
 use crate::store::leases::new_nonce;
 use crate::store::queues::{COLUMNS, Queue};
 use crate::store::sql::{Value, values};
@@ -64,7 +64,7 @@ static CLAIM: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// A leased message's id, attempt and content.
-type Listed = (i64, u32, Place);
+type Listed = (i64, u32, ContentRows);
 
 enum Batch {
     Run(RangeInclusive<i64>),
@@ -81,7 +81,7 @@ impl Batch {
         let count = numbers.len() / 4;
         let message = |at: usize| {
             let [id, attempt, submission, has_body] = [0, 1, 2, 3].map(|list| numbers[list * count + at]);
-            (id, attempt as u32, Place { submission, body: (has_body != 0).then_some(id) })
+            (id, attempt as u32, ContentRows { submission, body: (has_body != 0).then_some(id) })
         };
         let mut leased: Vec<_> = (0..count).map(message).collect();
         leased.sort_unstable_by_key(|(id, ..)| *id);
@@ -126,8 +126,8 @@ impl Store {
     }
 
     fn read_listed(&self, leased: &[Listed], token: impl Fn(i64) -> LeaseToken) -> Result<Vec<Claimed>> {
-        let places: Vec<Place> = leased.iter().map(|(.., place)| *place).collect();
-        let contents = self.glance(|tx| contents::read(tx, &places)).inspect_err(|_| {
+        let places: Vec<ContentRows> = leased.iter().map(|(.., place)| *place).collect();
+        let contents = self.quick_read(|tx| contents::read(tx, &places)).inspect_err(|_| {
             // The messages are not at fault. If this fails, their leases expire.
             let release = |(id, ..): &Listed| Settlement { token: token(*id), end: End::Release, log: None };
             let _ = self.settle(&leased.iter().map(release).collect::<Vec<_>>());

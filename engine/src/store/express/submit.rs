@@ -5,12 +5,12 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::insertion::Columns;
-use crate::chain::Output;
 use crate::clock::millis;
 use crate::store::publish::{MAX_BYTES, MAX_ROWS};
 use crate::store::sql::{Row, Value};
 use crate::store::submit::{EnvelopeTexts, changes, receipt_key};
 use crate::store::{Store, Submission};
+use crate::stream::Output;
 use crate::{Enqueued, Error, QueueName, QueuedMessage, Result};
 
 fn column<'a, T: Into<Value<'a>>>(values: impl Iterator<Item = T>) -> Vec<Value<'a>> {

@@ -23,7 +23,7 @@ use site::Site;
 use transaction::Transaction;
 
 use super::sql::{Access, Database, Row, Sql};
-use super::{Bells, Options};
+use super::{Options, QueueNotifier};
 use crate::postgres::Server;
 use crate::{Error, Result};
 
@@ -87,7 +87,7 @@ impl Database for Postgres {
         }
     }
 
-    fn watch(&self, bells: &Arc<Bells>) -> bool {
+    fn watch(&self, bells: &Arc<QueueNotifier>) -> bool {
         self.listening.call_once(|| drop(self.chores.handle().spawn(listener::run(self.site.clone(), bells.clone()))));
         true
     }

@@ -20,7 +20,7 @@ const MAX_STATEMENTS: usize = 128;
 const LARGE_BLOB_BYTES: usize = 1 << 20;
 
 /// How to reach the file.
-pub(super) struct Site {
+pub(super) struct DatabaseFile {
     pub path: PathBuf,
     /// The path as the user gave it.
     pub name: String,
@@ -33,7 +33,7 @@ pub(super) struct Connection {
     translations: HashMap<String, String>,
 }
 
-impl Site {
+impl DatabaseFile {
     /// Reading a read-only file leaves side files with its permissions, which would keep it so after it is mended.
     fn unprotect_side_files(&self) -> std::io::Result<()> {
         let file = fs::canonicalize(&self.path)?;

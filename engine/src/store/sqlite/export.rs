@@ -5,7 +5,7 @@ use std::path::Path;
 
 use message_transform_schema::SQLITE;
 
-use super::connection::Site;
+use super::connection::DatabaseFile;
 use super::migrate::applied_migrations;
 use crate::store::Options;
 use crate::store::sql::Sql;
@@ -13,7 +13,8 @@ use crate::{Error, Result};
 
 /// A connection that changes nothing, not even an older schema.
 pub(in crate::store) fn reader(file: &Path) -> Result<impl Sql + use<>> {
-    let mut connection = Site::new(file, &Options { must_exist: true, ..Options::default() })?.connect(false)?;
+    let mut connection =
+        DatabaseFile::new(file, &Options { must_exist: true, ..Options::default() })?.connect(false)?;
     connection.execute_script("PRAGMA query_only = ON")?;
     if applied_migrations(&mut connection)? < SQLITE.len() {
         let file = file.display();

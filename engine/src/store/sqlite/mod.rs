@@ -8,7 +8,7 @@ mod writer;
 
 use std::path::Path;
 
-use connection::{Connection, Site};
+use connection::{Connection, DatabaseFile};
 #[cfg(feature = "postgres")]
 pub(super) use export::{our_tables, reader};
 use parking_lot::Mutex;
@@ -21,25 +21,25 @@ use crate::{Error, Result};
 const MAX_IDLE_READERS: usize = 8;
 
 pub(super) struct Sqlite {
-    site: Site,
+    file: DatabaseFile,
     // Declared before the writer, which then closes last and folds the log into the file.
     readers: Mutex<Vec<Connection>>,
-    /// Glances take turns on it. With a connection each, they would wait longer for SQLite's own locks.
-    glancer: Mutex<Option<Connection>>,
+    /// Quick reads take turns on it. With a connection each, they would wait longer for SQLite's own locks.
+    quick_reader: Mutex<Option<Connection>>,
     writer: Writer,
 }
 
 impl Sqlite {
     pub fn open(file: &Path, options: &Options) -> Result<Self> {
-        let site = Site::new(file, options)?;
-        let mut connection = site.connect(true)?;
+        let file = DatabaseFile::new(file, options)?;
+        let mut connection = file.connect(true)?;
         migrate::bring_up_to_date(&mut connection)?;
-        Ok(Self { writer: Writer::new(connection), readers: Mutex::default(), glancer: Mutex::default(), site })
+        Ok(Self { writer: Writer::new(connection), readers: Mutex::default(), quick_reader: Mutex::default(), file })
     }
 
     fn with_reader<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         let idle = self.readers.lock().pop();
-        let mut reader = idle.map_or_else(|| self.site.connect(false), Ok)?;
+        let mut reader = idle.map_or_else(|| self.file.connect(false), Ok)?;
         let result = work(&mut reader);
         let mut readers = self.readers.lock();
         if readers.len() < MAX_IDLE_READERS && !reader.in_transaction() {
@@ -52,13 +52,13 @@ impl Sqlite {
 impl Database for Sqlite {
     fn run(&self, access: Access, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
         match access {
-            Access::Write | Access::Statement => self.writer.run(&self.site, work),
+            Access::Write | Access::Statement => self.writer.run(&self.file, work),
             // A lone caller then keeps one warm cache, which another connection would lose at each commit.
-            Access::Glance => match self.writer.if_idle(work) {
+            Access::QuickRead => match self.writer.if_idle(work) {
                 Some(result) => result,
-                None => match &mut *self.glancer.lock() {
-                    Some(glancer) => work(glancer),
-                    none => work(none.insert(self.site.connect(false)?)),
+                None => match &mut *self.quick_reader.lock() {
+                    Some(quick_reader) => work(quick_reader),
+                    none => work(none.insert(self.file.connect(false)?)),
                 },
             },
             Access::Snapshot => self.with_reader(|reader| {

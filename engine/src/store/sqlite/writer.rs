@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::connection::{Connection, Site};
+use super::connection::{Connection, DatabaseFile};
 use crate::store::sql::Sql;
 use crate::{Error, Result};
 
@@ -17,11 +17,11 @@ use crate::{Error, Result};
 const MAX_CALLERS: usize = 128;
 
 pub(super) struct Writer {
-    seat: Mutex<Seat>,
+    state: Mutex<WriterState>,
     waiting: AtomicUsize,
 }
 
-struct Seat {
+struct WriterState {
     connection: Connection,
     /// How many callers have work in the open transaction.
     callers: usize,
@@ -32,40 +32,43 @@ type Work<'a> = &'a mut dyn FnMut(&mut dyn Sql) -> Result<()>;
 
 impl Writer {
     pub fn new(connection: Connection) -> Self {
-        Self { seat: Mutex::new(Seat { connection, callers: 0, commit: Arc::default() }), waiting: AtomicUsize::new(0) }
+        Self {
+            state: Mutex::new(WriterState { connection, callers: 0, commit: Arc::default() }),
+            waiting: AtomicUsize::new(0),
+        }
     }
 
     /// Runs a read here if nobody is writing.
     pub fn if_idle(&self, work: Work) -> Option<Result<()>> {
-        let mut seat = self.seat.try_lock().filter(|seat| seat.callers == 0)?;
-        Some(work(&mut seat.connection))
+        let mut state = self.state.try_lock().filter(|state| state.callers == 0)?;
+        Some(work(&mut state.connection))
     }
 
-    pub fn run(&self, site: &Site, work: Work) -> Result<()> {
+    pub fn run(&self, file: &DatabaseFile, work: Work) -> Result<()> {
         self.waiting.fetch_add(1, Ordering::SeqCst);
-        let mut seat = self.seat.lock();
+        let mut state = self.state.lock();
         self.waiting.fetch_sub(1, Ordering::SeqCst);
 
-        let (commit, is_first) = (seat.commit.clone(), seat.callers == 0);
+        let (commit, is_first) = (state.commit.clone(), state.callers == 0);
         // Others wait for this caller to pass the transaction on, even if it panics.
         let outcome =
-            catch_unwind(AssertUnwindSafe(|| seat.start(site, is_first).and_then(|()| work(&mut seat.connection))));
+            catch_unwind(AssertUnwindSafe(|| state.start(file, is_first).and_then(|()| work(&mut state.connection))));
         let own = outcome.as_ref().map_or_else(|_| Err(Error::damaged("a write panicked")), Clone::clone);
-        seat.callers += 1;
-        match seat.keep_or_undo(is_first, &own) {
-            Ok(()) if self.waiting.load(Ordering::SeqCst) > 0 && seat.callers < MAX_CALLERS => {}
-            fate => seat.finish(fate),
+        state.callers += 1;
+        match state.keep_or_undo(is_first, &own) {
+            Ok(()) if self.waiting.load(Ordering::SeqCst) > 0 && state.callers < MAX_CALLERS => {}
+            fate => state.finish(fate),
         }
-        drop(seat);
+        drop(state);
         let shared = commit.wait().clone();
         shared.and(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
     }
 }
 
-impl Seat {
-    fn start(&mut self, site: &Site, is_first: bool) -> Result<()> {
+impl WriterState {
+    fn start(&mut self, file: &DatabaseFile, is_first: bool) -> Result<()> {
         if is_first && self.connection.is_read_only() {
-            self.connection = site.connect(false)?;
+            self.connection = file.connect(false)?;
         }
         self.connection.execute(if is_first { "BEGIN IMMEDIATE" } else { "SAVEPOINT caller" }, &[]).map(drop)
     }

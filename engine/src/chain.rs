@@ -1,11 +1,28 @@
-//! A chain, and the record of it that is stored.
+//! A chain: the rules that match one message at one stage, each with its class. `stream` runs it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::chain::Step;
+use crate::Rule;
+use crate::plugins::{Class, Instance};
+use crate::rules::Ports;
+
+/// A rule, with what it takes to run it.
+pub(crate) struct Step {
+    pub rule: Arc<Rule>,
+    pub class: Class,
+    pub ports: Ports,
+    /// Present once the class has accepted the Config in this process.
+    pub instance: OnceLock<Instance>,
+}
+
+impl Step {
+    pub fn new(rule: Arc<Rule>, class: Class) -> Result<Self, String> {
+        Ok(Self { ports: Ports::parse(rule.definition.ports.as_deref())?, rule, class, instance: OnceLock::new() })
+    }
+}
 
 /// One rule of a chain that ran.
 // Its JSON is stored: add fields, but never rename one.

@@ -11,8 +11,9 @@ use smallvec::SmallVec;
 
 use super::messages::{Lineage, Message, Messages};
 use super::stopwatch::Stopwatch;
-use super::trace::Tally;
-use super::{Job, LogLine, Output, Request, Step, Surroundings};
+use super::trace::RuleCounts;
+use super::{Job, LogLine, Output, Request, StreamIo};
+use crate::chain::Step;
 use crate::document::Document;
 use crate::failure::Fault;
 use crate::limits::Limits;
@@ -32,7 +33,7 @@ pub(super) enum Phase {
 }
 
 /// One rule's part in the stream.
-pub(super) struct Seat<'a> {
+pub(super) struct RuleState<'a> {
     pub state: State<'a>,
     pub commits_manually: bool,
     /// How many messages it has been given.
@@ -53,7 +54,7 @@ pub(super) struct Call {
 
 /// What goes with the next failure code.
 #[derive(Default)]
-pub(super) struct Excuse {
+pub(super) struct ErrorDetails {
     pub reason: String,
     pub status: Option<Status>,
     pub delay: Option<Duration>,
@@ -63,16 +64,16 @@ pub(super) struct Stream<'a> {
     pub steps: &'a [Arc<Step>],
     pub job: &'a Job,
     pub limits: Limits,
-    pub outside: &'a mut dyn Surroundings,
+    pub io: &'a mut dyn StreamIo,
     pub phase: Phase,
-    pub seats: Vec<Seat<'a>>,
+    pub rule_states: Vec<RuleState<'a>>,
     /// Whether any class has more than `transform`. Most have not, and the rounds of hooks are then left out.
     pub has_hooks: bool,
     pub call: Call,
     pub messages: Messages,
     /// The first failure. It stands, whatever a class makes of the error that it gets.
     pub failure: Option<Box<Failure>>,
-    pub excuse: Excuse,
+    pub details: ErrorDetails,
     /// What the last host call returned.
     pub scratch: Vec<u8>,
     pub nodes: SmallVec<[u64; 2]>,
@@ -86,29 +87,23 @@ pub(super) struct Stream<'a> {
     pub uses_services: bool,
     pub stopwatch: Option<Stopwatch>,
     /// By position, if the job is traced.
-    pub tallies: Option<Vec<Tally>>,
+    pub rule_counts: Option<Vec<RuleCounts>>,
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(
-        steps: &'a [Arc<Step>],
-        job: &'a Job,
-        limits: Limits,
-        outside: &'a mut dyn Surroundings,
-        phase: Phase,
-    ) -> Self {
+    pub fn new(steps: &'a [Arc<Step>], job: &'a Job, limits: Limits, io: &'a mut dyn StreamIo, phase: Phase) -> Self {
         Self {
             steps,
             job,
             limits,
-            outside,
+            io,
             phase,
-            seats: Vec::with_capacity(steps.len()),
+            rule_states: Vec::with_capacity(steps.len()),
             has_hooks: steps.iter().any(|step| step.instance.get().is_some_and(Instance::has_hooks)),
             call: Call::default(),
             messages: Messages::default(),
             failure: None,
-            excuse: Excuse::default(),
+            details: ErrorDetails::default(),
             scratch: Vec::new(),
             nodes: SmallVec::new(),
             root: Rc::default(),
@@ -117,7 +112,7 @@ impl<'a> Stream<'a> {
             drawn: BTreeMap::new(),
             uses_services: false,
             stopwatch: (job.is_timed || job.traced).then(|| Stopwatch::start(steps.len())),
-            tallies: job.traced.then(|| vec![Tally::default(); steps.len()]),
+            rule_counts: job.traced.then(|| vec![RuleCounts::default(); steps.len()]),
         }
     }
 
@@ -128,7 +123,7 @@ impl<'a> Stream<'a> {
     /// Makes `call` the running one, and returns the one that it displaces.
     pub fn switch(&mut self, call: Call) -> Call {
         self.stopwatch.iter_mut().for_each(|stopwatch| stopwatch.lap(self.call.position));
-        self.outside.enter(call.position, call.input.as_ref().and_then(|(_, envelope, _)| envelope.line));
+        self.io.enter(call.position, call.input.as_ref().and_then(|(_, envelope, _)| envelope.line));
         std::mem::replace(&mut self.call, call)
     }
 
@@ -158,15 +153,15 @@ impl<'a> Stream<'a> {
         self.uses_services |= matches!(request, Request::Connect { .. });
         let starts_record = matches!(request, Request::Call { .. }) && self.call.input.is_some() && !self.call.can_undo;
         if starts_record && self.step().ports.get(ERROR_PORT).is_some() {
-            self.outside.ask(Request::StartRecord)?;
+            self.io.ask(Request::StartRecord)?;
             self.call.can_undo = true;
         }
-        self.outside.ask(request)
+        self.io.ask(request)
     }
 
     pub fn log(&mut self, level: Level, text: &str) {
         let line = LogLine { rule: self.step().rule.id, level, text: format!("{text:.4000}") };
-        self.outside.log(line);
+        self.io.log(line);
     }
 
     pub fn derive(&mut self, source: u64, how: u32) -> Result<u64, Fault> {
@@ -197,8 +192,8 @@ impl<'a> Stream<'a> {
 
     pub fn commit(&mut self, handle: u64) -> Result<(), Fault> {
         if std::mem::take(&mut self.message(handle)?.owes_commit) {
-            let seat = &mut self.seats[self.call.position];
-            seat.uncommitted = seat.uncommitted.saturating_sub(1);
+            let rule_state = &mut self.rule_states[self.call.position];
+            rule_state.uncommitted = rule_state.uncommitted.saturating_sub(1);
         }
         Ok(())
     }
@@ -222,7 +217,7 @@ impl<'a> Stream<'a> {
                 (self.step().ports.get(port).ok_or_else(unbound)?, Arc::make_mut(&mut message.envelope));
             binding.apply(envelope);
             envelope.skip_rules.extend(self.steps[..=self.call.position].iter().map(|step| step.rule.id));
-            self.sight(&message, Some(port));
+            self.trace_output(&message, Some(port));
         }
         let port = port.map(str::to_owned);
         if let Some(FilePlace { name, path }) = self.places.get(&(abi::PLACE_OUTPUT, port.clone())) {
@@ -233,7 +228,7 @@ impl<'a> Stream<'a> {
         let payload = message.document.bytes()?.clone();
         self.messages.cost += message.document.cost;
         let suffix = message.lineage.suffix.clone();
-        self.outside.output(Output { suffix, port, envelope: message.envelope, payload })
+        self.io.output(Output { suffix, port, envelope: message.envelope, payload })
     }
 
     /// Sends a record to the `error` port, with the reason as a status.
@@ -250,16 +245,16 @@ impl<'a> Stream<'a> {
     }
 
     /// The reason for a code that a class returned.
-    pub fn take_excuse(&mut self, code: abi::Code) -> Excuse {
-        let mut excuse = std::mem::take(&mut self.excuse);
-        if excuse.reason.is_empty() {
-            excuse.reason = format!("the class returned code {code} and gave no reason");
+    pub fn take_details(&mut self, code: abi::Code) -> ErrorDetails {
+        let mut details = std::mem::take(&mut self.details);
+        if details.reason.is_empty() {
+            details.reason = format!("the class returned code {code} and gave no reason");
         }
-        excuse
+        details
     }
 
     /// Fails the stream in the name of the running rule, unless it has failed already.
-    pub fn fail(&mut self, code: abi::Code, Excuse { reason, status, delay }: Excuse) {
+    pub fn fail(&mut self, code: abi::Code, ErrorDetails { reason, status, delay }: ErrorDetails) {
         let kind =
             if matches!(code, abi::FAILED | abi::ROLLBACK) { FailureKind::Permanent } else { FailureKind::Retryable };
         let mut failure = self.job.failure(kind, &self.step().rule, format!("{reason:.4000}"));
@@ -269,9 +264,9 @@ impl<'a> Stream<'a> {
     }
 
     /// Fails the stream if the host's own work did: a message would be lost if the class went on.
-    pub fn insist(&mut self, result: Result<(), Fault>) {
+    pub fn fail_on_error(&mut self, result: Result<(), Fault>) {
         if let Err(Fault { code, reason }) = result {
-            self.fail(code, Excuse { reason, ..Excuse::default() });
+            self.fail(code, ErrorDetails { reason, ..ErrorDetails::default() });
         }
     }
 

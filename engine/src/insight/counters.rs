@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 
 use crate::failure::Fault;
 use crate::store::Store;
-use crate::task::Counters;
+use crate::stream::Counters;
 
 pub(super) struct DryCounters<'a> {
     /// Without it, every counter is new.

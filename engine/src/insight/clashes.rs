@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::misses::essence;
+use super::misses::normalized;
 use crate::{Finding, FindingKind, Key, RoutingKeys, Rule, RuleDefinition};
 
 /// Each key's value as a small number. 0 is null.
@@ -86,12 +86,12 @@ fn overlaps(rules: &[Arc<Rule>]) -> Vec<Option<usize>> {
 /// or spells another way. Rules that do the same for two different partners are no twins.
 fn twins(rules: &[Arc<Rule>]) -> Vec<Option<(usize, &'static str)>> {
     #[derive(Default)]
-    struct Family {
+    struct Group {
         oldest: Option<usize>,
-        by_essence: HashMap<Option<String>, usize>,
+        by_normalized: HashMap<Option<String>, usize>,
     }
     let (mut table, mut deeds) = (SymbolTable::default(), HashMap::default());
-    let mut families = HashMap::<_, Family>::default();
+    let mut families = HashMap::<_, Group>::default();
     let twin = |(at, rule): (usize, _)| {
         let rule: &Arc<Rule> = rule;
         let RuleDefinition { value_chain, stage, precedence, keys, class, config, ports, .. } = &rule.definition;
@@ -100,9 +100,9 @@ fn twins(rules: &[Arc<Rule>]) -> Vec<Option<(usize, &'static str)>> {
         let mut kin = Vec::new();
         let mut join = |part: &'static str, rest, value: Option<&str>| {
             let family = families.entry((deed, part, rest)).or_default();
-            let (oldest, essence) = (*family.oldest.get_or_insert(at), value.map(essence));
-            let open = if essence.is_none() { Some(oldest) } else { family.by_essence.get(&None).copied() };
-            let alike = *family.by_essence.entry(essence).or_insert(at);
+            let (oldest, normalized) = (*family.oldest.get_or_insert(at), value.map(normalized));
+            let open = if normalized.is_none() { Some(oldest) } else { family.by_normalized.get(&None).copied() };
+            let alike = *family.by_normalized.entry(normalized).or_insert(at);
             kin.extend(open.into_iter().chain([alike]).filter(|other| *other != at).map(|other| (other, part)));
         };
         join("precedence", (symbols, Some(*stage), None), None);

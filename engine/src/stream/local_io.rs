@@ -2,8 +2,7 @@
 
 use message_transform_api::{Level, did_you_mean};
 
-use super::{Counters, Outcome, Spool};
-use crate::chain::{Ending, LogLine, Output, Request, Sighting, Surroundings};
+use super::{Counters, Ending, LogLine, Outcome, Output, Request, Spool, StreamIo, TraceEvent};
 use crate::failure::Fault;
 use crate::services::{Services, Session};
 use crate::types::Types;
@@ -13,7 +12,7 @@ const MAX_LOG_LINES: usize = 1000;
 
 /// What streams can see beyond their message.
 #[derive(Clone, Copy)]
-pub(crate) struct World<'a> {
+pub(crate) struct RunContext<'a> {
     pub types: &'a Types,
     pub counters: &'a dyn Counters,
     /// Services commit nothing, and calls that cannot be undone are refused.
@@ -22,19 +21,19 @@ pub(crate) struct World<'a> {
     pub is_muted: bool,
 }
 
-pub(crate) struct Outside<'a> {
-    world: World<'a>,
+pub(crate) struct LocalIo<'a> {
+    context: RunContext<'a>,
     value_chain: i64,
     session: Session<'a>,
     outputs: Spool,
     log: Vec<LogLine>,
-    sightings: Vec<Sighting>,
+    trace: Vec<TraceEvent>,
 }
 
-impl<'a> Outside<'a> {
-    pub fn new(services: &'a Services, world: World<'a>, value_chain: i64) -> Self {
-        let session = Session::new(services, value_chain, world.dry_run);
-        Self { world, value_chain, session, outputs: Spool::default(), log: Vec::new(), sightings: Vec::new() }
+impl<'a> LocalIo<'a> {
+    pub fn new(services: &'a Services, context: RunContext<'a>, value_chain: i64) -> Self {
+        let session = Session::new(services, value_chain, context.dry_run);
+        Self { context, value_chain, session, outputs: Spool::default(), log: Vec::new(), trace: Vec::new() }
     }
 
     /// Rolls back whatever the stream left open.
@@ -42,25 +41,25 @@ impl<'a> Outside<'a> {
         Outcome {
             outputs: if ending.failure.is_none() { self.outputs } else { Spool::default() },
             log: self.log,
-            sightings: self.sightings,
+            trace: self.trace,
             ending,
         }
     }
 
     fn type_schema(&self, name: String) -> Result<String, Fault> {
-        self.world.types.get(&(self.value_chain, name.clone())).cloned().ok_or_else(|| {
-            let known = self.world.types.keys().filter(|(owner, _)| *owner == self.value_chain).map(|(_, name)| name);
+        self.context.types.get(&(self.value_chain, name.clone())).cloned().ok_or_else(|| {
+            let known = self.context.types.keys().filter(|(owner, _)| *owner == self.value_chain).map(|(_, name)| name);
             Fault::retry(format!("no type `{name}` is registered{}", did_you_mean(&name, known)))
         })
     }
 }
 
-impl Surroundings for Outside<'_> {
+impl StreamIo for LocalIo<'_> {
     fn ask(&mut self, request: Request) -> Result<String, Fault> {
         match request {
             Request::TypeSchema(name) => self.type_schema(name),
             Request::NextNumber { counter, key, repeatable } => {
-                let number = self.world.counters.next(self.value_chain, &counter, repeatable.then_some(&key))?;
+                let number = self.context.counters.next(self.value_chain, &counter, repeatable.then_some(&key))?;
                 Ok(number.to_string())
             }
             Request::Connect { service, shared } => self.session.connect(&service, shared).map(|id| id.to_string()),
@@ -83,14 +82,14 @@ impl Surroundings for Outside<'_> {
         self.outputs.push(output)
     }
 
-    fn observe(&mut self, sighting: Sighting) {
-        self.sightings.push(sighting);
+    fn observe(&mut self, event: TraceEvent) {
+        self.trace.push(event);
     }
 
     fn log(&mut self, mut line: LogLine) {
         let LogLine { rule, text, .. } = &line;
         match line.level {
-            _ if self.world.is_muted => {}
+            _ if self.context.is_muted => {}
             Level::Info => tracing::info!(target: "message_transform::class", rule, "{text}"),
             Level::Warning => tracing::warn!(target: "message_transform::class", rule, "{text}"),
             Level::Error | Level::Fatal => tracing::error!(target: "message_transform::class", rule, "{text}"),

@@ -15,19 +15,19 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 const AGAIN_AFTER: Duration = Duration::from_millis(500);
 
 /// Owns one thread, from the first time that it is needed.
-pub(super) struct Keeper {
+pub(super) struct LeaseRenewer {
     store: Arc<Store>,
     shared: Arc<Shared>,
 }
 
 #[derive(Default)]
 struct Shared {
-    watch: Mutex<Watch>,
+    schedule: Mutex<Schedule>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct Watch {
+struct Schedule {
     groups: HashMap<u64, Group>,
     last_key: u64,
     /// When the thread will look again unasked.
@@ -49,56 +49,59 @@ pub struct KeptLeases {
     key: u64,
 }
 
-impl Keeper {
+impl LeaseRenewer {
     pub fn new(store: Arc<Store>) -> Self {
         Self { store, shared: Arc::default() }
     }
 
     /// `age` is how much of the lease may have passed already.
     pub fn keep(&self, tokens: Vec<LeaseToken>, lease: Duration, age: Duration) -> KeptLeases {
-        let mut watch = self.shared.watch.lock();
-        watch.last_key += 1;
-        let kept = KeptLeases { shared: self.shared.clone(), key: watch.last_key };
+        let mut schedule = self.shared.schedule.lock();
+        schedule.last_key += 1;
+        let kept = KeptLeases { shared: self.shared.clone(), key: schedule.last_key };
         if tokens.is_empty() {
-            drop(watch);
+            drop(schedule);
             return kept;
         }
         // One extension can then fail, and the next still be in time.
         let every = (lease / 3).min(LONGEST_SLEEP);
         let due = Instant::now() + every.saturating_sub(age);
-        watch.groups.insert(kept.key, Group { tokens, every, due });
-        if watch.thread.is_none() {
+        schedule.groups.insert(kept.key, Group { tokens, every, due });
+        if schedule.thread.is_none() {
             let (shared, store) = (self.shared.clone(), self.store.clone());
             let started = std::thread::Builder::new().name("msgt-leases".into()).spawn(move || shared.serve(&store));
-            watch.thread = started.inspect_err(|error| tracing::warn!("cannot extend leases: {error}")).ok();
-        } else if watch.wakes_at.is_some_and(|at| due < at) {
+            schedule.thread = started.inspect_err(|error| tracing::warn!("cannot extend leases: {error}")).ok();
+        } else if schedule.wakes_at.is_some_and(|at| due < at) {
             self.shared.changed.notify_one();
         }
-        drop(watch);
+        drop(schedule);
         kept
     }
 }
 
 impl Shared {
     fn serve(&self, store: &Store) {
-        let (mut watch, mut is_failing) = (self.watch.lock(), false);
-        while !watch.is_closed {
+        let (mut schedule, mut is_failing) = (self.schedule.lock(), false);
+        while !schedule.is_closed {
             let (now, mut keys, mut tokens) = (Instant::now(), Vec::new(), Vec::new());
-            for (key, group) in watch.groups.iter_mut().filter(|(_, group)| group.due <= now) {
+            for (key, group) in schedule.groups.iter_mut().filter(|(_, group)| group.due <= now) {
                 keys.push(*key);
                 tokens.extend(&group.tokens);
                 group.due = now + group.every;
             }
             if tokens.is_empty() {
-                let next = watch.groups.values().map(|group| group.due).min().unwrap_or(now + LONGEST_SLEEP);
-                watch.wakes_at = Some(next);
-                self.changed.wait_until(&mut watch, next);
-            } else if let Err(error) = MutexGuard::unlocked(&mut watch, || store.extend(&tokens, None)) {
+                let next = schedule.groups.values().map(|group| group.due).min().unwrap_or(now + LONGEST_SLEEP);
+                schedule.wakes_at = Some(next);
+                self.changed.wait_until(&mut schedule, next);
+            } else if let Err(error) = MutexGuard::unlocked(&mut schedule, || store.extend(&tokens, None)) {
                 if !std::mem::replace(&mut is_failing, true) {
                     tracing::warn!("cannot extend leases: {error}");
                 }
                 for key in keys {
-                    watch.groups.entry(key).and_modify(|group| group.due = group.due.min(Instant::now() + AGAIN_AFTER));
+                    schedule
+                        .groups
+                        .entry(key)
+                        .and_modify(|group| group.due = group.due.min(Instant::now() + AGAIN_AFTER));
                 }
             } else {
                 is_failing = false;
@@ -109,16 +112,16 @@ impl Shared {
 
 impl Drop for KeptLeases {
     fn drop(&mut self) {
-        self.shared.watch.lock().groups.remove(&self.key);
+        self.shared.schedule.lock().groups.remove(&self.key);
     }
 }
 
-impl Drop for Keeper {
+impl Drop for LeaseRenewer {
     fn drop(&mut self) {
-        let mut watch = self.shared.watch.lock();
-        watch.is_closed = true;
-        let thread = watch.thread.take();
-        drop(watch);
+        let mut schedule = self.shared.schedule.lock();
+        schedule.is_closed = true;
+        let thread = schedule.thread.take();
+        drop(schedule);
         self.shared.changed.notify_one();
         // The thread holds the store, which must be closed by the time the engine is gone.
         let _ = thread.map(JoinHandle::join);
@@ -173,10 +176,10 @@ mod tests {
         let end = || engine.message(delivery.id()).unwrap().summary.due_at;
         let (first_end, kept) = (end(), engine.keep_leases([&delivery]));
         let asked = Instant::now();
-        wait_until("it has had its turn", || kept.shared.watch.lock().groups[&kept.key].due > asked);
+        wait_until("it has had its turn", || kept.shared.schedule.lock().groups[&kept.key].due > asked);
         wait_until("that has failed", || {
-            let watch = kept.shared.watch.lock();
-            watch.wakes_at == Some(watch.groups[&kept.key].due)
+            let schedule = kept.shared.schedule.lock();
+            schedule.wakes_at == Some(schedule.groups[&kept.key].due)
         });
         assert_eq!(end(), first_end);
         other.execute_batch("DROP TRIGGER outage").unwrap();

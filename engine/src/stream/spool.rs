@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
-use crate::chain::{Job, Output};
+use super::{Job, Output};
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::{Error, Result};

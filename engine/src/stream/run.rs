@@ -9,9 +9,10 @@ use message_transform_api::{Level, abi};
 
 use super::host::serve;
 use super::messages::Message;
-use super::stream::{Call, Excuse, Phase, Seat, Stream};
-use super::{Ending, Job, Request, Step, Surroundings};
+use super::state::{Call, ErrorDetails, Phase, RuleState, Stream};
+use super::{Ending, Job, Request, StreamIo};
 use crate::FailureKind;
+use crate::chain::Step;
 use crate::document::Document;
 use crate::failure::Fault;
 use crate::limits::Limits;
@@ -19,32 +20,32 @@ use crate::plugins::Hook;
 use crate::rules::ERROR_PORT;
 
 /// Has the class take the rule's Config in this process, unless it already has.
-pub(crate) fn configure(step: &Arc<Step>, limits: Limits, outside: &mut dyn Surroundings) -> Result<(), String> {
+pub(crate) fn configure(step: &Arc<Step>, limits: Limits, io: &mut dyn StreamIo) -> Result<(), String> {
     if step.instance.get().is_some() {
         return Ok(());
     }
     let code = step.class.export().code.ok_or("its library is not loaded in this process")?;
     let job = Job::default();
-    let stream = RefCell::new(Stream::new(std::slice::from_ref(step), &job, limits, outside, Phase::Configure));
+    let stream = RefCell::new(Stream::new(std::slice::from_ref(step), &job, limits, io, Phase::Configure));
     let instance = serve(&stream, || code.configure())
-        .map_err(|code| format!("the class refused its Config: {}", stream.borrow_mut().take_excuse(code).reason))?;
+        .map_err(|code| format!("the class refused its Config: {}", stream.borrow_mut().take_details(code).reason))?;
     // If another thread was quicker, ours is dropped.
     let _ = step.instance.set(instance);
     Ok(())
 }
 
 /// Runs one stream to its commit or rollback.
-pub(crate) fn run(steps: &[Arc<Step>], job: &Job, limits: Limits, outside: &mut dyn Surroundings) -> Ending {
+pub(crate) fn run(steps: &[Arc<Step>], job: &Job, limits: Limits, io: &mut dyn StreamIo) -> Ending {
     for (position, step) in steps.iter().enumerate().filter(|(_, step)| step.instance.get().is_none()) {
-        outside.enter(position, None);
-        if let Err(reason) = configure(step, limits, outside) {
+        io.enter(position, None);
+        if let Err(reason) = configure(step, limits, io) {
             return Ending {
                 failure: Some(job.failure(FailureKind::Unavailable, &step.rule, reason)),
                 ..Ending::default()
             };
         }
     }
-    let stream = RefCell::new(Stream::new(steps, job, limits, outside, Phase::Start));
+    let stream = RefCell::new(Stream::new(steps, job, limits, io, Phase::Start));
     serve(&stream, || {
         start(&stream);
         stream.borrow_mut().phase = Phase::Flow;
@@ -73,15 +74,15 @@ fn start(cell: &RefCell<Stream>) {
         let started = instance.start();
         let mut stream = cell.borrow_mut();
         match started {
-            Ok(state) => stream.seats.push(Seat {
+            Ok(state) => stream.rule_states.push(RuleState {
                 state,
                 commits_manually: instance.commits_manually(),
                 received: 0,
                 uncommitted: 0,
             }),
             Err(code) => {
-                let excuse = stream.take_excuse(code);
-                return stream.fail(code, excuse);
+                let details = stream.take_details(code);
+                return stream.fail(code, details);
             }
         }
     }
@@ -91,7 +92,7 @@ fn start(cell: &RefCell<Stream>) {
 pub(super) fn flow(cell: &RefCell<Stream>, first: usize, message: Box<Message>) {
     let count = cell.borrow().steps.len();
     if first > 0 {
-        cell.borrow_mut().sight(&message, None);
+        cell.borrow_mut().trace_output(&message, None);
     }
     let outer = std::mem::take(&mut cell.borrow_mut().call);
     cell.borrow_mut().call.position = outer.position;
@@ -99,7 +100,7 @@ pub(super) fn flow(cell: &RefCell<Stream>, first: usize, message: Box<Message>) 
     let mut stream = cell.borrow_mut();
     if let Some(message) = left {
         let result = stream.output(message, None);
-        stream.insist(result);
+        stream.fail_on_error(result);
     }
     stream.switch(outer);
 }
@@ -109,15 +110,15 @@ fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Message>)
     let mut stream = cell.borrow_mut();
     stream.check().ok()?;
     let as_it_came = stream.steps[position].ports.get(ERROR_PORT).map(|_| message.clone());
-    let seat = &mut stream.seats[position];
-    let (state, uncommitted) = (seat.state, seat.uncommitted);
-    seat.received += 1;
-    seat.uncommitted += u64::from(seat.commits_manually);
-    message.owes_commit = seat.commits_manually;
+    let rule_state = &mut stream.rule_states[position];
+    let (state, uncommitted) = (rule_state.state, rule_state.uncommitted);
+    rule_state.received += 1;
+    rule_state.uncommitted += u64::from(rule_state.commits_manually);
+    message.owes_commit = rule_state.commits_manually;
     let (envelope, lineage) = (message.envelope.clone(), message.lineage.clone());
     let handle = stream.messages.insert(position, message);
     stream.switch(Call { position, input: Some((handle, envelope, lineage)), ..Call::default() });
-    stream.excuse = Excuse::default();
+    stream.details = ErrorDetails::default();
     drop(stream);
 
     let code = state.transform(handle);
@@ -125,47 +126,47 @@ fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Message>)
     let mut stream = cell.borrow_mut();
     let message = stream.messages.remove(position, handle);
     if code == abi::OK {
-        return message.filter(|_| stream.failure.is_none()).inspect(|message| stream.sight(message, None));
+        return message.filter(|_| stream.failure.is_none()).inspect(|message| stream.trace_output(message, None));
     }
-    let excuse = stream.take_excuse(code);
+    let details = stream.take_details(code);
     match as_it_came {
         // Once part of a record has gone on, sending all of it to the error port would double that part.
         Some(record) if code == abi::FAILED && stream.failure.is_none() && !stream.call.has_emitted => {
-            let seat = &mut stream.seats[position];
-            seat.uncommitted = seat.uncommitted.min(uncommitted);
+            let rule_state = &mut stream.rule_states[position];
+            rule_state.uncommitted = rule_state.uncommitted.min(uncommitted);
             let undone = if stream.call.can_undo { stream.ask(Request::UndoRecord).map(drop) } else { Ok(()) };
-            let result = undone.and_then(|()| stream.reject(record, &excuse.reason));
-            stream.insist(result);
+            let result = undone.and_then(|()| stream.reject(record, &details.reason));
+            stream.fail_on_error(result);
         }
-        _ => stream.fail(code, excuse),
+        _ => stream.fail(code, details),
     }
     None
 }
 
 /// Calls one hook of one rule. After the stream has failed, a further error is only logged.
 fn call(cell: &RefCell<Stream>, position: usize, hook: Hook) {
-    let state = cell.borrow().seats[position].state;
+    let state = cell.borrow().rule_states[position].state;
     if !state.implements(hook) {
         return;
     }
     let is_decided = hook == Hook::Free || cell.borrow().failure.is_some();
     cell.borrow_mut().switch(Call { position, ..Call::default() });
-    cell.borrow_mut().excuse = Excuse::default();
+    cell.borrow_mut().details = ErrorDetails::default();
     let code = state.call(hook);
     if code != abi::OK {
         let mut stream = cell.borrow_mut();
-        let excuse = stream.take_excuse(code);
+        let details = stream.take_details(code);
         if is_decided {
-            stream.log(Level::Error, &format!("{hook:?}: {}", excuse.reason))
+            stream.log(Level::Error, &format!("{hook:?}: {}", details.reason))
         } else {
-            stream.fail(code, excuse)
+            stream.fail(code, details)
         }
     }
 }
 
 /// Calls a hook of each rule in turn until the stream fails, and returns how many succeeded.
 fn forwards(cell: &RefCell<Stream>, hook: Hook) -> usize {
-    let (count, is_sound) = (cell.borrow().seats.len(), || cell.borrow().failure.is_none());
+    let (count, is_sound) = (cell.borrow().rule_states.len(), || cell.borrow().failure.is_none());
     if !cell.borrow().has_hooks {
         return count;
     }
@@ -181,10 +182,10 @@ fn forwards(cell: &RefCell<Stream>, hook: Hook) -> usize {
 fn finish(cell: &RefCell<Stream>) {
     forwards(cell, Hook::PrepareCommit);
     let mut stream = cell.borrow_mut();
-    if let Some(position) = stream.seats.iter().position(|seat| seat.uncommitted > 0) {
-        let reason = format!("the class did not commit {} of its messages", stream.seats[position].uncommitted);
+    if let Some(position) = stream.rule_states.iter().position(|rule_state| rule_state.uncommitted > 0) {
+        let reason = format!("the class did not commit {} of its messages", stream.rule_states[position].uncommitted);
         stream.switch(Call { position, ..Call::default() });
-        stream.insist(Err(Fault::retry(reason)));
+        stream.fail_on_error(Err(Fault::retry(reason)));
     }
     drop(stream);
 
@@ -194,14 +195,14 @@ fn finish(cell: &RefCell<Stream>) {
         // Before the rollback hooks, whose own connections would wait for this transaction's locks.
         let request = if stream.failure.is_none() { Request::CommitServices } else { Request::RollBackServices };
         let result = stream.ask(request).map(drop);
-        stream.insist(result);
+        stream.fail_on_error(result);
     }
     stream.phase = Phase::Decided;
     if !stream.has_hooks {
         return;
     }
     let (started, retryable) =
-        (stream.seats.len(), stream.failure.as_ref().is_some_and(|failure| failure.is_retryable()));
+        (stream.rule_states.len(), stream.failure.as_ref().is_some_and(|failure| failure.is_retryable()));
     drop(stream);
 
     (committed..started).rev().for_each(|position| call(cell, position, Hook::Rollback));

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::Engine;
+use crate::queue::Engine;
 use crate::store::Heartbeat;
 use crate::{Error, LibraryInfo, NodeInfo, Result};
 
@@ -22,15 +22,17 @@ impl Engine {
     /// This is for operators to see. Nothing else depends on it.
     pub fn register_node(&self, role: impl Into<String>) -> Result<NodeRegistration> {
         let host = hostname::get().unwrap_or_default().to_string_lossy().into_owned();
-        let mut beat = Heartbeat { id: fastrand::i64(..), role: role.into(), host, libraries: Default::default() };
-        self.report(&mut beat)?;
+        let mut heartbeat = Heartbeat { id: fastrand::i64(..), role: role.into(), host, libraries: Default::default() };
+        self.report(&mut heartbeat)?;
         let (engine, (stop, stopped)) = (self.clone(), mpsc::channel());
         let run = move || {
             // An outage is reported by the node's real work.
             while stopped.recv_timeout(BEAT_EVERY) == Err(RecvTimeoutError::Timeout) {
-                engine.report(&mut beat).unwrap_or_else(|error| tracing::debug!("cannot report as a node: {error}"));
+                engine
+                    .report(&mut heartbeat)
+                    .unwrap_or_else(|error| tracing::debug!("cannot report as a node: {error}"));
             }
-            let removed = engine.inner.store.remove_node(beat.id);
+            let removed = engine.inner.store.remove_node(heartbeat.id);
             removed.unwrap_or_else(|error| tracing::debug!("cannot leave the list of nodes: {error}"));
         };
         let thread = std::thread::Builder::new().name("msgt-node".into()).spawn(run);
@@ -42,12 +44,12 @@ impl Engine {
         self.inner.store.nodes()
     }
 
-    fn report(&self, beat: &mut Heartbeat) -> Result<()> {
+    fn report(&self, heartbeat: &mut Heartbeat) -> Result<()> {
         // Machines keep their plug-ins in different folders.
         let serving =
             |LibraryInfo { name, hash, .. }| Some((Path::new(&name).file_name()?.to_str()?.to_owned(), hash?));
-        beat.libraries = self.libraries().into_iter().filter_map(serving).collect();
-        self.inner.store.beat(beat)
+        heartbeat.libraries = self.libraries().into_iter().filter_map(serving).collect();
+        self.inner.store.save_heartbeat(heartbeat)
     }
 }
 

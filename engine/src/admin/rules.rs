@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Engine;
+use crate::queue::Engine;
 use crate::rules::Ports;
 use crate::store::RuleEdits;
 use crate::{Error, Result, Rule, RuleDefinition, RuleRevision};
@@ -115,9 +115,9 @@ impl Engine {
         }
         self.inner.store.edit_rules(|table| {
             let current = id.map(|id| table.get(id)).transpose()?;
-            let is_twin = |other: &Rule| Some(other.id) != id && other.definition.key() == definition.key();
-            if let Some(twin) = table.all()?.into_iter().find(is_twin) {
-                let (id, class) = (twin.id, twin.definition.class);
+            let is_same = |other: &Rule| Some(other.id) != id && other.definition.key() == definition.key();
+            if let Some(existing) = table.all()?.into_iter().find(is_same) {
+                let (id, class) = (existing.id, existing.definition.class);
                 let why =
                     format!("rule {id} ({class}) has the same key; edit that one, or give this one another Precedence");
                 return Err(Error::RulesRefused(vec![(0, why)]));
@@ -132,7 +132,7 @@ impl Engine {
 
     /// What is wrong with each rule by itself. A broken rule can always be disabled.
     fn refusals(&self, definitions: &[RuleDefinition], check_class: bool) -> Result<Vec<(usize, String)>> {
-        let (engine, counters) = (&*self.inner, crate::task::MemoryCounters::default());
+        let (engine, counters) = (&*self.inner, crate::stream::MemoryCounters::default());
         let plan = check_class.then(|| engine.plan()).transpose()?;
         let check = |definition: &RuleDefinition| {
             if definition.class.trim().is_empty() {
@@ -148,7 +148,7 @@ impl Engine {
             let Some(plan) = &plan else { return Ok(()) };
             let rule = Arc::new(Rule { id: 0, revision: 0, definition: definition.clone() });
             plan.catalog.class(&definition.class)?;
-            let prepared = plan.prepare(&engine.runner, plan.world(&counters, true), rule);
+            let prepared = plan.prepare(&engine.runner, plan.context(&counters, true), rule);
             prepared.map(drop).map_err(|why| format!("{}: {why}", definition.class))
         };
         Ok(definitions.iter().enumerate().filter_map(|(at, definition)| Some((at, check(definition).err()?))).collect())

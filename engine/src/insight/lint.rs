@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::clashes::clashes;
 use super::counters::DryCounters;
-use super::misses::essence;
+use super::misses::normalized;
 use crate::runner::Plan;
 use crate::{Engine, Envelope, Finding, FindingKind, ImportOptions, Key, Result, Rule, RuleDefinition, Stage};
 
@@ -33,7 +33,7 @@ impl Engine {
                 continue;
             }
             rules.push(rule.clone());
-            if let Err(refusal) = plan.step(&self.inner.runner, plan.world(&counters, true), at) {
+            if let Err(refusal) = plan.step(&self.inner.runner, plan.context(&counters, true), at) {
                 let kind =
                     if plan.catalog.class(class).is_ok() { FindingKind::Refused } else { FindingKind::MissingClass };
                 findings.push(Finding { kind, rule: refusal.rule, other: None, text: refusal.reason });
@@ -58,17 +58,17 @@ impl Engine {
         // For each value in a rule, the ways in which messages spell it.
         let values = rules.iter().flat_map(|rule| rule.definition.keys.iter());
         let mut spellings: HashMap<(Key, String), BTreeSet<String>> =
-            values.map(|(key, value)| ((key, essence(value)), BTreeSet::new())).collect();
+            values.map(|(key, value)| ((key, normalized(value)), BTreeSet::new())).collect();
         self.inner.store.each_route(value_chain, stage, |keys| {
             has_traffic = true;
             for (key, value) in keys.iter() {
-                spellings.entry((key, essence(value))).and_modify(|seen| _ = seen.insert(value.to_owned()));
+                spellings.entry((key, normalized(value))).and_modify(|seen| _ = seen.insert(value.to_owned()));
             }
             let envelope = Envelope { value_chain, keys, ..Envelope::default() };
             used.extend(plan.matches(stage, &envelope).into_iter().map(|at| plan.rules[at as usize].id));
         })?;
         let hint = |(key, value): (Key, &str)| {
-            let seen = Some(&spellings[&(key, essence(value))]).filter(|seen| !seen.contains(value))?;
+            let seen = Some(&spellings[&(key, normalized(value))]).filter(|seen| !seen.contains(value))?;
             Some(format!("; it wants {} `{value}`, and messages have `{}`", key.name(), seen.first()?))
         };
         let finding = |rule: Arc<Rule>| {

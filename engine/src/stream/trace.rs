@@ -4,22 +4,22 @@ use serde::{Deserialize, Serialize};
 
 use super::Output;
 use super::messages::Message;
-use super::stream::Stream;
+use super::state::Stream;
 
 /// How many of a rule's onward messages are copied, and how many of its port messages.
 const MAX_COPIES: u64 = 20;
 
 /// What a traced stream tells as it goes, so that a crash loses only the rest.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Sighting {
+pub(crate) enum TraceEvent {
     /// A message left the rule at this position.
     Left(usize, Output),
     /// The stream is over. There is one for each rule.
-    Tallies(Vec<Tally>),
+    Counts(Vec<RuleCounts>),
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Tally {
+pub(crate) struct RuleCounts {
     pub received: u64,
     pub onward: u64,
     pub to_ports: u64,
@@ -27,12 +27,12 @@ pub(crate) struct Tally {
 
 impl Stream<'_> {
     /// Notes that a message has left the running rule.
-    pub(super) fn sight(&mut self, message: &Message, port: Option<&str>) {
-        let (Some(tallies), Some(stopwatch)) = (&mut self.tallies, &mut self.stopwatch) else { return };
+    pub(super) fn trace_output(&mut self, message: &Message, port: Option<&str>) {
+        let (Some(rule_counts), Some(stopwatch)) = (&mut self.rule_counts, &mut self.stopwatch) else { return };
         let position = self.call.position;
         stopwatch.lap(position);
-        let tally = &mut tallies[position];
-        let count = if port.is_some() { &mut tally.to_ports } else { &mut tally.onward };
+        let counts = &mut rule_counts[position];
+        let count = if port.is_some() { &mut counts.to_ports } else { &mut counts.onward };
         *count += 1;
         // A copy is written, since writing the document itself could fail a stream that would have succeeded.
         if *count <= MAX_COPIES
@@ -40,14 +40,17 @@ impl Stream<'_> {
         {
             let (suffix, envelope) = (message.lineage.suffix.clone(), message.envelope.clone());
             let output = Output { suffix, port: port.map(str::to_owned), envelope, payload };
-            self.outside.observe(Sighting::Left(position, output));
+            self.io.observe(TraceEvent::Left(position, output));
         }
         stopwatch.skip();
     }
 
     pub(super) fn end_trace(&mut self) {
-        let Some(mut tallies) = self.tallies.take() else { return };
-        tallies.iter_mut().zip(&self.seats).for_each(|(tally, seat)| tally.received = seat.received);
-        self.outside.observe(Sighting::Tallies(tallies));
+        let Some(mut rule_counts) = self.rule_counts.take() else { return };
+        rule_counts
+            .iter_mut()
+            .zip(&self.rule_states)
+            .for_each(|(counts, rule_state)| counts.received = rule_state.received);
+        self.io.observe(TraceEvent::Counts(rule_counts));
     }
 }

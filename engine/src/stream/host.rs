@@ -7,7 +7,7 @@ use std::time::Duration;
 use message_transform_api::Level;
 use message_transform_api::abi::{self, Bytes, Code, Place};
 
-use super::stream::{Excuse, Stream};
+use super::state::{ErrorDetails, Stream};
 use super::{Request, fields, run};
 use crate::document::Step;
 use crate::failure::Fault;
@@ -71,7 +71,7 @@ fn answer_unborrowed(work: impl FnOnce(&RefCell<Stream>) -> Answer) -> Code {
         let result = catch_unwind(AssertUnwindSafe(|| work(cell)));
         result.unwrap_or_else(|_| Err(Fault::retry("the engine panicked in a host call"))).unwrap_or_else(|fault| {
             if let Ok(mut stream) = cell.try_borrow_mut() {
-                stream.excuse = Excuse { reason: fault.reason, ..Excuse::default() };
+                stream.details = ErrorDetails { reason: fault.reason, ..ErrorDetails::default() };
             }
             fault.code
         })
@@ -161,13 +161,13 @@ fn single(steps: &[Step]) -> Result<(), Fault> {
 }
 
 unsafe extern "C" fn last_error() -> Bytes {
-    let reason = current(|cell| cell.try_borrow().ok().map(|stream| Bytes::lend(stream.excuse.reason.as_bytes())));
+    let reason = current(|cell| cell.try_borrow().ok().map(|stream| Bytes::lend(stream.details.reason.as_bytes())));
     reason.flatten().unwrap_or(Bytes::lend(b"the host was called outside a hook, or from another thread"))
 }
 
 unsafe extern "C" fn set_error(reason: Bytes, status: Bytes, delay_ms: i64) -> Code {
     answer(|stream| {
-        stream.excuse = Excuse {
+        stream.details = ErrorDetails {
             reason: String::from_utf8_lossy(bytes(reason).unwrap_or_default()).into_owned(),
             status: bytes(status).map(serde_json::from_slice).transpose().map_err(Fault::invalid)?,
             delay: u64::try_from(delay_ms).ok().map(Duration::from_millis),
@@ -292,7 +292,7 @@ unsafe extern "C" fn emit(message: u64, port: Bytes) -> Code {
         let (message, next) = (stream.take_to_emit(message)?, stream.call.position + 1);
         if port.is_some() {
             let result = stream.output(message, port);
-            stream.insist(result);
+            stream.fail_on_error(result);
             return stream.check().map(ok);
         }
         drop(stream);
@@ -306,7 +306,7 @@ unsafe extern "C" fn reject(message: u64, reason: Bytes) -> Code {
         let reason = required(reason)?;
         let record = stream.take_to_emit(message)?;
         let result = stream.reject(record, reason);
-        stream.insist(result.clone());
+        stream.fail_on_error(result.clone());
         result.map(ok)
     })
 }

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::Engine;
+use crate::queue::Engine;
 use crate::{AccessToken, Error, Grant, Result};
 
 /// Secrets are 256 random bits, so they need neither salt nor a slow hash.

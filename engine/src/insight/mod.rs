@@ -2,11 +2,11 @@
 
 mod clashes;
 mod counters;
+mod dry_run;
 mod explain;
 mod lint;
 mod misses;
 mod preview;
 mod proposal;
-mod rehearsal;
 
 pub use preview::Preview;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use foldhash::HashMap;
 
+use super::dry_run::{DryRun, DryRunContext, DryStream};
 use super::misses::misses;
-use super::rehearsal::{Rehearsal, Scene, Theatre};
-use crate::chain::{Job, Output, Sighting, Tally};
 use crate::runner::Plan;
+use crate::stream::{Job, Output, RuleCounts, TraceEvent};
 use crate::{
     Engine, Envelope, Explanation, Miss, NewMessage, OutputMessage, Prediction, Result, RoutingKeys, Stage, State,
     StepTally, StepTrace, StreamTrace,
@@ -38,60 +38,59 @@ impl Engine {
     /// # }
     /// ```
     pub fn explain(&self, message: NewMessage) -> Result<Explanation> {
-        let (engine, theatre) = (&*self.inner, Theatre::new(&self.inner));
+        let (engine, context) = (&*self.inner, DryRunContext::new(&self.inner));
         let (envelope, payload) = message.seal(&engine.runner.limits)?;
         let is_duplicate = engine.store.find_duplicates(&[&envelope])?[0];
         let (now, salt) = (engine.store.local_now(), engine.salt);
         let job = Job { envelope, payload, attempt: 1, now, salt, ..Job::default() };
-        let told = explain(&*engine.plan()?, theatre.rehearsal(engine.store.last_id()? + 1), job)?;
+        let told = explain(&*engine.plan()?, context.dry_run(engine.store.last_id()? + 1), job)?;
         Ok(Explanation { is_duplicate, ..told })
     }
 
     /// As [`Engine::explain`], for a submission as it was received: today's rules, with the clock at its arrival.
     pub fn explain_submission(&self, id: i64) -> Result<Explanation> {
-        let theatre = Theatre::new(&self.inner);
-        explain(&*self.inner.plan()?, theatre.rehearsal(id), theatre.job_of(&self.inner.original(id)?))
+        let context = DryRunContext::new(&self.inner);
+        explain(&*self.inner.plan()?, context.dry_run(id), context.job_of(&self.inner.original(id)?))
     }
 
     /// As [`Engine::explain`], for a stored message. The Enqueue stream is that of its submission under today's rules.
     /// The Dequeue streams and the prediction start from the message as it is stored, as its next attempt would.
     pub fn explain_message(&self, id: i64) -> Result<Explanation> {
-        let (engine, theatre, plan) = (&*self.inner, Theatre::new(&self.inner), self.inner.plan()?);
+        let (engine, context, plan) = (&*self.inner, DryRunContext::new(&self.inner), self.inner.plan()?);
         let crate::MessageDetails { summary, payload, .. } = self.message(id)?;
-        let mut narrator = Narrator::new(&plan);
-        let arrival = Job { traced: true, ..theatre.job_of(&engine.original(summary.submission)?) };
-        narrator.tell(theatre.rehearsal(summary.submission).enqueue(&plan, arrival)?, true);
+        let mut builder = ExplanationBuilder::new(&plan);
+        let arrival = Job { traced: true, ..context.job_of(&engine.original(summary.submission)?) };
+        builder.add(context.dry_run(summary.submission).enqueue(&plan, arrival)?, true);
 
         let attempt = if matches!(summary.state, State::Done | State::Failed) { 1 } else { summary.attempts + 1 };
         let (envelope, payload) = (Arc::new(summary.envelope), payload.into());
         let (now, salt) = (engine.store.local_now(), engine.salt);
-        let mut rehearsal = theatre.rehearsal(engine.store.last_id()? + 1);
-        rehearsal.queued.push_back((
+        let mut dry_run = context.dry_run(engine.store.last_id()? + 1);
+        dry_run.queued.push_back((
             Job { envelope, payload, message: Some(id), attempt, now, salt, ..Job::default() },
             summary.port,
         ));
-        narrator.follow(rehearsal)
+        builder.follow(dry_run)
     }
 
     /// What would come of a message in a new database with these rules, at this time. It is a dry run, for tests of
     /// rules: ids and counters start at 1, so the result does not depend on what has gone before.
     pub fn simulate(&self, message: NewMessage, now: DateTime<Utc>) -> Result<Prediction> {
-        let (theatre, plan) = (Theatre::new(&self.inner), self.inner.plan()?);
+        let (context, plan) = (DryRunContext::new(&self.inner), self.inner.plan()?);
         let (envelope, payload) = message.seal(&self.inner.runner.limits)?;
-        let mut rehearsal = theatre.blank_rehearsal();
-        rehearsal
-            .enqueue(&plan, Job { envelope, payload, attempt: 1, now: now.timestamp_millis(), ..Job::default() })?;
-        rehearsal.finish(&plan)
+        let mut dry_run = context.blank_dry_run();
+        dry_run.enqueue(&plan, Job { envelope, payload, attempt: 1, now: now.timestamp_millis(), ..Job::default() })?;
+        dry_run.finish(&plan)
     }
 }
 
-fn explain(plan: &Plan, mut rehearsal: Rehearsal, job: Job) -> Result<Explanation> {
-    let mut narrator = Narrator::new(plan);
-    narrator.tell(rehearsal.enqueue(plan, Job { traced: true, ..job.clone() })?, true);
-    if rehearsal.queued.is_empty() {
-        narrator.tell(Scene::new(Stage::Dequeue, job, None), false);
+fn explain(plan: &Plan, mut dry_run: DryRun, job: Job) -> Result<Explanation> {
+    let mut builder = ExplanationBuilder::new(plan);
+    builder.add(dry_run.enqueue(plan, Job { traced: true, ..job.clone() })?, true);
+    if dry_run.queued.is_empty() {
+        builder.add(DryStream::new(Stage::Dequeue, job, None), false);
     }
-    narrator.follow(rehearsal)
+    builder.follow(dry_run)
 }
 
 /// All that decides which rules of a value chain run on a message.
@@ -101,32 +100,32 @@ fn route(stage: Stage, envelope: &Envelope) -> Route {
     (stage, envelope.keys.clone(), envelope.skip_rules.clone())
 }
 
-struct Narrator<'a> {
+struct ExplanationBuilder<'a> {
     plan: &'a Plan,
     streams: Vec<StreamTrace>,
     misses: HashMap<Route, Arc<[Miss]>>,
 }
 
-impl<'a> Narrator<'a> {
+impl<'a> ExplanationBuilder<'a> {
     fn new(plan: &'a Plan) -> Self {
         Self { plan, streams: Vec::new(), misses: HashMap::default() }
     }
 
-    /// Dequeues all that the rehearsal has queued.
-    fn follow(mut self, mut rehearsal: Rehearsal) -> Result<Explanation> {
+    /// Dequeues all that the dry run has queued.
+    fn follow(mut self, mut dry_run: DryRun) -> Result<Explanation> {
         let mut untraced = 0;
-        while let Some((next, _)) = rehearsal.queued.front_mut() {
+        while let Some((next, _)) = dry_run.queued.front_mut() {
             let is_news = || !self.misses.contains_key(&route(Stage::Dequeue, &next.envelope));
             next.traced = self.streams.len() <= FIRST_TRACED || self.streams.len() <= MOST_TRACED && is_news();
-            match rehearsal.dequeue(self.plan)?.filter(|scene| scene.job.traced) {
-                Some(scene) => self.tell(scene, true),
+            match dry_run.dequeue(self.plan)?.filter(|stream| stream.job.traced) {
+                Some(stream) => self.add(stream, true),
                 None => untraced += 1,
             }
         }
-        Ok(Explanation { streams: self.streams, untraced, prediction: rehearsal.prediction, is_duplicate: false })
+        Ok(Explanation { streams: self.streams, untraced, prediction: dry_run.prediction, is_duplicate: false })
     }
 
-    fn tell(&mut self, Scene { stage, job, port, sightings, times, log, stop }: Scene, reached: bool) {
+    fn add(&mut self, DryStream { stage, job, port, trace, times, log, stop }: DryStream, reached: bool) {
         let (plan, root_id) = (self.plan, job.root_id());
         let step = |at: u32| {
             let rule = plan.rules[at as usize].clone();
@@ -134,18 +133,18 @@ impl<'a> Narrator<'a> {
             StepTrace { rule, outputs: Vec::new(), log, tally: None }
         };
         let mut steps: Vec<StepTrace> = plan.matches(stage, &job.envelope).into_iter().map(step).collect();
-        for sighting in sightings {
-            match sighting {
+        for event in trace {
+            match event {
                 // A worker's word is not taken for a position.
-                Sighting::Left(at, output) => {
+                TraceEvent::Left(at, output) => {
                     steps
                         .get_mut(at)
                         .into_iter()
                         .for_each(|step| step.outputs.push(OutputMessage::new(&root_id, output.clone())));
                 }
-                Sighting::Tallies(tallies) => {
-                    for ((step, Tally { received, onward, to_ports }), &time) in
-                        steps.iter_mut().zip(tallies).zip(&times)
+                TraceEvent::Counts(rule_counts) => {
+                    for ((step, RuleCounts { received, onward, to_ports }), &time) in
+                        steps.iter_mut().zip(rule_counts).zip(&times)
                     {
                         step.tally = Some(StepTally { time, received, onward, to_ports });
                     }

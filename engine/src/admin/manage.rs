@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::Engine;
+use crate::queue::Engine;
 use crate::{
     ClassInfo, Error, LibraryInfo, MessageDetails, MessageFilter, MessageSummary, QueueInfo, QueueName, QueueSettings,
     Result, Rule, SubmissionDetails, types,
@@ -95,7 +95,7 @@ impl Engine {
     pub fn unrunnable_rules(&self) -> Result<Vec<(Rule, String)>> {
         let (engine, plan) = (&*self.inner, self.inner.plan()?);
         let enabled = (0..plan.rules.len()).filter(|at| plan.rules[*at].definition.enabled);
-        let refused = enabled.filter_map(|at| plan.step(&engine.runner, plan.world(&*engine.store, true), at).err());
+        let refused = enabled.filter_map(|at| plan.step(&engine.runner, plan.context(&*engine.store, true), at).err());
         Ok(refused.map(|unavailable| (Rule::clone(&unavailable.rule), unavailable.reason)).collect())
     }
 

@@ -45,7 +45,7 @@ fn slip(one: &str, other: &str) -> Option<Slip> {
     if one.to_lowercase() == other.to_lowercase() {
         return Some(Slip::Case);
     }
-    let (plain, other_plain) = (essence(one), essence(other));
+    let (plain, other_plain) = (normalized(one), normalized(other));
     if plain == other_plain {
         let is_number = number(one).is_some() && one.trim() != other.trim();
         return Some(if is_number { Slip::Number } else { Slip::Punctuation });
@@ -61,7 +61,7 @@ fn slip(one: &str, other: &str) -> Option<Slip> {
 }
 
 /// What is left of a value without its case, its punctuation and its spare zeros.
-pub(super) fn essence(value: &str) -> String {
+pub(super) fn normalized(value: &str) -> String {
     number(value)
         .unwrap_or_else(|| value.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect())
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::{Engine, Inner};
+use crate::queue::{Engine, Inner};
 use crate::{MessageFilter, Remedy, Result, SubmissionSummary};
 
 /// How many ids one transaction of a bulk operation takes.
@@ -12,7 +12,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 impl Inner {
     /// Gives the ids that `find` finds for a filter, a page at a time. What is stored meanwhile is left out.
-    pub(super) fn each_page(
+    pub(crate) fn each_page(
         &self,
         filter: &MessageFilter,
         find: impl Fn(&MessageFilter) -> Result<Vec<i64>>,
@@ -49,7 +49,7 @@ impl Engine {
 
     /// How many messages [`Engine::recover`] would take as things stand.
     pub fn count_recoverable(&self, remedy: Remedy, filter: &MessageFilter) -> Result<u64> {
-        self.inner.store.count_curable(remedy, filter)
+        self.inner.store.count_remediable(remedy, filter)
     }
 
     /// Applies a remedy to the messages that pass a filter and that it suits, and says how many they were.
@@ -73,9 +73,9 @@ impl Engine {
         let (store, mut count) = (&self.inner.store, 0);
         self.inner.each_page(
             filter,
-            |page| store.find_curable(remedy, page),
+            |page| store.find_remediable(remedy, page),
             |ids| {
-                let cured = store.cure(remedy, filter, ids)?;
+                let cured = store.apply_remedy(remedy, filter, ids)?;
                 count += cured.len() as u64;
                 done(&cured);
                 Ok(ControlFlow::Continue(()))

@@ -7,13 +7,12 @@ use bytes::Bytes;
 use foldhash::HashSet;
 use sha2::{Digest, Sha256};
 
-use super::enqueue::order_key;
-use super::{Engine, Inner, log_text};
-use crate::chain::Job;
+use crate::queue::order_key;
+use crate::queue::{Engine, Inner, log_text};
 use crate::rules::ERROR_PORT;
 use crate::runner::Unavailable;
 use crate::store::{Original, PortCounts, Rerun, Submission, count_ports};
-use crate::task::{Outcome, Spool, Task};
+use crate::stream::{Job, Outcome, Spool, Task};
 use crate::{
     Error, FailureKind, MessageFilter, Repeats, ReplayOptions, Replayed, Result, Stage, SubmissionOutcome,
     SubmissionSummary,
@@ -90,12 +89,12 @@ impl Engine {
 }
 
 impl Inner {
-    pub(super) fn original(&self, submission: i64) -> Result<Original> {
+    pub(crate) fn original(&self, submission: i64) -> Result<Original> {
         self.store.take_originals(&mut &[submission][..])?.pop().ok_or_else(|| Error::no_submission(submission))
     }
 
     /// Gives the submissions that `find` finds for a filter, a few at a time.
-    pub(super) fn each_few_originals(
+    pub(crate) fn each_few_originals(
         &self,
         filter: &MessageFilter,
         find: impl Fn(&MessageFilter) -> Result<Vec<i64>>,
@@ -112,7 +111,7 @@ impl Inner {
     }
 
     /// The salt of the replay of a submission: not the first run's, yet the same if the replay has to be tried again.
-    pub(super) fn replay_salt(&self, submission: i64) -> i64 {
+    pub(crate) fn replay_salt(&self, submission: i64) -> i64 {
         let digest = Sha256::digest([self.salt, submission].map(i64::to_le_bytes).as_flattened());
         i64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))
     }
@@ -126,13 +125,14 @@ impl Inner {
         let (envelope, payload, plan) = (envelope.clone(), payload.clone(), self.plan()?);
         let (now, salt) = (self.store.local_now(), self.replay_salt(summary.id));
         let job = Job { envelope, payload, attempt: 1, now, salt, is_timed: self.observer.is_some(), ..Job::default() };
-        let world = plan.world(&*self.store, false);
+        let context = plan.context(&*self.store, false);
         let chain = plan
-            .chain(&self.runner, world, Stage::Enqueue, &job.envelope)
+            .chain(&self.runner, context, Stage::Enqueue, &job.envelope)
             .map_err(|Unavailable { rule, reason }| job.failure(FailureKind::Unavailable, &rule, reason))?;
         self.save_chains([&chain].into_iter())?;
         let task = Task { chain, job };
-        let Outcome { mut outputs, log, ending, .. } = self.run_observed(std::slice::from_ref(&task), world).remove(0);
+        let Outcome { mut outputs, log, ending, .. } =
+            self.run_observed(std::slice::from_ref(&task), context).remove(0);
         ending.failure.map_or(Ok(()), Err)?;
 
         let port_counts = count_ports(&mut outputs)?;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::dry_run::{DryRunContext, DryStream, dequeue_while, run_streams};
 use super::proposal::Proposal;
-use super::rehearsal::{Scene, Theatre, dequeue_while, play};
 use crate::rules::ERROR_PORT;
 use crate::store::Original;
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     Result, RuleDefinition, Stage, Stop,
 };
 
-/// So many submissions are rehearsed side by side, with all their output in memory.
+/// This many submissions are run side by side, with all their output in memory.
 const SIDE_BY_SIDE: usize = 50;
 
 /// What a change of rules would do to past submissions.
@@ -44,12 +44,12 @@ impl Engine {
         mut report: impl FnMut(Difference) -> ControlFlow<()>,
     ) -> Result<Preview> {
         let (engine, proposal) = (&*self.inner, self.propose(definitions, import)?);
-        let theatre = Theatre::new(engine);
+        let context = DryRunContext::new(engine);
         let mut counts: BTreeMap<Effect, u64> = Effect::ALL.iter().map(|effect| (*effect, 0)).collect();
         let (mut stopped, mut first_stop) = (0, None);
         let compare = |originals: Vec<Original>| {
             for few in originals.chunks(SIDE_BY_SIDE) {
-                for (original, (current, proposed)) in few.iter().zip(proposal.predict(&theatre, few)?) {
+                for (original, (current, proposed)) in few.iter().zip(proposal.predict(&context, few)?) {
                     let change = proposed.and_then(|proposed| Some((effect(&current, &proposed)?, proposed)));
                     *counts.entry(change.as_ref().map_or(Effect::Unchanged, |(effect, _)| *effect)).or_default() += 1;
                     if let Some((effect, proposed)) = change {
@@ -80,20 +80,26 @@ impl Proposal {
     /// Streams are run once for as long as both sets of rules give the same chain. That saves time, and keeps a class
     /// that gives something new on every run from showing up as a change. Where they never part, there is no
     /// second prediction.
-    fn predict(&self, theatre: &Theatre, originals: &[Original]) -> Result<Vec<(Prediction, Option<Prediction>)>> {
+    fn predict(
+        &self,
+        context: &DryRunContext,
+        originals: &[Original],
+    ) -> Result<Vec<(Prediction, Option<Prediction>)>> {
         let start = |original: &Original| {
-            let rehearsal = theatre.rehearsal(original.summary.id);
-            let parted = (!self.agrees(Stage::Enqueue, &original.envelope)).then(|| rehearsal.clone());
-            (rehearsal, parted)
+            let dry_run = context.dry_run(original.summary.id);
+            let parted = (!self.agrees(Stage::Enqueue, &original.envelope)).then(|| dry_run.clone());
+            (dry_run, parted)
         };
         let (mut current, mut proposed): (Vec<_>, Vec<_>) = originals.iter().map(start).unzip();
-        let arrivals = || originals.iter().map(|original| Scene::new(Stage::Enqueue, theatre.job_of(original), None));
-        play(&self.current, current.iter_mut().zip(arrivals()))?;
-        let parted = proposed.iter_mut().zip(arrivals()).filter_map(|(parted, scene)| Some((parted.as_mut()?, scene)));
-        play(&self.proposed, parted)?;
+        let arrivals =
+            || originals.iter().map(|original| DryStream::new(Stage::Enqueue, context.job_of(original), None));
+        run_streams(&self.current, current.iter_mut().zip(arrivals()))?;
+        let parted =
+            proposed.iter_mut().zip(arrivals()).filter_map(|(parted, stream)| Some((parted.as_mut()?, stream)));
+        run_streams(&self.proposed, parted)?;
 
-        let shared = current.iter_mut().zip(&proposed).filter_map(|(both, parted)| parted.is_none().then_some(both));
-        dequeue_while(&self.current, shared, |next| self.agrees(Stage::Dequeue, &next.envelope))?;
+        let common = current.iter_mut().zip(&proposed).filter_map(|(both, parted)| parted.is_none().then_some(both));
+        dequeue_while(&self.current, common, |next| self.agrees(Stage::Dequeue, &next.envelope))?;
         for (both, parted) in current.iter().zip(&mut proposed).filter(|(both, _)| !both.queued.is_empty()) {
             parted.get_or_insert_with(|| both.clone());
         }
@@ -126,11 +132,11 @@ fn effect(current: &Prediction, proposed: &Prediction) -> Option<Effect> {
         && all_alike(&current.stops, &proposed.stops, same_stop)
     {
         None
-    } else if proposed.troubles() > current.troubles() {
+    } else if proposed.count_problems() > current.count_problems() {
         Some(Effect::NewlyFailed)
     } else if proposed.filtered > current.filtered || sound(proposed) < sound(current) {
         Some(Effect::NewlyFiltered)
-    } else if proposed.troubles() < current.troubles() {
+    } else if proposed.count_problems() < current.count_problems() {
         Some(Effect::Mended)
     } else {
         Some(Effect::Changed)

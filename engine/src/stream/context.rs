@@ -5,7 +5,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::Request;
-use super::stream::Stream;
+use super::state::Stream;
 use crate::failure::Fault;
 
 impl Stream<'_> {
@@ -27,7 +27,7 @@ impl Stream<'_> {
             abi::CONTEXT_ATTEMPT => Some(job.attempt.to_string()),
             abi::CONTEXT_NOW => Some(job.now.to_string()),
             abi::CONTEXT_IDEMPOTENCY_KEY => {
-                let received = self.seats.get(self.call.position).map_or(0, |seat| seat.received);
+                let received = self.rule_states.get(self.call.position).map_or(0, |rule_state| rule_state.received);
                 Some(self.key_for(json!([received, self.call.input.is_some()])))
             }
             abi::CONTEXT_STREAM_ID => Some(self.stream_id()),

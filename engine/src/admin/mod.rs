@@ -1,0 +1,11 @@
+//! The engine's methods for operators: rules, queue settings, recovery, replay, access tokens and nodes.
+
+mod manage;
+mod nodes;
+mod recover;
+mod replay;
+mod rules;
+mod tokens;
+
+pub use nodes::NodeRegistration;
+pub use rules::{ImportOptions, ImportReport};

@@ -1,0 +1,47 @@
+//! How a running stream reaches services, counters, types and its output.
+
+use serde::{Deserialize, Serialize};
+
+use super::{LogLine, Output, TraceEvent};
+use crate::failure::Fault;
+
+/// What a class needs from the process that owns the database and the services.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    TypeSchema(String),
+    /// The same `key` gets the same number. `repeatable` is false if that key will never come again.
+    NextNumber {
+        counter: String,
+        key: String,
+        repeatable: bool,
+    },
+    Connect {
+        service: String,
+        shared: bool,
+    },
+    Control {
+        connection: u64,
+        what: u32,
+    },
+    Call {
+        connection: u64,
+        function: String,
+        parameters: String,
+    },
+    /// The calls that follow are those of a record that may yet go to the `error` port.
+    StartRecord,
+    UndoRecord,
+    CommitServices,
+    RollBackServices,
+}
+
+/// All that a stream touches outside itself: directly, or from a worker through its socket.
+pub(crate) trait StreamIo {
+    /// Numbers come back in decimal.
+    fn ask(&mut self, request: Request) -> Result<String, Fault>;
+    fn output(&mut self, output: Output) -> Result<(), Fault>;
+    fn log(&mut self, line: LogLine);
+    fn observe(&mut self, event: TraceEvent);
+    /// The rule at this position in the chain, and the record from this line, are to blame from now on.
+    fn enter(&mut self, _position: usize, _line: Option<u64>) {}
+}

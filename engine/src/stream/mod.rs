@@ -1,0 +1,32 @@
+//! Runs one message through a [`Chain`](crate::chain::Chain), in this process. That run is called a stream.
+//!
+//! A [`Task`] goes in and an [`Outcome`] comes out. `run` calls the classes' hooks, `host` answers their calls, and
+//! [`StreamIo`] is their only way to anything outside the stream.
+
+mod context;
+mod counters;
+mod fields;
+#[allow(unsafe_code)]
+mod host;
+mod io;
+mod local_io;
+mod messages;
+mod outcome;
+mod packed;
+mod run;
+mod spool;
+mod state;
+mod stopwatch;
+mod task;
+mod trace;
+
+pub(crate) use counters::{Counters, MemoryCounters};
+pub(crate) use host::HOST;
+pub(crate) use io::{Request, StreamIo};
+pub(crate) use local_io::{LocalIo, RunContext};
+pub(crate) use outcome::{Ending, Outcome, Output};
+pub use outcome::{LogLine, OutputMessage};
+pub(crate) use run::{configure, run};
+pub(crate) use spool::Spool;
+pub(crate) use task::{Job, Task};
+pub(crate) use trace::{RuleCounts, TraceEvent};

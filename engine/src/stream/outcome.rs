@@ -1,0 +1,80 @@
+//! What a stream gives back: its outputs, its log and how it ended.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use message_transform_api::Level;
+use serde::{Deserialize, Serialize};
+
+use super::{Spool, TraceEvent};
+use crate::document::Cost;
+use crate::{Envelope, Failure, FilePlace};
+
+/// What came of a [`Task`](super::Task). The outputs count only if the ending has no failure.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub outputs: Spool,
+    pub log: Vec<LogLine>,
+    pub trace: Vec<TraceEvent>,
+    pub ending: Ending,
+}
+
+/// A message as it left a chain.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OutputMessage {
+    /// Such as `5`, or `5.1` for the first message made from that one. It is the same on every attempt.
+    pub id: String,
+    /// The port that it left by, if it did not go onward. The envelope then names that port's queue.
+    pub port: Option<String>,
+    /// All but the payload.
+    pub envelope: Arc<Envelope>,
+    pub(crate) payload: Bytes,
+}
+
+impl OutputMessage {
+    pub(crate) fn new(root_id: &str, Output { suffix, port, envelope, payload }: Output) -> Self {
+        Self { id: [root_id, &suffix].concat(), port, envelope, payload }
+    }
+
+    /// The bytes.
+    pub fn payload(&self) -> &[u8] {
+        &self.payload
+    }
+}
+
+/// A message that left a chain.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Output {
+    /// What its id adds to that of the stream's first message: nothing, or the likes of `.2.1`.
+    pub suffix: String,
+    /// The port that it left by. Its envelope then names that port's queue.
+    pub port: Option<String>,
+    #[serde(with = "crate::envelope::as_json")]
+    pub envelope: Arc<Envelope>,
+    pub payload: Bytes,
+}
+
+/// A line that a class logged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LogLine {
+    /// The rule that was running.
+    pub rule: i64,
+    /// How much it matters.
+    pub level: Level,
+    /// What it says.
+    pub text: String,
+}
+
+/// How a stream ended. Its outputs count only if there is no failure.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Ending {
+    #[serde(with = "crate::envelope::as_json")]
+    pub failure: Option<Box<Failure>>,
+    /// For the source file: the done place after success, the error place after failure.
+    pub source_place: FilePlace,
+    pub cost: Cost,
+    /// By position in the chain, if the job is timed.
+    pub times: Vec<std::time::Duration>,
+}

@@ -1,0 +1,63 @@
+//! What a stream is given: a message, and the chain to run on it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::chain::Chain;
+use crate::{Envelope, Failure, FailureKind, FilePlace, Rule};
+
+/// One stream to run.
+pub(crate) struct Task {
+    pub chain: Arc<Chain>,
+    pub job: Job,
+}
+
+/// One message to run a chain on.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Job {
+    #[serde(with = "crate::envelope::as_json")]
+    pub envelope: Arc<Envelope>,
+    pub payload: Bytes,
+    /// On Dequeue, the stored message.
+    pub message: Option<i64>,
+    pub attempt: u32,
+    /// Milliseconds since 1970.
+    pub now: i64,
+    /// With `message`, or else the sender's id, it makes idempotency keys that are the same on a retry.
+    pub salt: i64,
+    /// Whether the ending is to have each rule's time.
+    pub is_timed: bool,
+    /// Whether the stream gives [`TraceEvent`]s.
+    pub traced: bool,
+}
+
+impl Job {
+    /// The id that the stream's first message has for classes.
+    pub fn root_id(&self) -> String {
+        self.message.map(|id| id.to_string()).or_else(|| self.envelope.id.clone()).unwrap_or_else(|| "1".to_owned())
+    }
+
+    pub fn failure(&self, kind: FailureKind, rule: &Rule, reason: String) -> Box<Failure> {
+        let envelope = &self.envelope;
+        let message = envelope
+            .id
+            .clone()
+            .or_else(|| self.message.map(|id| id.to_string()))
+            .or_else(|| envelope.file_name.clone());
+        let (rule, class) = (rule.id, rule.definition.class.clone());
+        Box::new(Failure {
+            kind,
+            rule,
+            class,
+            message,
+            line: envelope.line,
+            reason,
+            status: None,
+            retry_after: None,
+            submission: None,
+            source_place: FilePlace::default(),
+        })
+    }
+}
