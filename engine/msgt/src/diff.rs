@@ -9,7 +9,7 @@ use message_transform_api::{Json, Path, Segment};
 use serde::Serialize;
 use similar::{Algorithm, DiffTag};
 
-use crate::output::count;
+use crate::print::output::count;
 
 /// After this a diff is still right, but no longer the shortest.
 const PATIENCE: Duration = Duration::from_millis(500);

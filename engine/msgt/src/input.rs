@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use encoding_rs::{Encoding, UTF_8};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::report::{Exit, Problem};
+use crate::print::report::{Exit, Problem};
 
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";

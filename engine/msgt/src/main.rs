@@ -1,33 +1,24 @@
 //! `msgt`: a durable message queue whose messages are rewritten by rules.
 
+mod args;
 mod commands;
-mod config_args;
 mod diff;
-mod diff_text;
-mod envelope_args;
-mod filter_args;
-mod forms;
-mod globals;
 mod input;
-mod insight_forms;
-mod logging;
+mod json;
 mod out_folder;
-mod outcomes;
-mod output;
 mod pace;
-mod report;
+mod print;
 mod rule_file;
-mod saving;
 mod serve;
 mod settings;
 mod shell;
 mod signals;
-mod sink;
-mod values;
 
 use std::process::ExitCode;
 
+use args::globals;
 use clap::{CommandFactory, FromArgMatches, Parser};
+use print::{logging, report};
 
 const AFTER_HELP: &str = "\
 Examples:

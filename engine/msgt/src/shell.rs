@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use message_transform::{Key, OutputMessage, Verdict};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::output::brief;
-use crate::{signals, values};
+use crate::args::values;
+use crate::print::output::brief;
+use crate::signals;
 
 /// The exit status by which a command says that trying again will not help.
 const FAILED: i32 = 65;

@@ -20,7 +20,7 @@ pub fn watch() {
         std::thread::spawn(move || {
             for signal in &mut signals {
                 if RECEIVED.fetch_add(1, Ordering::SeqCst) == 0 {
-                    crate::report::note("stopping after the work in flight; a second signal gives it up");
+                    crate::print::report::note("stopping after the work in flight; a second signal gives it up");
                 } else {
                     std::thread::sleep(LAST_GRACE);
                     _ = signal_hook::low_level::emulate_default_handler(signal);

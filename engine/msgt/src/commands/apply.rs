@@ -6,12 +6,14 @@ use anyhow::Result;
 use clap::Args;
 use message_transform::{Error, Failure, FailureKind, OutputMessage, Stage};
 
-use crate::config_args::ConfigArgs;
-use crate::envelope_args::EnvelopeArgs;
-use crate::globals::Globals;
-use crate::report::{self, Exit, Problem};
-use crate::sink::{Sink, SinkArgs};
-use crate::{input, output, values};
+use crate::args::config::ConfigArgs;
+use crate::args::envelope::EnvelopeArgs;
+use crate::args::globals::Globals;
+use crate::args::values;
+use crate::input;
+use crate::print::messages::{MessageOutputArgs, MessageWriter};
+use crate::print::output;
+use crate::print::report::{self, Exit, Problem};
 
 const EXAMPLES: &str = r#"Examples:
   echo '{"net":12.50}' | msgt apply std.Set --config "{fields: {currency: 'EUR'}}"
@@ -39,7 +41,7 @@ pub struct Apply {
     #[arg(long, value_name = "NAME=FILE", value_parser = values::pair)]
     schema: Vec<(String, String)>,
     #[command(flatten)]
-    sink: SinkArgs,
+    sink: MessageOutputArgs,
     #[command(flatten)]
     envelope: EnvelopeArgs,
 }
@@ -60,7 +62,7 @@ impl Apply {
         };
         let is_result = |message: &OutputMessage| message.port.is_none() || self.sink.json;
         let (results, aside): (Vec<_>, Vec<_>) = run.outputs.into_iter().partition(is_result);
-        Sink::open(&self.sink)?.write([(results.as_slice(), 1)].into_iter()).1?;
+        MessageWriter::open(&self.sink)?.write([(results.as_slice(), 1)].into_iter()).1?;
         for message in &aside {
             let (port, payload) = (output::or_blank(message.port.as_ref()), String::from_utf8_lossy(message.payload()));
             report::note(format_args!("to the port `{port}`: {payload}"));

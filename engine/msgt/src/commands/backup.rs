@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::globals::Globals;
-use crate::output;
-use crate::report::{self, Exit};
+use crate::args::globals::Globals;
+use crate::print::output;
+use crate::print::report::{self, Exit};
 
 /// Write a consistent copy of the database, while work goes on
 #[derive(Args)]

@@ -7,9 +7,9 @@ use clap::Args;
 use message_transform::ClassInfo;
 use message_transform_api::{Example, did_you_mean};
 
-use crate::globals::Globals;
-use crate::output::{self, BOLD, printable};
-use crate::report::{self, Exit, Problem};
+use crate::args::globals::Globals;
+use crate::print::output::{self, BOLD, printable};
+use crate::print::report::{self, Exit, Problem};
 
 /// List the transform classes, or describe one
 #[derive(Args)]

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use clap::{Args, CommandFactory};
 
-use crate::output;
-use crate::report::Exit;
+use crate::print::output;
+use crate::print::report::Exit;
 
 /// Print the completion script for a shell
 #[derive(Args)]

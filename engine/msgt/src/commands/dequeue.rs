@@ -8,14 +8,15 @@ use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
 use message_transform::{Batch, Delivery, Engine, LeaseToken, MessageFilter, QueueName, State, Verdict};
 
-use crate::envelope_args::{QueueArgs, queue_hint, queue_text};
-use crate::globals::Globals;
-use crate::output::count;
+use crate::args::envelope::{QueueArgs, queue_hint, queue_text};
+use crate::args::globals::Globals;
+use crate::args::values;
 use crate::pace::Pace;
-use crate::report::{self, Exit, Problem};
+use crate::print::messages::{MessageOutputArgs, MessageWriter};
+use crate::print::output::count;
+use crate::print::report::{self, Exit, Problem};
 use crate::shell::ShellCommand;
-use crate::sink::{Sink, SinkArgs};
-use crate::{signals, values};
+use crate::signals;
 
 /// How long a wait for messages goes without looking for a signal.
 const TICK: Duration = Duration::from_millis(200);
@@ -57,7 +58,7 @@ pub struct Dequeue {
     #[arg(long, value_name = "DURATION", requires = "exec", value_parser = values::duration)]
     exec_timeout: Option<Duration>,
     #[command(flatten)]
-    sink: SinkArgs,
+    sink: MessageOutputArgs,
 }
 
 /// An unset shell variable would otherwise acknowledge every message.
@@ -66,7 +67,7 @@ fn command_text(text: &str) -> Result<String, &'static str> {
 }
 
 enum Consumer {
-    Sink(Sink),
+    MessageWriter(MessageWriter),
     Command(ShellCommand),
 }
 
@@ -76,7 +77,7 @@ impl Dequeue {
         let engine = self.outlast(|| Ok(builder.clone().open()?))?;
         let mut consumer = match self.exec.clone() {
             Some(text) => Consumer::Command(ShellCommand { text, timeout: self.exec_timeout, folder: None }),
-            None => Consumer::Sink(Sink::open(&self.sink)?),
+            None => Consumer::MessageWriter(MessageWriter::open(&self.sink)?),
         };
         let mut tally = Tally { is_endless: self.follow && self.max.is_none(), ..Tally::default() };
         signals::watch();
@@ -126,7 +127,7 @@ impl Dequeue {
             let attempted = batch.len();
             tally.note_undelivered(&batch);
             match consumer {
-                Consumer::Sink(sink) => self.write(engine, sink, &batch.deliveries, tally)?,
+                Consumer::MessageWriter(sink) => self.write(engine, sink, &batch.deliveries, tally)?,
                 Consumer::Command(command) => {
                     batch.deliveries.iter().try_for_each(|delivery| self.execute(engine, command, delivery, tally))?;
                 }
@@ -137,7 +138,13 @@ impl Dequeue {
         Ok(())
     }
 
-    fn write(&self, engine: &Engine, sink: &mut Sink, deliveries: &[Delivery], tally: &mut Tally) -> Result<()> {
+    fn write(
+        &self,
+        engine: &Engine,
+        sink: &mut MessageWriter,
+        deliveries: &[Delivery],
+        tally: &mut Tally,
+    ) -> Result<()> {
         let _kept = engine.keep_leases(deliveries);
         let (arrived, written) =
             sink.write(deliveries.iter().map(|delivery| (delivery.messages(), delivery.attempt())));

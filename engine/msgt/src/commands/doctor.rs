@@ -7,11 +7,11 @@ use anyhow::Result;
 use clap::Args;
 use message_transform::{Engine, MessageFilter, QueueInfo, State};
 
-use crate::envelope_args::queue_text;
-use crate::globals::Globals;
-use crate::output::{self, JsonFlag, count, printable};
-use crate::report::{self, Exit};
-use crate::values;
+use crate::args::envelope::queue_text;
+use crate::args::globals::Globals;
+use crate::args::values;
+use crate::print::output::{self, JsonFlag, count, printable};
+use crate::print::report::{self, Exit};
 
 /// Check the database, libraries, rules, services and queues. Exits 1 if anything needs attention
 #[derive(Args)]

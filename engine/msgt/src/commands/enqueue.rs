@@ -11,13 +11,14 @@ use indicatif::ProgressBar;
 use message_transform::{Engine, Enqueued, Error, NewMessage, QueueName};
 use serde_json::{Value, json};
 
-use crate::envelope_args::{EnvelopeArgs, QueueArgs, queue_text};
-use crate::globals::Globals;
+use crate::args::envelope::{EnvelopeArgs, QueueArgs, queue_text};
+use crate::args::globals::Globals;
+use crate::args::values;
 use crate::input::{self, Line, Lines};
-use crate::output::{self, count, printable};
 use crate::pace::Pace;
-use crate::report::{self, Exit, Problem};
-use crate::{forms, signals, values};
+use crate::print::output::{self, count, printable};
+use crate::print::report::{self, Exit, Problem};
+use crate::{json, signals};
 
 const BATCH_BYTES: usize = 16 << 20;
 /// How long a batch waits for a pipe's next line, and how long in all.
@@ -55,12 +56,12 @@ pub struct Enqueue {
 
 /// Where a submission came from.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct InputPosition<'a> {
     file: &'a Path,
     line: Option<u64>,
 }
 
-impl std::fmt::Display for Place<'_> {
+impl std::fmt::Display for InputPosition<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&input::name(self.file))?;
         self.line.map_or(Ok(()), |line| write!(f, ", line {line}"))
@@ -84,16 +85,16 @@ impl Enqueue {
             pending_bytes: 0,
             pending_since: Instant::now(),
             pace: Pace::default(),
-            tally: Tally::default(),
+            counts: EnqueueCounts::default(),
         };
         let outcome = self.files.iter().try_for_each(|file| run.read(file));
         // What was read before an input failed is still good.
         let outcomes = [outcome, run.flush()];
         run.progress.finish_and_clear();
         let errors = outcomes.into_iter().filter_map(Result::err);
-        let exit = errors.map(|error| report::error(&error)).fold(run.tally.exit, Exit::max);
+        let exit = errors.map(|error| report::error(&error)).fold(run.counts.exit, Exit::max);
         if !self.json {
-            run.tally.print(self.queue.value_chain)?;
+            run.counts.print(self.queue.value_chain)?;
         }
         Ok(exit)
     }
@@ -115,7 +116,7 @@ impl Enqueue {
     }
 
     /// The sender's id for one of several submissions.
-    fn id_at(&self, Place { file, line }: Place) -> Option<String> {
+    fn id_at(&self, InputPosition { file, line }: InputPosition) -> Option<String> {
         let id = self.envelope.id.as_deref().filter(|id| !id.is_empty())?;
         let file = (self.files.len() > 1).then(|| format!(":{}", file.strip_prefix(".").unwrap_or(file).display()));
         Some(format!("{id}{}{}", output::or_blank(file), output::or_blank(line.map(|line| format!(":{line}")))))
@@ -127,24 +128,24 @@ struct Run<'a> {
     engine: Engine,
     limit: usize,
     progress: ProgressBar,
-    pending: Vec<(Place<'a>, NewMessage)>,
+    pending: Vec<(InputPosition<'a>, NewMessage)>,
     pending_bytes: usize,
     pending_since: Instant,
     pace: Pace,
-    tally: Tally,
+    counts: EnqueueCounts,
 }
 
 impl<'a> Run<'a> {
     fn read(&mut self, file: &'a Path) -> Result<()> {
-        let (pattern, place) = (self.command.pattern(file), Place { file, line: None });
+        let (pattern, position) = (self.command.pattern(file), InputPosition { file, line: None });
         if self.command.lines {
             return self.read_lines(file, &pattern);
         }
-        check_for_signal(place)?;
+        check_for_signal(position)?;
         match input::payload(file, self.limit) {
-            Ok(payload) => self.add(place, &pattern, payload),
-            Err(error) if error.is::<Error>() => self.refuse_as_too_large(place),
-            Err(error) => Err(error.context(format!("stopped before {place}"))),
+            Ok(payload) => self.add(position, &pattern, payload),
+            Err(error) if error.is::<Error>() => self.refuse_as_too_large(position),
+            Err(error) => Err(error.context(format!("stopped before {position}"))),
         }
     }
 
@@ -152,35 +153,35 @@ impl<'a> Run<'a> {
         signals::watch();
         let mut lines = Lines::open(file, self.limit).with_context(|| format!("cannot read {}", input::name(file)))?;
         loop {
-            let place = Place { file, line: Some(lines.number + 1) };
-            check_for_signal(place)?;
+            let position = InputPosition { file, line: Some(lines.number + 1) };
+            check_for_signal(position)?;
             let patience = if self.pending.is_empty() { LONGEST_LINGER } else { LINGER };
-            match lines.next(patience).with_context(|| format!("cannot read {place}"))? {
-                Line::Text(line) if line.trim_ascii().is_empty() => self.tally.empty_lines += 1,
-                Line::Text(line) => self.add(place, pattern, line)?,
+            match lines.next(patience).with_context(|| format!("cannot read {position}"))? {
+                Line::Text(line) if line.trim_ascii().is_empty() => self.counts.empty_lines += 1,
+                Line::Text(line) => self.add(position, pattern, line)?,
                 Line::Pending => self.flush()?,
                 Line::End => return Ok(()),
                 Line::TooLong => {
-                    self.refuse_as_too_large(place)?;
+                    self.refuse_as_too_large(position)?;
                     // In a stream, the end of that line may never come.
-                    ensure!(input::size(file).is_some(), "stopped: nothing after {place} was read");
+                    ensure!(input::size(file).is_some(), "stopped: nothing after {position} was read");
                 }
             }
         }
     }
 
-    fn refuse_as_too_large(&mut self, place: Place) -> Result<()> {
+    fn refuse_as_too_large(&mut self, position: InputPosition) -> Result<()> {
         self.flush()?;
-        self.record(vec![(place, Err(Error::TooLarge(self.limit)))])
+        self.record(vec![(position, Err(Error::TooLarge(self.limit)))])
     }
 
-    fn add(&mut self, place: Place<'a>, pattern: &NewMessage, payload: Vec<u8>) -> Result<()> {
+    fn add(&mut self, position: InputPosition<'a>, pattern: &NewMessage, payload: Vec<u8>) -> Result<()> {
         if self.pending.is_empty() {
             self.pending_since = Instant::now();
         }
         self.pending_bytes += payload.len();
-        let message = self.command.id_at(place).into_iter().fold(pattern.clone().payload(payload), NewMessage::id);
-        self.pending.push((place, message));
+        let message = self.command.id_at(position).into_iter().fold(pattern.clone().payload(payload), NewMessage::id);
+        self.pending.push((position, message));
         let is_full = self.pending.len() >= self.pace.size() || self.pending_bytes >= BATCH_BYTES;
         if is_full || self.pending_since.elapsed() > LONGEST_LINGER { self.flush() } else { Ok(()) }
     }
@@ -191,55 +192,55 @@ impl<'a> Run<'a> {
         }
         // Until now a signal could simply end the process, even while it waited for a whole file from a pipe.
         signals::watch();
-        let (places, messages): (Vec<Place>, Vec<NewMessage>) = self.pending.drain(..).unzip();
+        let (positions, messages): (Vec<InputPosition>, Vec<NewMessage>) = self.pending.drain(..).unzip();
         let started = Instant::now();
         let results = self.engine.enqueue_batch(messages);
-        self.pace.record(places.len(), started.elapsed());
-        let line_ends = if self.command.lines { places.len() } else { 0 };
+        self.pace.record(positions.len(), started.elapsed());
+        let line_ends = if self.command.lines { positions.len() } else { 0 };
         self.progress.inc((std::mem::take(&mut self.pending_bytes) + line_ends) as u64);
-        self.record(places.into_iter().zip(results).collect())
+        self.record(positions.into_iter().zip(results).collect())
     }
 
     /// Reports outcomes. An error means that the rest of the input must not be tried.
-    fn record(&mut self, results: Vec<(Place, Result<Enqueued, Error>)>) -> Result<()> {
+    fn record(&mut self, results: Vec<(InputPosition, Result<Enqueued, Error>)>) -> Result<()> {
         let is_ordered = self.command.envelope.order_key.as_ref().is_some_and(|key| !key.is_empty());
         let after_last_accepted = results.iter().rposition(|(_, result)| result.is_ok()).map_or(0, |at| at + 1);
         let (mut lines, mut stop) = (Vec::new(), None);
-        for (at, (place, result)) in results.into_iter().enumerate() {
-            lines.extend(self.command.json.then(|| outcome_form(place, &result)));
+        for (at, (position, result)) in results.into_iter().enumerate() {
+            lines.extend(self.command.json.then(|| outcome_json(position, &result)));
             match result {
-                Ok(enqueued) => self.tally.accept(enqueued),
+                Ok(enqueued) => self.counts.accept(enqueued),
                 Err(_) if stop.is_some() => {}
                 Err(error) => {
-                    self.tally.refuse(place, &error);
-                    let dooms_the_rest =
+                    self.counts.refuse(position, &error);
+                    let stops_the_rest =
                         matches!(error, Error::System { .. } | Error::Invalid(_)) || is_ordered && error.is_retryable();
-                    stop = (dooms_the_rest && at >= after_last_accepted).then(|| (place, Exit::of(&error)));
+                    stop = (stops_the_rest && at >= after_last_accepted).then(|| (position, Exit::of(&error)));
                 }
             }
         }
-        self.progress.set_message(format!("{} accepted", self.tally.accepted));
+        self.progress.set_message(format!("{} accepted", self.counts.accepted));
         output::json_lines(lines)?;
         match stop.filter(|_| self.command.lines || self.command.files.len() > 1) {
-            Some((place, exit)) => {
-                Err(Problem::new(exit, format!("stopped: send the input again from {place} on")).into())
+            Some((position, exit)) => {
+                Err(Problem::new(exit, format!("stopped: send the input again from {position} on")).into())
             }
             None => Ok(()),
         }
     }
 }
 
-fn check_for_signal(next: Place) -> Result<()> {
+fn check_for_signal(next: InputPosition) -> Result<()> {
     ensure!(!signals::should_stop(), Problem::new(Exit::Retry, format!("stopped by a signal before {next}")));
     Ok(())
 }
 
-fn outcome_form(place: Place, result: &Result<Enqueued, Error>) -> Value {
-    forms::merged(forms::enqueued(result), json!({"file": place.file.to_string_lossy(), "line": place.line}))
+fn outcome_json(position: InputPosition, result: &Result<Enqueued, Error>) -> Value {
+    json::merged(json::enqueued(result), json!({"file": position.file.to_string_lossy(), "line": position.line}))
 }
 
 #[derive(Default)]
-struct Tally {
+struct EnqueueCounts {
     by_queue: BTreeMap<Arc<str>, usize>,
     accepted: usize,
     filtered: usize,
@@ -248,7 +249,7 @@ struct Tally {
     exit: Exit,
 }
 
-impl Tally {
+impl EnqueueCounts {
     fn accept(&mut self, enqueued: Enqueued) {
         self.accepted += 1;
         self.filtered += usize::from(enqueued.messages.is_empty());
@@ -257,8 +258,8 @@ impl Tally {
         }
     }
 
-    fn refuse(&mut self, place: Place, error: &Error) {
-        let problem = Problem::new(Exit::of(error), format!("{place}: {error}"));
+    fn refuse(&mut self, position: InputPosition, error: &Error) {
+        let problem = Problem::new(Exit::of(error), format!("{position}: {error}"));
         let help = match error {
             _ if self.refused > 0 => None,
             Error::TooLarge(_) => Some("`--max-payload` raises the limit".to_owned()),

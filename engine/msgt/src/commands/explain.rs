@@ -11,13 +11,16 @@ use message_transform::{
 };
 
 use super::messages::{find_message, find_submission};
+use crate::args::envelope::{EnvelopeArgs, queue_text};
+use crate::args::globals::Globals;
+use crate::args::values;
 use crate::diff::{self, Passage};
-use crate::envelope_args::{EnvelopeArgs, queue_text};
-use crate::globals::Globals;
-use crate::output::{self, BOLD, JsonFlag, count, or_blank, printable};
-use crate::report::{self, Exit};
+use crate::input;
+use crate::json;
+use crate::print::diff_text;
+use crate::print::output::{self, BOLD, JsonFlag, count, or_blank, printable};
+use crate::print::report::{self, Exit};
 use crate::rule_file::Field;
-use crate::{diff_text, input, insight_forms, values};
 
 /// Unless all is asked for, this many are shown of misses, and of messages in one place.
 const MOST_MISSES: usize = 5;
@@ -72,8 +75,8 @@ impl Explain {
             report::warning("this sender and id were already accepted, so `enqueue` would refuse it as a duplicate");
         }
         match self {
-            Self { trace: true, .. } => output::json_lines([insight_forms::explanation(&explanation, usize::MAX)]),
-            _ if self.form.json => output::json_lines(insight_forms::explanation_by_rule(&explanation)),
+            Self { trace: true, .. } => output::json_lines([json::insight::explanation(&explanation, usize::MAX)]),
+            _ if self.form.json => output::json_lines(json::insight::explanation_by_rule(&explanation)),
             _ => self.print(&explanation),
         }
         .map(|()| Exit::Done)

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use clap::Args;
 
-use crate::globals::Globals;
-use crate::output::{self, JsonFlag};
-use crate::report::{self, Exit};
+use crate::args::globals::Globals;
+use crate::print::output::{self, JsonFlag};
+use crate::print::report::{self, Exit};
 
 /// Copy an SQLite database into an empty PostgreSQL one, and verify the copy
 #[derive(Args)]

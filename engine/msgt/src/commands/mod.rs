@@ -21,8 +21,8 @@ mod types;
 use anyhow::Result;
 use clap::Subcommand;
 
-use crate::globals::Globals;
-use crate::report::Exit;
+use crate::args::globals::Globals;
+use crate::print::report::Exit;
 
 #[derive(Subcommand)]
 pub enum Command {

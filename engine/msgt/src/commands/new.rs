@@ -8,7 +8,7 @@ use clap::Args;
 use include_dir::{Dir, File, include_dir};
 use toml::{Table, Value};
 
-use crate::report::{self, Exit, Problem};
+use crate::print::report::{self, Exit, Problem};
 
 static TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/kit/template");
 static VENDOR: Dir = include_dir!("$CARGO_MANIFEST_DIR/kit/vendor");

@@ -4,9 +4,9 @@ use anyhow::Result;
 use clap::Args;
 use message_transform::NodeInfo;
 
-use crate::globals::Globals;
-use crate::output::{self, JsonFlag};
-use crate::report::{self, Exit};
+use crate::args::globals::Globals;
+use crate::print::output::{self, JsonFlag};
+use crate::print::report::{self, Exit};
 
 /// List the running `serve` and `dequeue --follow` processes, with their libraries
 #[derive(Args)]

@@ -7,12 +7,12 @@ use clap::{Args, Subcommand};
 use message_transform::{Engine, QueueInfo, QueueSettings, State};
 use message_transform_api::did_you_mean;
 
-use crate::envelope_args::{QueueArgs, queue_hint, queue_text};
-use crate::forms;
-use crate::globals::Globals;
-use crate::output::{self, JsonFlag, printable};
-use crate::report::{self, Exit};
-use crate::values::{duration, duration_text};
+use crate::args::envelope::{QueueArgs, queue_hint, queue_text};
+use crate::args::globals::Globals;
+use crate::args::values::{duration, duration_text};
+use crate::json;
+use crate::print::output::{self, JsonFlag, printable};
+use crate::print::report::{self, Exit};
 
 /// List, configure and pause queues
 #[derive(Subcommand)]
@@ -71,7 +71,7 @@ impl Queues {
             Queues::List { value_chain, form } => {
                 let mut queues = engine.queues()?;
                 queues.retain(|queue| value_chain.is_none_or(|wanted| wanted == queue.name.value_chain));
-                if form.json { output::json_lines(queues.iter().map(forms::queue)) } else { list(&queues) }
+                if form.json { output::json_lines(queues.iter().map(json::queue)) } else { list(&queues) }
             }
             Queues::Set(set) => set.run(&engine),
             Queues::Pause(queue) => set_paused(&engine, &queue, true),

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use clap::Args;
 
-use crate::globals::Globals;
-use crate::report::{self, Exit};
+use crate::args::globals::Globals;
+use crate::print::report::{self, Exit};
 
 /// Run as a service: the HTTP API, the console, and the sources and destinations of msgt.toml
 #[derive(Args)]

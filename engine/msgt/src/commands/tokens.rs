@@ -4,10 +4,10 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 use message_transform::{AccessToken, Grant, Role};
 
-use crate::forms;
-use crate::globals::Globals;
-use crate::output::{self, JsonFlag, or_blank, printable, time};
-use crate::report::{self, Exit};
+use crate::args::globals::Globals;
+use crate::json;
+use crate::print::output::{self, JsonFlag, or_blank, printable, time};
+use crate::print::report::{self, Exit};
 
 /// Make, list and revoke the access tokens of the HTTP API
 #[derive(Subcommand)]
@@ -58,7 +58,7 @@ impl Tokens {
                 report::note("keep it now: only its hash is stored");
             }
             Tokens::List(form) if form.json => {
-                output::json_lines(engine.access_tokens()?.iter().map(forms::access_token))?
+                output::json_lines(engine.access_tokens()?.iter().map(json::access_token))?
             }
             Tokens::List(_) => {
                 let header = ["NAME", "VALUE CHAIN", "ROLE", "SENDER", "QUEUES", "CREATED", "REVOKED"];

@@ -7,10 +7,10 @@ use clap::{Args, Subcommand};
 use message_transform::Engine;
 use message_transform_api::did_you_mean;
 
-use crate::globals::Globals;
+use crate::args::globals::Globals;
 use crate::input;
-use crate::output::{self, JsonFlag, printable};
-use crate::report::{self, Exit};
+use crate::print::output::{self, JsonFlag, printable};
+use crate::print::report::{self, Exit};
 
 /// Register message types, each a JSON Schema
 #[derive(Subcommand)]

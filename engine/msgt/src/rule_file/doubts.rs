@@ -4,7 +4,7 @@ use message_transform::{Key, RuleDefinition};
 
 use super::Field;
 use super::cell::is_padding;
-use crate::output::brief;
+use crate::print::output::brief;
 
 /// What people write for "anything".
 const WILDCARDS: [&str; 9] = ["*", "%", "-", "any", "all", "null", "none", "n/a", "\\n"];

@@ -6,8 +6,8 @@ use std::time::Duration;
 use message_transform::{Key, RuleDefinition};
 use message_transform_api::did_you_mean;
 
-use crate::output::brief;
-use crate::values;
+use crate::args::values;
+use crate::print::output::brief;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {

@@ -3,7 +3,7 @@
 use message_transform::Stage;
 
 use super::{Field, Mistake, Row, Value, cell};
-use crate::output::brief;
+use crate::print::output::brief;
 
 /// How far down the header is looked for, in rows that are not empty.
 pub const HEADER_WITHIN: usize = 100;

@@ -7,6 +7,7 @@ mod delimited;
 mod doubts;
 mod field;
 mod grid;
+mod save;
 mod structured;
 #[cfg(test)]
 mod tests;
@@ -22,9 +23,11 @@ pub use doubts::doubts;
 use encoding_rs::Encoding;
 pub use field::Field;
 use message_transform::{RuleDefinition, Stage};
+pub use save::save_rule;
 
-use crate::report::{Exit, Problem};
-use crate::{input, output};
+use crate::input;
+use crate::print::output;
+use crate::print::report::{Exit, Problem};
 
 /// The largest rule file, and the most that a workbook may unpack to.
 pub const MAX_BYTES: usize = 128 << 20;

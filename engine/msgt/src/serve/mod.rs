@@ -4,8 +4,8 @@
 
 mod console;
 mod destinations;
-mod figures;
 mod http;
+mod metrics;
 mod node;
 mod prometheus;
 mod sources;
@@ -15,13 +15,14 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use figures::Figures;
 use message_transform::EngineBuilder;
+use metrics::Metrics;
 use node::Node;
 
-use crate::report::{Exit, Problem};
+use crate::print::output;
+use crate::print::report::{Exit, Problem};
 use crate::settings::Settings;
-use crate::{output, signals};
+use crate::signals;
 
 /// How soon a signal is acted on.
 const TICK: Duration = Duration::from_millis(100);
@@ -37,10 +38,10 @@ pub fn run(engine: EngineBuilder, settings: Settings, max_payload: usize) -> Res
     let mut tasks = sources::open(sources, &folder, max_payload)?;
     tasks.extend(destinations::open(destinations, &folder)?);
 
-    let figures = Arc::new(Figures::default());
-    let observer = figures.clone();
+    let metrics = Arc::new(Metrics::default());
+    let observer = metrics.clone();
     // Declared before the server and so dropped after it: the engine must not close on a thread of the runtime.
-    let node = Arc::new(Node::new(engine.observe(move |run| observer.rule_ran(&run)).open()?, figures));
+    let node = Arc::new(Node::new(engine.observe(move |run| observer.rule_ran(&run)).open()?, metrics));
     let _registration = node.engine.register_node("serve")?;
     signals::watch();
     let server = http::Server::start(node.clone(), &serve, &folder, max_payload)?;

@@ -1,4 +1,4 @@
-//! What every part of the service shares: the engine, the figures kept of it, and the order to stop.
+//! What every part of the service shares: the engine, the metrics kept of it, and the order to stop.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,20 +6,20 @@ use std::time::{Duration, Instant};
 use message_transform::{Batch, Engine, Enqueued, LeaseToken, NewMessage, QueueName, Result, State, Verdict};
 use tokio::sync::watch;
 
-use super::figures::Figures;
+use super::metrics::Metrics;
 
 /// The longest wait inside the engine, which knows nothing of stopping or of callers that have gone.
 pub const WAIT_SLICE: Duration = Duration::from_millis(500);
 
 pub struct Node {
     pub engine: Engine,
-    pub figures: Arc<Figures>,
+    pub metrics: Arc<Metrics>,
     stopping: watch::Sender<bool>,
 }
 
 impl Node {
-    pub fn new(engine: Engine, figures: Arc<Figures>) -> Self {
-        Self { engine, figures, stopping: watch::Sender::new(false) }
+    pub fn new(engine: Engine, metrics: Arc<Metrics>) -> Self {
+        Self { engine, metrics, stopping: watch::Sender::new(false) }
     }
 
     pub fn stop(&self) {
@@ -50,7 +50,7 @@ impl Node {
         let ((queues, messages), started): ((Vec<_>, Vec<_>), _) = (messages.into_iter().unzip(), Instant::now());
         let results = self.engine.enqueue_batch(messages);
         let time = started.elapsed();
-        queues.iter().zip(&results).for_each(|(queue, result)| self.figures.submitted(queue, result, time));
+        queues.iter().zip(&results).for_each(|(queue, result)| self.metrics.submitted(queue, result, time));
         results
     }
 
@@ -58,9 +58,9 @@ impl Node {
         let batch = self.engine.dequeue_batch(queue, max, wait)?;
         for setback in &batch.setbacks {
             tracing::warn!(queue = queue.name, message_id = setback.id, state = %setback.state, "{}", setback.reason);
-            self.figures.attempt_ended(queue, setback.state);
+            self.metrics.attempt_ended(queue, setback.state);
         }
-        batch.filtered.iter().for_each(|_| self.figures.filtered(queue));
+        batch.filtered.iter().for_each(|_| self.metrics.filtered(queue));
         Ok(batch)
     }
 
@@ -68,7 +68,7 @@ impl Node {
         let states = self.engine.settle_batch(verdicts.iter().map(|(_, token, verdict)| (*token, verdict.clone())))?;
         for ((queue, _, verdict), state) in verdicts.iter().zip(&states) {
             if let (Ok(state), false) = (state, *verdict == Verdict::Release) {
-                self.figures.attempt_ended(queue, *state);
+                self.metrics.attempt_ended(queue, *state);
             }
         }
         Ok(states)

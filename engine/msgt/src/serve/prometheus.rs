@@ -1,10 +1,10 @@
-//! Writes figures in Prometheus's text format.
+//! Writes metrics in Prometheus's text format.
 
 use std::fmt::Display;
 
 use message_transform::{QueueInfo, QueueName};
 
-use super::figures::{BOUNDS, Counts, Histogram, Tables};
+use super::metrics::{BOUNDS, Counts, Histogram, Tables};
 
 pub const MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -22,7 +22,7 @@ pub fn write(stored: &[QueueInfo], Tables { queues, rules, requests }: &Tables) 
     page.family("msgt_queue_paused", "gauge", "1 while the queue is paused.");
     stored.iter().for_each(|(labels, queue)| page.sample("", labels, u8::from(queue.settings.paused)));
 
-    let queues: Vec<_> = queues.iter().map(|(name, figures)| (queue_labels(name), figures)).collect();
+    let queues: Vec<_> = queues.iter().map(|(name, metrics)| (queue_labels(name), metrics)).collect();
     page.family("msgt_submissions_total", "counter", "Submissions to this process, by outcome.");
     queues.iter().for_each(|(labels, queue)| page.outcomes(labels, &queue.submissions));
     page.family("msgt_attempts_total", "counter", "Delivery attempts that ended in this process, by outcome.");

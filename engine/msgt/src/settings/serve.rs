@@ -16,7 +16,7 @@ pub struct ServeSettings {
     pub tls_key: Option<PathBuf>,
     pub json_logs: bool,
     pub max_connections: NonZeroU16,
-    /// Those that the engine is working on. A waiting long poll is none.
+    /// Those that the engine is working on. A waiting long poll does not count as a request.
     pub max_requests: NonZeroU16,
     #[serde(deserialize_with = "size")]
     pub max_body: usize,

@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use message_transform::{Engine, MessageFilter};
 
-use crate::filter_args::FilterArgs;
-use crate::output::{self, JsonFlag};
-use crate::report::{Exit, Problem};
-use crate::values;
+use crate::args::filter::FilterArgs;
+use crate::args::values;
+use crate::print::output::{self, JsonFlag};
+use crate::print::report::{Exit, Problem};
 
 #[derive(Args)]
 pub struct Choice {
@@ -53,31 +53,31 @@ impl Choice {
         Ok(filter)
     }
 
-    /// Says what a dry run would do. `deed` reads like `purge 3 messages`.
-    pub fn rehearse(&self, deed: &str, count: u64) -> Result<Exit> {
+    /// Says what a dry run would do. `action` reads like `purge 3 messages`.
+    pub fn print_dry_run(&self, action: &str, count: u64) -> Result<Exit> {
         match self.form.json {
             true => output::json_lines([serde_json::json!({"count": count})]),
-            false => output::line(format_args!("would {deed}")),
+            false => output::line(format_args!("would {action}")),
         }
         .map(|()| Exit::Done)
     }
 
     /// Asks before `count` are changed by filter, and holds the filter to that many.
-    pub fn confirm_bulk(&self, deed: &str, count: u64, filter: &mut MessageFilter) -> Result<()> {
+    pub fn confirm_bulk(&self, action: &str, count: u64, filter: &mut MessageFilter) -> Result<()> {
         if !self.ids.is_empty() {
             return Ok(());
         }
         filter.limit = Some(count as usize);
-        if count == 0 { Ok(()) } else { self.confirm(deed) }
+        if count == 0 { Ok(()) } else { self.confirm(action) }
     }
 
-    pub fn confirm(&self, deed: &str) -> Result<()> {
+    pub fn confirm(&self, action: &str) -> Result<()> {
         if self.yes {
             return Ok(());
         }
-        let refusal = Problem::new(Exit::Usage, format!("this would {deed}, and there is no terminal to ask on"));
+        let refusal = Problem::new(Exit::Usage, format!("this would {action}, and there is no terminal to ask on"));
         ensure!(io::stdin().is_terminal() && io::stderr().is_terminal(), refusal.help("add --yes to go ahead"));
-        eprint!("This will {deed}. Go ahead? [y/N] ");
+        eprint!("This will {action}. Go ahead? [y/N] ");
         let answer = io::stdin().lines().next().transpose()?.unwrap_or_else(|| {
             eprintln!();
             String::new()

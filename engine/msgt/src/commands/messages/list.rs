@@ -5,10 +5,11 @@ use clap::Args;
 use message_transform::{Engine, MessageFilter, MessageSummary, QueueName, SubmissionSummary};
 
 use super::state_text;
-use crate::envelope_args::queue_text;
-use crate::filter_args::FilterArgs;
-use crate::output::{self, JsonFlag, brief, or_blank, time};
-use crate::{forms, insight_forms, report};
+use crate::args::envelope::queue_text;
+use crate::args::filter::FilterArgs;
+use crate::json;
+use crate::print::output::{self, JsonFlag, brief, or_blank, time};
+use crate::print::report;
 
 /// Listings go page by page, so that memory does not grow with the queue.
 const PAGE: usize = 5000;
@@ -36,7 +37,7 @@ impl List {
                 mention_journal(engine, filter.clone())?;
             }
             match self.form.json {
-                true => output::json_lines(page.iter().map(forms::summary))?,
+                true => output::json_lines(page.iter().map(json::summary))?,
                 false => output::table(&header, page.iter().map(message_row))?,
             }
             Ok(page.iter().map(|message| message.id).collect())
@@ -48,7 +49,7 @@ impl List {
         self.each_page(engine, |filter| {
             let page = engine.submissions(filter)?;
             match self.form.json {
-                true => output::json_lines(page.iter().map(insight_forms::submission))?,
+                true => output::json_lines(page.iter().map(json::insight::submission))?,
                 false => output::table(&header, page.iter().map(submission_row))?,
             }
             Ok(page.iter().map(|submission| submission.id).collect())

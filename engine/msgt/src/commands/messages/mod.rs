@@ -13,8 +13,8 @@ use clap::Subcommand;
 use message_transform::{MessageSummary, Remedy};
 pub use show::{find_message, find_submission};
 
-use crate::globals::Globals;
-use crate::report::Exit;
+use crate::args::globals::Globals;
+use crate::print::report::Exit;
 
 /// Find stored messages, and recover those that went wrong
 #[derive(Subcommand)]

@@ -7,18 +7,18 @@ use message_transform::{Engine, MessageDetails, Remedy, State, SubmissionOutcome
 use serde_json::json;
 
 use super::{Choice, find_message, find_submission};
-use crate::output::{self, count};
-use crate::report::{self, Exit, Problem};
+use crate::print::output::{self, count};
+use crate::print::report::{self, Exit, Problem};
 
 pub fn apply(engine: &Engine, remedy: Remedy, choice: &Choice) -> Result<Exit> {
     let mut filter = choice.filter(engine)?;
     let found = engine.count_recoverable(remedy, &filter)?;
-    let deed = format!("{remedy} {}", count(found as usize, "message"));
+    let action = format!("{remedy} {}", count(found as usize, "message"));
     if choice.dry_run {
-        return choice.rehearse(&deed, found);
+        return choice.print_dry_run(&action, found);
     }
     if remedy != Remedy::Retry {
-        choice.confirm_bulk(&deed, found, &mut filter)?;
+        choice.confirm_bulk(&action, found, &mut filter)?;
     }
     let (mut left, mut done, mut printed) = (BTreeSet::from_iter(choice.ids()), 0, Ok(()));
     let progress = report::progress(None);
@@ -78,11 +78,11 @@ pub fn purge_journal(engine: &Engine, choice: &Choice) -> Result<Exit> {
         }
     }
     let found = engine.count_submissions(&filter)?;
-    let deed = format!("purge {}", count(found as usize, "submission"));
+    let action = format!("purge {}", count(found as usize, "submission"));
     if choice.dry_run {
-        return choice.rehearse(&deed, found);
+        return choice.print_dry_run(&action, found);
     }
-    choice.confirm_bulk(&deed, found, &mut filter)?;
+    choice.confirm_bulk(&action, found, &mut filter)?;
     let purged = engine.purge_journal(&filter)?;
     match choice.form.json {
         true => output::json_lines([json!({"count": purged})]),

@@ -9,9 +9,10 @@ use message_transform::{Engine, Error, Repeats, ReplayOptions, Replayed};
 use serde_json::json;
 
 use super::{Choice, find_submission, id_list};
-use crate::output::{self, count, printable};
-use crate::report::{self, Exit, Problem};
-use crate::{input, insight_forms, signals};
+use crate::json;
+use crate::print::output::{self, count, printable};
+use crate::print::report::{self, Exit, Problem};
+use crate::{input, signals};
 
 /// Run submissions through today's Enqueue rules, in place of what they gave before
 ///
@@ -45,20 +46,20 @@ impl Replay {
 
         let found = engine.count_replayable(&filter, options)?;
         let Repeats { delivered: repeats, partly_purged, .. } = engine.count_repeats(&filter, options)?;
-        let deed = format!("replay {}{}", count(found as usize, "submission"), repetition(repeats, partly_purged));
+        let action = format!("replay {}{}", count(found as usize, "submission"), repetition(repeats, partly_purged));
         if choice.dry_run && choice.form.json {
             output::json_lines([json!({"count": found, "delivered": repeats, "partly_purged": partly_purged})])?;
             return Ok(Exit::Done);
         } else if choice.dry_run {
-            return choice.rehearse(&deed, found);
+            return choice.print_dry_run(&action, found);
         }
-        choice.confirm_bulk(&deed, found, &mut filter)?;
-        let mut tally = Tally { json: choice.form.json, partly_purged, ..Tally::default() };
+        choice.confirm_bulk(&action, found, &mut filter)?;
+        let mut counts = ReplayCounts { json: choice.form.json, partly_purged, ..ReplayCounts::default() };
         if ids.is_empty() {
             let mut printed = Ok(());
             signals::watch();
             engine.replay_all(&filter, options, |submission, result| {
-                printed = tally.record(submission.id, &result);
+                printed = counts.record(submission.id, &result);
                 if printed.is_err() || signals::should_stop() {
                     ControlFlow::Break(())
                 } else {
@@ -67,10 +68,11 @@ impl Replay {
             })?;
             printed?;
             if signals::should_stop() {
-                tally.exit =
-                    tally.exit.max(Problem::new(Exit::Retry, "stopped by a signal; run it again for the rest").print());
+                counts.exit = counts
+                    .exit
+                    .max(Problem::new(Exit::Retry, "stopped by a signal; run it again for the rest").print());
             }
-            return tally.finish();
+            return counts.finish();
         }
         let passing = engine.submissions(&filter)?;
         let mut most_messages = 0;
@@ -83,10 +85,10 @@ impl Replay {
             let whole = format!("replace all of submission {}, which has {most_messages} messages", ids[0]);
             choice.confirm(&(whole + &repetition(repeats, partly_purged)))?;
         } else if repeats > 0 && most_messages > 1 || partly_purged > 0 {
-            choice.confirm(&deed)?;
+            choice.confirm(&action)?;
         }
-        ids.into_iter().try_for_each(|id| tally.record(id, &engine.replay(id, corrected.take(), options)))?;
-        tally.finish()
+        ids.into_iter().try_for_each(|id| counts.record(id, &engine.replay(id, corrected.take(), options)))?;
+        counts.finish()
     }
 }
 
@@ -101,7 +103,7 @@ fn repetition(repeats: u64, partly_purged: u64) -> String {
 }
 
 #[derive(Default)]
-struct Tally {
+struct ReplayCounts {
     json: bool,
     partly_purged: u64,
     replayed: usize,
@@ -113,7 +115,7 @@ struct Tally {
     exit: Exit,
 }
 
-impl Tally {
+impl ReplayCounts {
     fn record(&mut self, id: i64, result: &Result<Replayed, Error>) -> Result<()> {
         match result {
             Ok(replayed) => {
@@ -133,7 +135,7 @@ impl Tally {
             }
         }
         match result {
-            _ if self.json => output::json_lines([insight_forms::replayed(id, result)]),
+            _ if self.json => output::json_lines([json::insight::replayed(id, result)]),
             Ok(replayed) => output::line(printable(&sentence(id, replayed))),
             Err(_) => Ok(()),
         }

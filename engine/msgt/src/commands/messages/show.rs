@@ -5,11 +5,12 @@ use clap::Args;
 use message_transform::{ChainLink, Engine, Envelope, Error, LogLine, MessageDetails, QueueName, SubmissionDetails};
 
 use super::{id_list, state_text};
-use crate::envelope_args::queue_text;
-use crate::output::{self, JsonFlag, or_blank, time};
-use crate::report::{Exit, Problem};
+use crate::args::envelope::queue_text;
+use crate::args::values;
+use crate::json;
+use crate::print::output::{self, JsonFlag, or_blank, time};
+use crate::print::report::{Exit, Problem};
 use crate::rule_file::Field;
-use crate::{forms, insight_forms, values};
 
 /// How much of a payload is shown to people.
 const SHOWN_BYTES: usize = 4000;
@@ -48,7 +49,7 @@ impl Message {
         match self {
             Self { payload: true, .. } => output::bytes(&details.payload),
             Self { original: true, .. } => output::bytes(&details.submission.original),
-            _ if self.form.json => output::json_lines([forms::details(&details)]),
+            _ if self.form.json => output::json_lines([json::details(&details)]),
             _ => show_message(&details),
         }
     }
@@ -59,7 +60,7 @@ impl Submission {
         let details = find_submission(engine, self.id)?;
         match self {
             Self { original: true, .. } => output::bytes(&details.original),
-            _ if self.form.json => output::json_lines([insight_forms::submission_details(&details)]),
+            _ if self.form.json => output::json_lines([json::insight::submission_details(&details)]),
             _ => show_submission(&details),
         }
     }

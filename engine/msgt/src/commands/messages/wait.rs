@@ -7,11 +7,11 @@ use clap::Args;
 use message_transform::{Engine, MessageFilter, State};
 
 use super::find_message;
-use crate::filter_args::FilterArgs;
-use crate::outcomes::Outcomes;
-use crate::output::{self, JsonFlag, count, or_blank};
-use crate::report::{self, Exit, Problem};
-use crate::values;
+use crate::args::filter::FilterArgs;
+use crate::args::values;
+use crate::json::outcomes::Outcomes;
+use crate::print::output::{self, JsonFlag, count, or_blank};
+use crate::print::report::{self, Exit, Problem};
 
 /// Wait until messages are done or failed
 ///

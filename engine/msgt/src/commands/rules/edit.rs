@@ -5,11 +5,11 @@ use clap::Args;
 use message_transform::{Engine, Rule, RuleDefinition, Stage};
 
 use super::text::print_change;
-use crate::config_args::ConfigArgs;
-use crate::envelope_args::KeyArgs;
-use crate::report::{self, Exit, Problem};
+use crate::args::config::ConfigArgs;
+use crate::args::envelope::KeyArgs;
+use crate::print::report::{self, Exit, Problem};
+use crate::rule_file::save_rule;
 use crate::rule_file::{self, Field};
-use crate::saving::save_rule;
 
 #[derive(Args, Default)]
 pub struct CheckFlag {

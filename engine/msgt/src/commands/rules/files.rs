@@ -12,10 +12,11 @@ use message_transform::{Engine, Error, ImportReport};
 use super::edit::CheckFlag;
 use super::replace::replace;
 use super::text::print_change;
-use crate::globals::Globals;
-use crate::output::{self, JsonFlag, count};
+use crate::args::globals::Globals;
+use crate::print::output::{self, JsonFlag, count};
+use crate::print::report;
 use crate::rule_file::{self, Format, Reading, RuleFile};
-use crate::{forms, input, report};
+use crate::{input, json};
 
 /// Add or change the rules of a file, by their key, all or nothing
 #[derive(Args)]
@@ -89,10 +90,10 @@ impl Import {
 
     fn print(&self, report: &ImportReport) -> Result<()> {
         if self.form.json {
-            return output::json_lines(forms::import(report));
+            return output::json_lines(json::import(report));
         }
         let ImportReport { added, changed, unchanged, removed, .. } = report;
-        forms::changes(report).try_for_each(|(before, after)| print_change(before, after))?;
+        json::changes(report).try_for_each(|(before, after)| print_change(before, after))?;
         let removed = if self.prune { format!(", {} removed", removed.len()) } else { String::new() };
         let saved = if self.dry_run { " (a dry run: nothing was saved)" } else { "" };
         output::line(format_args!(

@@ -8,8 +8,8 @@ use message_transform::{Engine, Rule, RuleAction, RuleDefinition, RuleRevision};
 
 use super::edit::CheckFlag;
 use super::text::{changed_fields, matches, print_diff};
-use crate::forms;
-use crate::output::{self, JsonFlag, time};
+use crate::json;
+use crate::print::output::{self, JsonFlag, time};
 
 /// List the changes to one rule or to all, oldest first, those made with SQL included
 #[derive(Args)]
@@ -75,7 +75,7 @@ impl History {
             None => engine.rule_history(None)?,
         };
         if self.form.json {
-            return output::json_lines(revisions.iter().map(forms::revision));
+            return output::json_lines(revisions.iter().map(json::revision));
         }
         let mut latest = HashMap::<i64, &RuleDefinition>::new();
         let rows = revisions.iter().map(|RuleRevision { action, at, rule, .. }| {

@@ -10,11 +10,12 @@ use message_transform::{Finding, Rule, RuleDefinition};
 use serde_json::json;
 
 use super::files::{checked, register_types};
-use crate::globals::Globals;
-use crate::output::{self, JsonFlag, count, or_blank, printable};
-use crate::report::Exit;
+use crate::args::globals::Globals;
+use crate::args::values;
+use crate::json;
+use crate::print::output::{self, JsonFlag, count, or_blank, printable};
+use crate::print::report::Exit;
 use crate::rule_file::{Reading, RuleFile};
-use crate::{forms, insight_forms, values};
 
 /// Find rules that cannot run, or that probably do not say what was meant
 ///
@@ -67,7 +68,7 @@ impl Lint {
             output::json_lines(findings.iter().map(|finding| {
                 let lines =
                     json!({"line": line_of(&finding.rule), "other_line": finding.other.as_deref().and_then(line_of)});
-                forms::merged(insight_forms::finding(finding), lines)
+                json::merged(json::insight::finding(finding), lines)
             }))?;
         } else {
             for Finding { kind, rule, other, text, .. } in findings {

@@ -14,10 +14,10 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 use message_transform::{Engine, Rule, Stage};
 
-use crate::forms;
-use crate::globals::Globals;
-use crate::output::{self, JsonFlag, brief, or_blank};
-use crate::report::Exit;
+use crate::args::globals::Globals;
+use crate::json;
+use crate::print::output::{self, JsonFlag, brief, or_blank};
+use crate::print::report::Exit;
 use crate::rule_file::Field;
 
 /// Register, list and change rules
@@ -107,7 +107,7 @@ impl List {
         });
         rules.sort_by_key(|rule| (rule.definition.value_chain, rule.definition.stage));
         if self.form.json {
-            return output::json_lines(rules.iter().map(forms::rule));
+            return output::json_lines(rules.iter().map(json::rule));
         }
         let row = |Rule { id, definition: rule, .. }: &Rule| {
             vec![
@@ -126,7 +126,7 @@ impl List {
 
 fn show(rule: &Rule, json: bool) -> Result<()> {
     if json {
-        return output::json_lines([forms::rule(rule)]);
+        return output::json_lines([json::rule(rule)]);
     }
     let identity = [(Field::Id, rule.id.to_string()), (Field::Revision, rule.revision.to_string())];
     let fields = identity.into_iter().chain(Field::all().map(|field| (field, or_blank(field.get(&rule.definition)))));

@@ -10,12 +10,14 @@ use message_transform::{Difference, Effect, Engine, ImportOptions, QueueName};
 
 use super::files::checked;
 use super::text::print_change;
-use crate::envelope_args::queue_text;
-use crate::filter_args::FilterArgs;
-use crate::output::{self, BOLD, JsonFlag, count, or_blank, printable};
-use crate::report::{self, Exit};
+use crate::args::envelope::queue_text;
+use crate::args::filter::FilterArgs;
+use crate::diff;
+use crate::json;
+use crate::print::diff_text;
+use crate::print::output::{self, BOLD, JsonFlag, count, or_blank, printable};
+use crate::print::report::{self, Exit};
 use crate::rule_file::{Reading, RuleFile};
-use crate::{diff, diff_text, insight_forms};
 
 /// Run past submissions through the current rules and through those of a file, and compare. Saves nothing
 #[derive(Args)]
@@ -84,7 +86,7 @@ impl Preview {
         let examined = preview.counts.values().sum::<u64>() as usize;
         let counts = preview.counts.iter().map(|(effect, number)| format!("{number} {}", words(*effect)));
         match self.form.json {
-            true => output::json_lines([insight_forms::preview(&preview)])?,
+            true => output::json_lines([json::insight::preview(&preview)])?,
             false => output::line(format_args!(
                 "\n{}: {}",
                 count(examined, "submission"),
@@ -107,7 +109,7 @@ impl Preview {
 
     fn print(&self, difference: &Difference) -> Result<()> {
         if self.form.json {
-            return output::json_lines([insight_forms::difference(difference)]);
+            return output::json_lines([json::insight::difference(difference)]);
         }
         let Difference { submission, effect, current, proposed, .. } = difference;
         let envelope = &submission.envelope;

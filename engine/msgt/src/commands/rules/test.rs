@@ -13,11 +13,12 @@ use toml_edit::{DocumentMut, Item};
 use super::cases::CaseFile;
 use super::files::{checked, register_types};
 use super::replace::replace;
-use crate::globals::Globals;
-use crate::output::{self, JsonFlag, count, printable};
-use crate::report::{Exit, Problem};
+use crate::args::globals::Globals;
+use crate::input;
+use crate::print::diff_text;
+use crate::print::output::{self, JsonFlag, count, printable};
+use crate::print::report::{Exit, Problem};
 use crate::rule_file::{Reading, RuleFile};
-use crate::{diff_text, input};
 
 /// 2025-01-01T00:00:00Z.
 const DEFAULT_NOW: DateTime<chrono::Utc> = DateTime::from_timestamp_nanos(1_735_689_600_000_000_000);

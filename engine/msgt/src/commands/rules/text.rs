@@ -4,7 +4,7 @@ use anstyle::AnsiColor;
 use anyhow::Result;
 use message_transform::{Rule, RuleDefinition};
 
-use crate::output::{self, printable};
+use crate::print::output::{self, printable};
 use crate::rule_file::Field;
 
 /// The keys that narrow a rule.

@@ -14,7 +14,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::Destination;
 use super::secrets::Secrets;
-use crate::output::brief;
+use crate::print::output::brief;
 use crate::serve::Node;
 use crate::serve::http::{is_loopback, tls};
 use crate::settings;

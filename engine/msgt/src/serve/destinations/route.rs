@@ -36,7 +36,7 @@ impl Outlet {
         drop(busy);
         let started = Instant::now();
         let verdict = self.destination.send(node, delivery, message);
-        node.figures.sent(queue, started.elapsed());
+        node.metrics.sent(queue, started.elapsed());
         *self.busy.lock() -= 1;
         self.freed.notify_one();
         verdict

@@ -1,4 +1,4 @@
-//! The way of every request: who calls, what they may do, the limits, and then the handler.
+//! Runs every request through authentication, the role check and the limits, and then its handler.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,17 +11,19 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::on;
 use message_transform::Role;
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::arguments::Arguments;
 use super::body::{self, Bodies};
 use super::call::Call;
-use super::guard::{self, Admission, Guard};
+use super::guard::{self, Access, Admission};
+use super::long_poll::Unsent;
 use super::problem::{Problem, Result};
-use super::route::{Access, Content, Reply, Route, VALUE_CHAIN};
-use super::routes::{self, LongPolls, Unsent};
-use crate::serve::{Node, console};
+use super::route::{Content, Reply, Route, VALUE_CHAIN};
+use super::routes;
+use super::state::ServerState;
+use crate::serve::console;
+use crate::serve::node::Node;
 use crate::settings::ServeSettings;
 
 /// The console needs nothing from elsewhere, nothing inline, and no markup made from text.
@@ -29,11 +31,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 pub struct Api {
-    pub node: Arc<Node>,
-    pub long_polls: LongPolls,
-    pub guard: Guard,
-    /// Held from reading a rule to saving it, so that of two edits neither undoes the other.
-    pub editing: Mutex<()>,
+    state: Arc<ServerState>,
     bodies: Bodies,
     slots: Arc<Semaphore>,
     max_body: usize,
@@ -43,10 +41,7 @@ pub struct Api {
 impl Api {
     pub fn new(node: Arc<Node>, settings: &ServeSettings, max_payload: usize, is_local: bool) -> Self {
         Self {
-            node,
-            long_polls: LongPolls::default(),
-            guard: Guard::new(is_local),
-            editing: Mutex::default(),
+            state: Arc::new(ServerState::new(node, is_local)),
             bodies: Bodies::new(settings.max_buffered.max(settings.max_body), settings.request_timeout),
             slots: Arc::new(Semaphore::new(settings.max_requests.get().into())),
             max_body: settings.max_body,
@@ -80,7 +75,7 @@ impl Api {
         let ((mut head, mut body), started) = (request.into_parts(), Instant::now());
         let waits_to_send = head.headers.contains_key(header::EXPECT);
         let mut response = self.attempt(route, &mut head, &mut body).await.into_response();
-        // Reading would invite it to.
+        // Reading the body would tell a client that waits for 100 Continue to send it.
         if !waits_to_send {
             body::discard(body);
         }
@@ -89,7 +84,7 @@ impl Api {
         }
         Unsent::sent(&mut response);
         let (operation, status) = (route.name, response.status().as_u16());
-        self.node.figures.answered(operation, status);
+        self.state.node.metrics.answered(operation, status);
         tracing::info!(
             operation,
             status,
@@ -132,7 +127,8 @@ impl Api {
                 .map_err(|_| Problem::invalid("it takes no body: put arguments in the query"))?,
         };
         let headers = std::mem::take(&mut head.headers);
-        let (call, handler) = (Call { api: self.clone(), token, scope, arguments, headers, body }, route.handler);
+        let (call, handler) =
+            (Call { server: self.state.clone(), token, scope, arguments, headers, body }, route.handler);
         let work = move || {
             let _share = share;
             handler(call)
@@ -146,7 +142,7 @@ impl Api {
     async fn authorize(self: &Arc<Self>, access: Access, head: &Parts) -> Result<Admission> {
         let host = guard::check_host(&head.headers);
         if matches!(access, Access::Instant | Access::Public) {
-            let is_refused = host.is_err() && self.guard.is_local && self.admit(None).await.is_ok();
+            let is_refused = host.is_err() && self.state.guard.is_local && self.admit(None).await.is_ok();
             return if is_refused { host.map(|()| None) } else { Ok(None) };
         }
         guard::check_site(&head.headers)?;
@@ -160,11 +156,11 @@ impl Api {
     }
 
     async fn admit(self: &Arc<Self>, secret: Option<String>) -> Result<Admission> {
-        if let Some(admission) = self.guard.recall(&secret) {
+        if let Some(admission) = self.state.guard.recall(&secret) {
             return Ok(admission);
         }
-        let api = self.clone();
-        self.block_on(move || api.guard.admit(&api.node.engine, secret)).await
+        let state = self.state.clone();
+        self.block_on(move || state.guard.admit(&state.node.engine, secret)).await
     }
 
     /// Runs work that may block, or refuses it if too much is under way.

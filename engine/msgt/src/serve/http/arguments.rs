@@ -11,8 +11,8 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::problem::{Problem, Result};
-use crate::output::brief;
-use crate::values;
+use crate::args::values;
+use crate::print::output::brief;
 
 #[derive(Clone, Copy)]
 pub struct Argument {

@@ -6,12 +6,12 @@ use axum::http::HeaderMap;
 use message_transform::{AccessToken, Engine, Grant, QueueName};
 use serde::Deserialize;
 
-use super::api::Api;
 use super::arguments::Arguments;
 use super::problem::{Problem, Result};
+use super::state::ServerState;
 
 pub struct Call {
-    pub api: Arc<Api>,
+    pub server: Arc<ServerState>,
     /// Absent on a public route, and where the server has no tokens.
     pub token: Option<Arc<AccessToken>>,
     /// The one value chain that it reaches: the token's, or else the one that it names. Absent, it reaches all.
@@ -23,7 +23,7 @@ pub struct Call {
 
 impl Call {
     pub fn engine(&self) -> &Engine {
-        &self.api.node.engine
+        &self.server.node.engine
     }
 
     pub fn grant(&self) -> Option<&Grant> {

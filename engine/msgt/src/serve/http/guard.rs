@@ -1,6 +1,7 @@
 //! Decides who is calling: a token's holder, or anyone on this machine while there are no tokens.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,12 +11,29 @@ use base64::Engine as _;
 use message_transform::{AccessToken, Engine, Role};
 use parking_lot::Mutex;
 
-use super::is_loopback;
 use super::problem::{Problem, Result};
-use super::route::Access;
 
 /// How long an admission is taken on trust, and so how long a new or revoked token may go unnoticed.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
+
+/// Who may call a route.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// Anyone, and it is answered on the spot, even under load. Its handler must not block.
+    Instant,
+    /// Anyone.
+    Public,
+    /// Any token.
+    Token,
+    /// A token with this role, or an admin's.
+    Role(Role),
+}
+
+impl Access {
+    pub fn allows(self, held: Role) -> bool {
+        !matches!(self, Access::Role(needed) if held != needed && held != Role::Admin)
+    }
+}
 
 /// The token, or none where the server has none.
 pub type Admission = Option<Arc<AccessToken>>;
@@ -96,4 +114,10 @@ pub fn check_host(headers: &HeaderMap) -> Result<()> {
     let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let refusal = || Problem::forbidden("without access tokens the server answers only to localhost and its addresses");
     host.filter(|host| is_loopback(host.host())).map(drop).ok_or_else(refusal)
+}
+
+/// Whether a URL's host can only be this machine.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    address.map_or_else(|_| host.eq_ignore_ascii_case("localhost"), |address| address.is_loopback())
 }

@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::problem::Problem;
-use crate::serve::Node;
+use crate::serve::node::Node;
 use crate::settings::ServeSettings;
 
 /// So many connections past the limit are told why they are refused. Further ones are just closed.
@@ -53,8 +53,10 @@ impl Listener {
                 accepted = socket.accept() => accepted,
             };
             match accepted {
-                Ok((stream, _)) if served.len() < self.max_connections => _ = served.spawn(self.clone().greet(stream)),
-                Ok((stream, _)) if surplus.len() < MOST_SURPLUS => _ = surplus.spawn(refuser.clone().greet(stream)),
+                Ok((stream, _)) if served.len() < self.max_connections => {
+                    _ = served.spawn(self.clone().handshake(stream))
+                }
+                Ok((stream, _)) if surplus.len() < MOST_SURPLUS => _ = surplus.spawn(refuser.clone().handshake(stream)),
                 Ok(_) => {}
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
@@ -66,15 +68,15 @@ impl Listener {
         while served.join_next().await.is_some() {}
     }
 
-    async fn greet(self, stream: TcpStream) {
+    async fn handshake(self, stream: TcpStream) {
         _ = stream.set_nodelay(true);
         // Otherwise a client that never reads its answer would keep its connection for ever.
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(self.timeout));
-        let Some(tls) = &self.tls else { return self.converse(stream).await };
+        let Some(tls) = &self.tls else { return self.serve_requests(stream).await };
         tokio::select! {
             greeted = timeout(self.timeout, tls.accept(stream)) => match greeted {
-                Ok(Ok(stream)) => self.converse(stream).await,
+                Ok(Ok(stream)) => self.serve_requests(stream).await,
                 Ok(Err(error)) => tracing::info!("a TLS handshake failed: {error}"),
                 Err(_) => {}
             },
@@ -82,7 +84,7 @@ impl Listener {
         }
     }
 
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+    async fn serve_requests(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(self.timeout)

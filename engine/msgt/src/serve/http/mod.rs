@@ -6,25 +6,28 @@ mod body;
 mod call;
 mod guard;
 mod listener;
+mod long_poll;
 mod openapi;
 mod problem;
 mod route;
 mod routes;
+mod state;
 pub mod tls;
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use api::Api;
+pub use guard::is_loopback;
 use listener::Listener;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
-use super::Node;
-use crate::report::{self, Exit};
+use super::node::Node;
+use crate::print::report::{self, Exit};
 use crate::settings::ServeSettings;
 
 pub struct Server {
@@ -48,7 +51,7 @@ impl Server {
         }
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(4).min(4)))
-            .max_blocking_threads(usize::from(settings.max_requests.get()) + 2 * routes::MOST_WATCHED)
+            .max_blocking_threads(usize::from(settings.max_requests.get()) + 2 * long_poll::MOST_WATCHED)
             .thread_name("msgt-http")
             .enable_all()
             .build()?;
@@ -77,10 +80,4 @@ impl Server {
 fn resolve(listen: &str) -> Result<SocketAddr> {
     let found = std::net::ToSocketAddrs::to_socket_addrs(listen).ok().and_then(|mut all| all.next());
     found.with_context(|| format!("`{listen}` is no address to listen on: write one like 127.0.0.1:8470"))
-}
-
-/// Whether a URL's host can only be this machine.
-pub fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    address.map_or_else(|_| host.eq_ignore_ascii_case("localhost"), |address| address.is_loopback())
 }

@@ -4,7 +4,8 @@ use message_transform::Role;
 use serde_json::{Map, Value, json};
 
 use super::arguments::Argument;
-use super::route::{Access, Content, Route};
+use super::guard::Access;
+use super::route::{Content, Route};
 
 /// The shapes of bodies. The end-to-end tests hold every answer that they get to these.
 const SCHEMAS: &str = include_str!("schemas.json");

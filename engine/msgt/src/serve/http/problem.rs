@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use message_transform::Error;
 use serde_json::{Value, json};
 
-use crate::forms::merged;
+use crate::json::merged;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::arguments::Argument;
 use super::call::Call;
+use super::guard::Access;
 use super::problem::Result;
 
 pub struct Route {
@@ -24,24 +25,6 @@ pub struct Route {
     pub answer: Content,
     /// Runs on a thread that may block.
     pub handler: fn(Call) -> Result<Reply>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Access {
-    /// Anyone, and it is answered on the spot, even under load. Its handler must not block.
-    Instant,
-    /// Anyone.
-    Public,
-    /// Any token.
-    Token,
-    /// A token with this role, or an admin's.
-    Role(Role),
-}
-
-impl Access {
-    pub fn allows(self, held: Role) -> bool {
-        !matches!(self, Access::Role(needed) if held != needed && held != Role::Admin)
-    }
 }
 
 #[derive(Clone, Copy)]

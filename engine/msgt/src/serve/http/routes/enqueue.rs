@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::MAX_BATCH;
 use super::prelude::*;
-use crate::values;
+use crate::args::values;
 
 pub const PAYLOAD: Content = Bytes("The payload, which is taken as it is.");
 
@@ -90,7 +90,7 @@ pub fn submission(call: &Call, arguments: &Arguments, payload: Vec<u8>) -> Resul
 }
 
 fn outcome(result: message_transform::Result<Enqueued>) -> Result<Value> {
-    Ok(forms::enqueued(&Ok(result?)))
+    Ok(json::enqueued(&Ok(result?)))
 }
 
 fn enqueue(mut call: Call) -> Result<Reply> {
@@ -101,7 +101,7 @@ fn enqueue(mut call: Call) -> Result<Reply> {
         // It is meant to be quoted, and often is not.
         message = message.id(key.strip_prefix('"').and_then(|key| key.strip_suffix('"')).unwrap_or(key));
     }
-    Reply::json(outcome(call.api.node.enqueue(queue, message))?)
+    Reply::json(outcome(call.server.node.enqueue(queue, message))?)
 }
 
 fn one_network(mut call: Call) -> Result<Reply> {
@@ -137,7 +137,7 @@ fn batch(call: Call) -> Result<Reply> {
         batch_submission(&call, &known, message.get()).map_err(|problem| problem.within(format_args!("messages[{at}]")))
     };
     let submissions = messages.into_iter().enumerate().map(read).collect::<Result<_>>()?;
-    Reply::results(call.api.node.enqueue_batch(submissions).into_iter().map(outcome).collect())
+    Reply::results(call.server.node.enqueue_batch(submissions).into_iter().map(outcome).collect())
 }
 
 fn batch_submission(call: &Call, known: &[Argument], object: &str) -> Result<(QueueName, NewMessage)> {

@@ -8,7 +8,7 @@ use super::enqueue::{self, PAYLOAD};
 use super::messages::{self, PAGE, own_message, own_submission};
 use super::prelude::*;
 use super::rule_files::{self, FILE, READING};
-use crate::insight_forms;
+use crate::json;
 
 const MISSES: Argument =
     Argument::integer("misses", "The most rules to list that did not match, nearest first. The default is 50.");
@@ -44,7 +44,7 @@ pub fn routes() -> Vec<Route> {
 }
 
 fn explained(call: &Call, explanation: Explanation) -> Result<Reply> {
-    Reply::json(insight_forms::explanation(&explanation, call.arguments.parse(MISSES.name)?.unwrap_or(50)))
+    Reply::json(json::insight::explanation(&explanation, call.arguments.parse(MISSES.name)?.unwrap_or(50)))
 }
 
 fn explain(mut call: Call) -> Result<Reply> {
@@ -57,15 +57,15 @@ fn preview(call: Call) -> Result<Reply> {
     let ((file, import), mut page, mut differences) = (rule_files::read(&call)?, messages::page(&call)?, Vec::new());
     page.newest_first = call.arguments.parse("newest_first")?.unwrap_or(true);
     let outcome = call.engine().preview(&file.rules, import, &page, |difference| {
-        differences.extend((differences.len() < MOST_DIFFERENCES).then(|| insight_forms::difference(&difference)));
+        differences.extend((differences.len() < MOST_DIFFERENCES).then(|| json::insight::difference(&difference)));
         ControlFlow::Continue(())
     });
-    let totals = insight_forms::preview(&rule_files::judged(file, outcome)?);
-    Reply::json(forms::merged(totals, json!({"differences": differences})))
+    let totals = json::insight::preview(&rule_files::judged(file, outcome)?);
+    Reply::json(json::merged(totals, json!({"differences": differences})))
 }
 
 fn findings(found: &[Finding]) -> Result<Reply> {
-    Reply::list("findings", found.iter().map(insight_forms::finding))
+    Reply::list("findings", found.iter().map(json::insight::finding))
 }
 
 fn lint_file(call: Call) -> Result<Reply> {

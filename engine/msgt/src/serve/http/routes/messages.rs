@@ -3,7 +3,7 @@
 use message_transform::{Engine, Key, MessageFilter};
 
 use super::prelude::*;
-use crate::insight_forms;
+use crate::json;
 
 const DEFAULT_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1000;
@@ -102,17 +102,17 @@ fn own(call: &Call, noun: &str, count: fn(&Engine, &MessageFilter) -> message_tr
 }
 
 fn list(call: Call) -> Result<Reply> {
-    Reply::list("messages", call.engine().messages(&page(&call)?)?.iter().map(forms::summary))
+    Reply::list("messages", call.engine().messages(&page(&call)?)?.iter().map(json::summary))
 }
 
 fn show(call: Call) -> Result<Reply> {
-    Reply::json(forms::details(&call.engine().message(own_message(&call)?)?))
+    Reply::json(json::details(&call.engine().message(own_message(&call)?)?))
 }
 
 fn list_submissions(call: Call) -> Result<Reply> {
-    Reply::list("submissions", call.engine().submissions(&page(&call)?)?.iter().map(insight_forms::submission))
+    Reply::list("submissions", call.engine().submissions(&page(&call)?)?.iter().map(json::insight::submission))
 }
 
 fn show_submission(call: Call) -> Result<Reply> {
-    Reply::json(insight_forms::submission_details(&call.engine().submission(own_submission(&call)?)?))
+    Reply::json(json::insight::submission_details(&call.engine().submission(own_submission(&call)?)?))
 }

@@ -15,8 +15,6 @@ mod wait;
 
 use std::time::Duration;
 
-pub use dequeue::{LongPolls, MOST_WATCHED, Unsent};
-
 use super::call::Call;
 use super::problem::{Problem, Result};
 use super::route::Route;
@@ -55,10 +53,11 @@ mod prelude {
 
     pub use super::super::arguments::{Argument, Arguments};
     pub use super::super::call::Call;
+    pub use super::super::guard::Access;
     pub use super::super::problem::{Problem, Result};
     pub use super::super::route::Content::{self, Bytes, Json, List};
-    pub use super::super::route::{Access, Reply, Route};
-    pub(crate) use crate::forms;
+    pub use super::super::route::{Reply, Route};
+    pub(crate) use crate::json;
 
     pub const QUEUE: Argument = Argument::text("queue", "The queue's name, such as inbox/Orders.").required();
 }

@@ -3,7 +3,7 @@
 use message_transform::{QueueInfo, QueueName};
 
 use super::prelude::*;
-use crate::serve::figures::{self, SLOT_SECONDS, SLOTS};
+use crate::serve::metrics::{self, SLOT_SECONDS, SLOTS};
 
 const SETTINGS: [Argument; 8] = [
     QUEUE,
@@ -42,15 +42,15 @@ pub fn visible(call: &Call) -> Result<Vec<QueueInfo>> {
 }
 
 fn list(call: Call) -> Result<Reply> {
-    Reply::list("queues", visible(&call)?.iter().map(forms::queue))
+    Reply::list("queues", visible(&call)?.iter().map(json::queue))
 }
 
 fn throughput(call: Call) -> Result<Reply> {
-    let (last, tables) = (figures::slot_start(), call.api.node.figures.tables());
+    let (last, tables) = (metrics::slot_start(), call.server.node.metrics.tables());
     let first = last - (SLOTS - 1) * SLOT_SECONDS;
     let queues = tables.queues.iter().filter(|(name, _)| call.reaches_queue(name)).map(|(name, queue)| {
         let slots: Vec<_> = queue.recent.iter().filter(|slot| (first..=last).contains(&slot.start)).collect();
-        forms::merged(json!({"slots": slots}), name)
+        json::merged(json!({"slots": slots}), name)
     });
     Reply::json(
         json!({"first": first, "last": last, "slot_seconds": SLOT_SECONDS, "queues": queues.collect::<Vec<_>>()}),
@@ -59,7 +59,7 @@ fn throughput(call: Call) -> Result<Reply> {
 
 fn find(call: &Call, name: &QueueName) -> Result<Reply> {
     let queue = visible(call)?.into_iter().find(|queue| queue.name == *name);
-    Reply::json(forms::queue(
+    Reply::json(json::queue(
         &queue.ok_or_else(|| Problem::not_found(format_args!("there is no queue `{:.200}`", name.name)))?,
     ))
 }

@@ -7,7 +7,7 @@ use message_transform::{MessageFilter, Remedy, ReplayOptions};
 use super::enqueue::PAYLOAD;
 use super::messages::{self, PAGE, own_submission, selectors};
 use super::prelude::*;
-use crate::insight_forms;
+use crate::json;
 
 const ALL: Argument = Argument::flag("all", "Take them all. Without it, some other argument must select.");
 const DRY_RUN: Argument = Argument::flag("dry_run", "Only count.");
@@ -77,7 +77,7 @@ fn purge_journal(call: Call) -> Result<Reply> {
     Reply::json(json!({"count": count}))
 }
 
-fn manner(call: &Call) -> Result<ReplayOptions> {
+fn replay_options(call: &Call) -> Result<ReplayOptions> {
     let mut replay = ReplayOptions::default();
     (replay.repeat_ports, replay.again) = (call.arguments.flag(REPEAT_PORTS.name)?, call.arguments.flag(AGAIN.name)?);
     Ok(replay)
@@ -85,7 +85,7 @@ fn manner(call: &Call) -> Result<ReplayOptions> {
 
 fn replay_one(call: &Call, corrected: Option<Vec<u8>>) -> Result<Reply> {
     let id = own_submission(call)?;
-    Reply::json(insight_forms::replayed(id, &Ok(call.engine().replay(id, corrected, manner(call)?)?)))
+    Reply::json(json::insight::replayed(id, &Ok(call.engine().replay(id, corrected, replay_options(call)?)?)))
 }
 
 fn correct(mut call: Call) -> Result<Reply> {
@@ -95,9 +95,9 @@ fn correct(mut call: Call) -> Result<Reply> {
 
 fn replay_page(call: Call) -> Result<Reply> {
     let (page, mut results) = (deliberate(&call, messages::page(&call)?)?, Vec::new());
-    call.engine().replay_all(&page, manner(&call)?, |submission, result| {
+    call.engine().replay_all(&page, replay_options(&call)?, |submission, result| {
         let refusal = |error| Problem::from(error).with(json!({"replay_of": submission.id}));
-        results.push(result.map(|replayed| insight_forms::replayed(submission.id, &Ok(replayed))).map_err(refusal));
+        results.push(result.map(|replayed| json::insight::replayed(submission.id, &Ok(replayed))).map_err(refusal));
         ControlFlow::Continue(())
     })?;
     Reply::results(results)

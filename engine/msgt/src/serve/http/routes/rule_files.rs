@@ -64,10 +64,10 @@ pub fn judged<T>(mut file: RuleFile, outcome: message_transform::Result<T>) -> R
 fn import(call: Call) -> Result<Reply> {
     let (file, mut import) = read(&call)?;
     import.dry_run = call.arguments.flag("dry_run")? || !file.mistakes.is_empty();
-    let _editing = call.api.editing.lock();
+    let _editing = call.server.editing.lock();
     let outcome = call.engine().import_rules(&file.rules, import);
     let report = judged(file, outcome)?;
-    Reply::json(json!({"changes": forms::import(&report).collect::<Vec<_>>(), "unchanged": report.unchanged}))
+    Reply::json(json!({"changes": json::import(&report).collect::<Vec<_>>(), "unchanged": report.unchanged}))
 }
 
 fn export(call: Call) -> Result<Reply> {

@@ -17,7 +17,7 @@ pub fn routes() -> Vec<Route> {
             .summary("Add a rule.")
             .takes([NO_CHECK])
             .body(Json("RuleFields")),
-        Route::new("showRule", "GET /v1/rules/{id}", |call| Reply::json(forms::rule(&own_rule(&call)?)), Json("Rule"))
+        Route::new("showRule", "GET /v1/rules/{id}", |call| Reply::json(json::rule(&own_rule(&call)?)), Json("Rule"))
             .summary("Show a rule."),
         Route::new("editRule", "PATCH /v1/rules/{id}", edit, Json("Rule"))
             .summary("Change the given fields of a rule. Null clears one.")
@@ -40,7 +40,7 @@ pub fn visible(call: &Call) -> Result<Vec<Rule>> {
 }
 
 fn list(call: Call) -> Result<Reply> {
-    Reply::list("rules", visible(&call)?.iter().map(forms::rule))
+    Reply::list("rules", visible(&call)?.iter().map(json::rule))
 }
 
 /// Another value chain's rule looks like none at all.
@@ -77,8 +77,8 @@ fn set_fields(call: &Call, rule: &mut RuleDefinition) -> Result<Vec<Field>> {
 
 fn save(call: &Call, id: Option<i64>, rule: RuleDefinition) -> Result<Reply> {
     check_value_chain(call, &rule)?;
-    let saved = crate::saving::save_rule(call.engine(), id, rule, call.arguments.flag(NO_CHECK.name)?)?;
-    Reply::json(forms::rule(&saved))
+    let saved = crate::rule_file::save_rule(call.engine(), id, rule, call.arguments.flag(NO_CHECK.name)?)?;
+    Reply::json(json::rule(&saved))
 }
 
 fn add(call: Call) -> Result<Reply> {
@@ -92,28 +92,28 @@ fn add(call: Call) -> Result<Reply> {
 }
 
 fn edit(call: Call) -> Result<Reply> {
-    let _editing = call.api.editing.lock();
+    let _editing = call.server.editing.lock();
     let Rule { id, mut definition, .. } = own_rule(&call)?;
     set_fields(&call, &mut definition)?;
     save(&call, Some(id), definition)
 }
 
 fn remove(call: Call) -> Result<Reply> {
-    let _editing = call.api.editing.lock();
-    Reply::json(forms::rule(&call.engine().remove_rule(own_rule(&call)?.id)?))
+    let _editing = call.server.editing.lock();
+    Reply::json(json::rule(&call.engine().remove_rule(own_rule(&call)?.id)?))
 }
 
 fn history(call: Call) -> Result<Reply> {
     let revisions = call.engine().rule_history(call.arguments.parse("rule")?)?;
     Reply::list(
         "revisions",
-        revisions.iter().filter(|it| call.reaches(it.rule.definition.value_chain)).map(forms::revision),
+        revisions.iter().filter(|it| call.reaches(it.rule.definition.value_chain)).map(json::revision),
     )
 }
 
 fn revert(call: Call) -> Result<Reply> {
     let (id, wanted) = (call.id()?, call.arguments.required::<i64>("to")?);
-    let _editing = call.api.editing.lock();
+    let _editing = call.server.editing.lock();
     let revisions = call.engine().rule_history(Some(id))?;
     let is_own = |revision: &&RuleRevision| call.reaches(revision.rule.definition.value_chain);
     let target = revisions.iter().filter(is_own).find(|revision| revision.rule.revision == wanted);

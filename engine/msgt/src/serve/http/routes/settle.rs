@@ -68,7 +68,7 @@ fn settle(call: &Call, verdicts: Vec<(LeaseToken, Verdict)>) -> Result<Vec<Resul
     let own = verdicts
         .iter()
         .filter_map(|(token, verdict)| Some((queues.get(&token.message())?.clone(), *token, verdict.clone())));
-    let mut states = call.api.node.settle(&own.collect::<Vec<_>>())?.into_iter();
+    let mut states = call.server.node.settle(&own.collect::<Vec<_>>())?.into_iter();
     let result = |id: i64| {
         let state = queues.get(&id).and_then(|_| states.next()).unwrap_or(Err(Error::StaleToken(id)))?;
         Ok(json!({"id": id, "state": state}))

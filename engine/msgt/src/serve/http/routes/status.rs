@@ -20,7 +20,7 @@ pub fn routes() -> Vec<Route> {
             .summary("This document.")
             .access(Access::Public),
         Route::new("metrics", "GET /metrics", metrics, Bytes("Prometheus's text format."))
-            .summary("Figures for queues, rules and requests.")
+            .summary("Metrics for queues, rules and requests.")
             .role(Role::Monitor),
         Route::new("session", "GET /v1/session", session, Json("Session"))
             .summary("Who the caller is, and which value chains it reaches.")
@@ -33,7 +33,7 @@ fn fine() -> Result<Reply> {
 }
 
 fn ready(call: Call) -> Result<Reply> {
-    if call.api.node.is_stopping() {
+    if call.server.node.is_stopping() {
         return Err(Problem::busy("the server is stopping"));
     }
     // The cheapest question that the store must answer.
@@ -45,7 +45,7 @@ fn ready(call: Call) -> Result<Reply> {
 }
 
 fn metrics(call: Call) -> Result<Reply> {
-    let (stored, mut tables) = (queues::visible(&call)?, call.api.node.figures.tables().clone());
+    let (stored, mut tables) = (queues::visible(&call)?, call.server.node.metrics.tables().clone());
     let sees_every_queue = call.grant().is_none_or(|grant| grant.queues.is_empty());
     tables.queues.retain(|queue, _| call.reaches_queue(queue));
     tables.rules.retain(|(value_chain, _), _| call.reaches(*value_chain) && sees_every_queue);
@@ -58,6 +58,6 @@ fn session(call: Call) -> Result<Reply> {
         value_chains.extend(queues::visible(&call)?.iter().map(|queue| queue.name.value_chain));
         value_chains.extend(rules::visible(&call)?.iter().map(|rule| rule.definition.value_chain));
     }
-    let token = call.token.as_deref().map(forms::access_token);
+    let token = call.token.as_deref().map(json::access_token);
     Reply::json(json!({"version": env!("CARGO_PKG_VERSION"), "token": token, "value_chains": value_chains}))
 }

@@ -9,10 +9,10 @@ use tokio::time::Instant;
 
 use super::messages::{self, selectors};
 use super::prelude::*;
-use crate::outcomes::Outcomes;
-use crate::serve::http::api::Api;
+use crate::json::outcomes::Outcomes;
 use crate::serve::http::guard;
 use crate::serve::http::route::json_response;
+use crate::serve::http::state::ServerState;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
@@ -25,17 +25,22 @@ pub fn routes() -> Vec<Route> {
 
 fn start(call: Call) -> Result<Reply> {
     let (filter, until) = (messages::filter(&call)?, Instant::now() + super::wait_argument(&call)?);
-    Ok(Reply::Later(Box::pin(watch(call.api, guard::secret(&call.headers), filter, until))))
+    Ok(Reply::Later(Box::pin(watch(call.server, guard::secret(&call.headers), filter, until))))
 }
 
-async fn watch(api: Arc<Api>, secret: Option<String>, filter: MessageFilter, until: Instant) -> Result<Response> {
+async fn watch(
+    server: Arc<ServerState>,
+    secret: Option<String>,
+    filter: MessageFilter,
+    until: Instant,
+) -> Result<Response> {
     loop {
-        let is_over = Instant::now() >= until || api.node.is_stopping();
-        let (api, secret, filter) = (api.clone(), secret.clone(), filter.clone());
+        let is_over = Instant::now() >= until || server.node.is_stopping();
+        let (server, secret, filter) = (server.clone(), secret.clone(), filter.clone());
         let look = move || -> Result<_> {
-            let engine = &api.node.engine;
+            let engine = &server.node.engine;
             // The caller may have lost its access while it waited.
-            api.guard.admit(engine, secret)?;
+            server.guard.admit(engine, secret)?;
             let is_time = is_over || engine.wait_for(&filter, Duration::ZERO)?;
             Ok(is_time.then(|| Outcomes::count(engine, filter)).transpose()?)
         };

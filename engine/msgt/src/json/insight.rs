@@ -9,7 +9,7 @@ use message_transform::{
 use serde_json::{Value, json};
 
 use crate::diff::{self, Passage};
-use crate::forms::{self, BytesForm, EnvelopeForm, OutputForm, merged};
+use crate::json::{self, BytesJson, EnvelopeJson, OutputJson, merged};
 
 /// An explanation by stream, with the nearest `most_misses` of each.
 pub fn explanation(explanation: &Explanation, most_misses: usize) -> Value {
@@ -20,7 +20,7 @@ pub fn explanation(explanation: &Explanation, most_misses: usize) -> Value {
         json!({
             "stage": stream.stage,
             "reached": stream.reached,
-            "input": OutputForm::new(&stream.input, 1),
+            "input": OutputJson::new(&stream.input, 1),
             "steps": steps.collect::<Vec<_>>(),
             "misses": misses.collect::<Vec<_>>(),
             "more_misses": stream.misses.len().saturating_sub(most_misses),
@@ -71,7 +71,7 @@ fn rule_head(Rule { id, revision, definition: rule, .. }: &Rule) -> Value {
 
 fn step(stream: &StreamTrace, step: &StepTrace, passages: &[Passage]) -> Value {
     let output =
-        |Passage { output, changes }: &Passage| merged(json!({"changes": changes}), OutputForm::new(output, 1));
+        |Passage { output, changes }: &Passage| merged(json!({"changes": changes}), OutputJson::new(output, 1));
     let failure = stream.stop.as_ref().filter(|stop| stop.failure.as_ref().is_some_and(|it| it.rule == step.rule.id));
     json!({
         "message": stream.input.id,
@@ -103,7 +103,7 @@ fn stop(Stop { stage, queue, fate, reason, failure, .. }: &Stop) -> Value {
 /// What consumers would get, and what would be stopped.
 pub fn prediction(prediction: &Prediction) -> Value {
     json!({
-        "deliveries": prediction.deliveries.iter().map(|message| OutputForm::new(message, 1)).collect::<Vec<_>>(),
+        "deliveries": prediction.deliveries.iter().map(|message| OutputJson::new(message, 1)).collect::<Vec<_>>(),
         "stops": prediction.stops.iter().map(stop).collect::<Vec<_>>(),
         "filtered": prediction.filtered,
     })
@@ -145,7 +145,7 @@ pub fn submission(submission: &SubmissionSummary) -> Value {
         "replay_of": submission.replay_of,
         "replayed_as": submission.replayed_as,
     });
-    merged(own, EnvelopeForm::from(&submission.envelope))
+    merged(own, EnvelopeJson::from(&submission.envelope))
 }
 
 /// All that is kept of a submission.
@@ -153,12 +153,12 @@ pub fn submission_details(
     SubmissionDetails { summary, original, chain, log, messages, .. }: &SubmissionDetails,
 ) -> Value {
     let history = json!({"enqueue_chain": chain, "enqueue_log": log, "messages": messages});
-    merged(merged(submission(summary), history), BytesForm("original", original))
+    merged(merged(submission(summary), history), BytesJson("original", original))
 }
 
 /// What became of the replay of a submission: the form of an enqueue's outcome, and more.
 pub fn replayed(submission: i64, result: &Result<Replayed, Error>) -> Value {
-    let enqueued = forms::enqueued(&result.as_ref().map(|replayed| replayed.enqueued.clone()).map_err(Clone::clone));
+    let enqueued = json::enqueued(&result.as_ref().map(|replayed| replayed.enqueued.clone()).map_err(Clone::clone));
     let more = result.as_ref().ok().map(|Replayed { cancelled, delivered, withheld_ports, .. }| {
         json!({"cancelled": cancelled, "delivered": delivered, "withheld_ports": withheld_ports})
     });

@@ -9,8 +9,8 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command};
 use message_transform::testing::Harness;
 use message_transform::{Engine, EngineBuilder, Isolation};
 
+use crate::args::values;
 use crate::settings::Settings;
-use crate::values;
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options", next_display_order = 900)]
@@ -94,7 +94,7 @@ impl Globals {
     fn isolation(&self) -> Option<Isolation> {
         if self.in_process {
             if self.transform_timeout.is_some() || self.worker_memory.is_some() {
-                crate::report::warning("no deadline or memory cap applies with --in-process");
+                crate::print::report::warning("no deadline or memory cap applies with --in-process");
             }
             return None;
         }

@@ -1,5 +1,8 @@
 //! The JSON forms of messages, rules and queues. Scripts rely on them: add fields, but never rename one.
 
+pub mod insight;
+pub mod outcomes;
+
 use std::collections::BTreeMap;
 
 use base64::Engine as _;
@@ -12,9 +15,9 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 /// Bytes as the member `NAME`, or as `NAME_base64` where they are not UTF-8. For `#[serde(flatten)]`.
-pub struct BytesForm<'a>(pub &'static str, pub &'a [u8]);
+pub struct BytesJson<'a>(pub &'static str, pub &'a [u8]);
 
-impl Serialize for BytesForm<'_> {
+impl Serialize for BytesJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (Self(name, bytes), mut map) = (self, serializer.serialize_map(Some(1))?);
         match str::from_utf8(bytes) {
@@ -29,7 +32,7 @@ impl Serialize for BytesForm<'_> {
 
 /// An envelope, for `#[serde(flatten)]`. The sender's id is `sender_id`, since `id` is ours.
 #[derive(Serialize)]
-pub struct EnvelopeForm<'a> {
+pub struct EnvelopeJson<'a> {
     value_chain: i64,
     queue: &'a str,
     sender: Option<&'a str>,
@@ -48,7 +51,7 @@ pub struct EnvelopeForm<'a> {
     statuses: &'a [Status],
 }
 
-impl<'a> From<&'a Envelope> for EnvelopeForm<'a> {
+impl<'a> From<&'a Envelope> for EnvelopeJson<'a> {
     fn from(envelope: &'a Envelope) -> Self {
         Self {
             value_chain: envelope.value_chain,
@@ -69,20 +72,20 @@ impl<'a> From<&'a Envelope> for EnvelopeForm<'a> {
 
 /// A message as it is handed to a consumer.
 #[derive(Serialize)]
-pub struct OutputForm<'a> {
+pub struct OutputJson<'a> {
     id: &'a str,
     attempt: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     port: Option<&'a str>,
     #[serde(flatten)]
-    envelope: EnvelopeForm<'a>,
+    envelope: EnvelopeJson<'a>,
     #[serde(flatten)]
-    payload: BytesForm<'a>,
+    payload: BytesJson<'a>,
 }
 
-impl<'a> OutputForm<'a> {
+impl<'a> OutputJson<'a> {
     pub fn new(message: &'a OutputMessage, attempt: u32) -> Self {
-        let (envelope, payload) = (message.envelope.as_ref().into(), BytesForm("payload", message.payload()));
+        let (envelope, payload) = (message.envelope.as_ref().into(), BytesJson("payload", message.payload()));
         Self { id: &message.id, attempt, port: message.port.as_deref(), envelope, payload }
     }
 }
@@ -103,13 +106,13 @@ pub fn summary(message: &MessageSummary) -> Value {
         "due_at": message.due_at,
         "finished_at": message.finished_at,
     });
-    merged(own, EnvelopeForm::from(&message.envelope))
+    merged(own, EnvelopeJson::from(&message.envelope))
 }
 
 /// All that is kept of a message.
 pub fn details(message: &MessageDetails) -> Value {
     let entry = |entry: &AuditEntry| {
-        let delivered: Vec<_> = entry.delivered.iter().map(|output| OutputForm::new(output, entry.attempt)).collect();
+        let delivered: Vec<_> = entry.delivered.iter().map(|output| OutputJson::new(output, entry.attempt)).collect();
         json!({
             "at": entry.at,
             "attempt": entry.attempt,
@@ -126,7 +129,7 @@ pub fn details(message: &MessageDetails) -> Value {
         "trail": message.trail.iter().map(entry).collect::<Vec<_>>(),
         "children": message.children,
     });
-    let payloads = [BytesForm("payload", &message.payload), BytesForm("original", &message.submission.original)];
+    let payloads = [BytesJson("payload", &message.payload), BytesJson("original", &message.submission.original)];
     payloads.into_iter().fold(merged(summary(&message.summary), history), merged)
 }
 

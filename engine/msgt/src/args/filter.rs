@@ -6,9 +6,9 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use message_transform::{Engine, MessageFilter, QueueName, State, SubmissionOutcome};
 
-use crate::envelope_args::{KeyArgs, queue_hint, queue_text};
-use crate::report::{self, Exit, Problem};
-use crate::values;
+use crate::args::envelope::{KeyArgs, queue_hint, queue_text};
+use crate::args::values;
+use crate::print::report::{self, Exit, Problem};
 
 const HEADING: &str = "Filters";
 

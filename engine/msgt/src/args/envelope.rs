@@ -4,7 +4,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use message_transform::{Key, NewMessage, QueueInfo, QueueName, RoutingKeys};
 use message_transform_api::did_you_mean;
 
-use crate::values;
+use crate::args::values;
 
 #[derive(Args)]
 pub struct QueueArgs {

@@ -9,12 +9,12 @@ use anyhow::{Context, Result};
 use clap::Args;
 use message_transform::OutputMessage;
 
-use crate::forms::OutputForm;
+use crate::json::OutputJson;
 use crate::out_folder::OutFolder;
-use crate::output::printable;
+use crate::print::output::printable;
 
 #[derive(Args)]
-pub struct SinkArgs {
+pub struct MessageOutputArgs {
     /// Write each message as a file in this folder, and print its path. No file is ever replaced
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -46,14 +46,14 @@ impl Write for Counted {
     }
 }
 
-pub struct Sink {
+pub struct MessageWriter {
     stdout: BufWriter<Counted>,
     folder: Option<OutFolder>,
     json: bool,
 }
 
-impl Sink {
-    pub fn open(args: &SinkArgs) -> Result<Self> {
+impl MessageWriter {
+    pub fn open(args: &MessageOutputArgs) -> Result<Self> {
         let file = File::from(io::stdout().as_fd().try_clone_to_owned().context("cannot use standard output")?);
         let open = |root: &PathBuf| OutFolder::open(root).with_context(|| format!("cannot create {}", root.display()));
         let stdout = BufWriter::with_capacity(64 << 10, Counted { file, taken: 0, has_failed: false });
@@ -83,7 +83,7 @@ impl Sink {
         let Some(folder) = &mut self.folder else {
             let payload = message.payload();
             let printed = match self.json {
-                true => serde_json::to_writer(&mut *out, &OutputForm::new(message, attempt)).map_err(io::Error::from),
+                true => serde_json::to_writer(&mut *out, &OutputJson::new(message, attempt)).map_err(io::Error::from),
                 false => out.write_all(payload.strip_suffix(b"\n").unwrap_or(payload)),
             };
             return printed.and_then(|()| out.write_all(b"\n")).context(STDOUT_FAILED);

@@ -10,7 +10,7 @@ use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 use message_transform::Error;
 
-use crate::output::printable;
+use crate::print::output::printable;
 
 /// How a command ended. Of several outcomes the greatest counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -41,7 +41,7 @@ pub struct Slot {
 }
 
 #[derive(Clone, Default)]
-pub struct QueueFigures {
+pub struct QueueMetrics {
     pub submissions: Counts,
     pub attempts: Counts,
     pub enqueue_time: Histogram,
@@ -50,7 +50,7 @@ pub struct QueueFigures {
     pub recent: VecDeque<Slot>,
 }
 
-impl QueueFigures {
+impl QueueMetrics {
     fn now(&mut self) -> &mut Slot {
         let start = slot_start();
         if self.recent.back().is_none_or(|slot| slot.start != start) {
@@ -67,7 +67,7 @@ pub fn slot_start() -> i64 {
 }
 
 #[derive(Clone)]
-pub struct RuleFigures {
+pub struct RuleMetrics {
     pub class: String,
     pub stage: Stage,
     pub outcomes: Counts,
@@ -76,25 +76,25 @@ pub struct RuleFigures {
 
 #[derive(Clone, Default)]
 pub struct Tables {
-    pub queues: BTreeMap<QueueName, QueueFigures>,
+    pub queues: BTreeMap<QueueName, QueueMetrics>,
     /// By value chain and id.
-    pub rules: BTreeMap<(i64, i64), RuleFigures>,
+    pub rules: BTreeMap<(i64, i64), RuleMetrics>,
     /// By route and status.
     pub requests: BTreeMap<(&'static str, u16), u64>,
 }
 
 #[derive(Default)]
-pub struct Figures(Mutex<Tables>);
+pub struct Metrics(Mutex<Tables>);
 
-impl Figures {
+impl Metrics {
     pub fn tables(&self) -> MutexGuard<'_, Tables> {
         self.0.lock()
     }
 
-    fn change(&self, queue: &QueueName, change: impl FnOnce(&mut QueueFigures)) {
+    fn change(&self, queue: &QueueName, change: impl FnOnce(&mut QueueMetrics)) {
         let queues = &mut self.tables().queues;
-        if let Some(figures) = queues.get_mut(queue) {
-            change(figures);
+        if let Some(metrics) = queues.get_mut(queue) {
+            change(metrics);
         } else if queues.len() < MOST_QUEUES {
             change(queues.entry(queue.clone()).or_default());
         }
@@ -109,14 +109,14 @@ impl Figures {
             Err(error) if error.is_retryable() => "retry",
             Err(_) => "failed",
         };
-        self.change(queue, |figures| {
-            *figures.submissions.entry(outcome).or_default() += 1;
-            figures.enqueue_time.add(time);
-            figures.now().failed += u64::from(outcome == "failed");
+        self.change(queue, |metrics| {
+            *metrics.submissions.entry(outcome).or_default() += 1;
+            metrics.enqueue_time.add(time);
+            metrics.now().failed += u64::from(outcome == "failed");
         });
         for run in result.iter().flat_map(|enqueued| enqueued.messages.chunk_by(|one, next| one.queue == next.queue)) {
             let queue = QueueName::new(queue.value_chain, &*run[0].queue);
-            self.change(&queue, |figures| figures.now().enqueued += run.len() as u64);
+            self.change(&queue, |metrics| metrics.now().enqueued += run.len() as u64);
         }
     }
 
@@ -128,22 +128,22 @@ impl Figures {
             State::Held => "held",
             _ => "retry",
         };
-        self.change(queue, |figures| {
-            *figures.attempts.entry(outcome).or_default() += 1;
-            figures.now().done += u64::from(state == State::Done);
-            figures.now().failed += u64::from(state == State::Failed);
+        self.change(queue, |metrics| {
+            *metrics.attempts.entry(outcome).or_default() += 1;
+            metrics.now().done += u64::from(state == State::Done);
+            metrics.now().failed += u64::from(state == State::Failed);
         });
     }
 
     pub fn filtered(&self, queue: &QueueName) {
-        self.change(queue, |figures| {
-            *figures.attempts.entry("filtered").or_default() += 1;
-            figures.now().done += 1;
+        self.change(queue, |metrics| {
+            *metrics.attempts.entry("filtered").or_default() += 1;
+            metrics.now().done += 1;
         });
     }
 
     pub fn sent(&self, queue: &QueueName, time: Duration) {
-        self.change(queue, |figures| figures.send_time.add(time));
+        self.change(queue, |metrics| metrics.send_time.add(time));
     }
 
     pub fn rule_ran(&self, RuleRun { rule, time, failure, .. }: &RuleRun) {
@@ -156,13 +156,13 @@ impl Figures {
         };
         let (definition, mut tables) = (&rule.definition, self.tables());
         let (class, stage) = (&definition.class, definition.stage);
-        let new = || RuleFigures { class: class.clone(), stage, outcomes: Counts::new(), time: Histogram::default() };
-        let figures = tables.rules.entry((definition.value_chain, rule.id)).or_insert_with(new);
-        if (&figures.class, figures.stage) != (class, stage) {
-            *figures = new();
+        let new = || RuleMetrics { class: class.clone(), stage, outcomes: Counts::new(), time: Histogram::default() };
+        let metrics = tables.rules.entry((definition.value_chain, rule.id)).or_insert_with(new);
+        if (&metrics.class, metrics.stage) != (class, stage) {
+            *metrics = new();
         }
-        *figures.outcomes.entry(outcome).or_default() += 1;
-        time.iter().for_each(|time| figures.time.add(*time));
+        *metrics.outcomes.entry(outcome).or_default() += 1;
+        time.iter().for_each(|time| metrics.time.add(*time));
     }
 
     pub fn answered(&self, route: &'static str, status: u16) {

@@ -4,7 +4,7 @@ use anstyle::AnsiColor;
 use anyhow::Result;
 
 use crate::diff::Change;
-use crate::output::{self, printable};
+use crate::print::output::{self, printable};
 
 const MOST_CHANGES: usize = 20;
 const MOST_CHARACTERS: usize = 200;
