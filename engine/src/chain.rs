@@ -16,11 +16,18 @@ pub(crate) struct Step {
     pub ports: Ports,
     /// Present once the class has accepted the Config in this process.
     pub instance: OnceLock<Instance>,
+    /// What the class warned of when it accepted the Config. Set before the step is used.
+    pub warnings: OnceLock<Vec<String>>,
 }
 
 impl Step {
     pub fn new(rule: Arc<Rule>, class: Class) -> Result<Self, String> {
-        Ok(Self { ports: Ports::parse(rule.definition.ports.as_deref())?, rule, class, instance: OnceLock::new() })
+        let ports = Ports::parse(rule.definition.ports.as_deref())?;
+        Ok(Self { rule, class, ports, instance: OnceLock::new(), warnings: OnceLock::new() })
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        self.warnings.get().map_or(&[], Vec::as_slice)
     }
 }
 

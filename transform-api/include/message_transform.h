@@ -273,6 +273,7 @@ typedef struct {
   // `delay_ms` is the wait before a retry, or negative for the queue's backoff.
   MsgtCode (*set_error)(MsgtBytes reason, MsgtBytes status, int64_t delay_ms);
   // Writes to the log and the audit trail. `level` is one of `MSGT_LOG_*`.
+  // From `configure`, a `MSGT_LOG_WARNING` is a warning about the rule, which lint reports.
   MsgtCode (*log)(uint32_t level, MsgtBytes text);
   // Reads one of `MSGT_CONTEXT_*`. `name` is absent unless the value asks for it.
   MsgtCode (*context)(uint32_t what, MsgtBytes name, MsgtBytes *out);

@@ -215,6 +215,7 @@ pub struct Host {
     /// `delay_ms` is the wait before a retry, or negative for the queue's backoff.
     pub set_error: unsafe extern "C" fn(reason: Bytes, status: Bytes, delay_ms: i64) -> Code,
     /// Writes to the log and the audit trail. `level` is one of `LOG_*`.
+    /// From `configure`, a `LOG_WARNING` is a warning about the rule, which lint reports.
     pub log: unsafe extern "C" fn(level: u32, text: Bytes) -> Code,
     /// Reads one of `CONTEXT_*`. `name` is absent unless the value asks for it.
     pub context: unsafe extern "C" fn(what: u32, name: Bytes, out: *mut Bytes) -> Code,

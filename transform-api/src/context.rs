@@ -116,6 +116,14 @@ impl Setup {
         number(abi::CONTEXT_MAX_PAYLOAD)
     }
 
+    /// Warns of something in the rule that is probably a mistake. The rule still runs.
+    ///
+    /// From `init`, the warning is logged when the rule is saved or first used, and lint reports it. While a stream
+    /// runs, it is a log line of [`Level::Warning`].
+    pub fn warn(&self, text: impl AsRef<str>) {
+        host::log(abi::LOG_WARNING, text.as_ref());
+    }
+
     /// Whether the rule binds `port` to a queue.
     pub fn binds(&self, port: &str) -> bool {
         matches!(host::context(abi::CONTEXT_PORT, Some(port)), Ok(Some(_)))

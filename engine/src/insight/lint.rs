@@ -9,6 +9,7 @@ use super::clashes::clashes;
 use super::counters::DryCounters;
 use super::misses::normalized;
 use crate::runner::Plan;
+use crate::stream::RunContext;
 use crate::{Engine, Envelope, Finding, FindingKind, ImportOptions, Key, Result, Rule, RuleDefinition, Stage};
 
 impl Engine {
@@ -33,10 +34,17 @@ impl Engine {
                 continue;
             }
             rules.push(rule.clone());
-            if let Err(refusal) = plan.step(&self.inner.runner, plan.context(&counters, true), at) {
-                let kind =
-                    if plan.catalog.class(class).is_ok() { FindingKind::Refused } else { FindingKind::MissingClass };
-                findings.push(Finding { kind, rule: refusal.rule, other: None, text: refusal.reason });
+            let finding = |kind, text| Finding { kind, rule: rule.clone(), other: None, text };
+            let context = RunContext { is_muted: true, ..plan.context(&counters, true) };
+            match plan.step(&self.inner.runner, context, at) {
+                Ok(step) => {
+                    findings
+                        .extend(step.warnings().iter().map(|text| finding(FindingKind::ClassWarning, text.clone())));
+                }
+                Err(refusal) if plan.catalog.class(class).is_ok() => {
+                    findings.push(finding(FindingKind::Refused, refusal.reason));
+                }
+                Err(refusal) => findings.push(finding(FindingKind::MissingClass, refusal.reason)),
             }
         }
         rules.sort_by_key(|rule| rule.id);

@@ -207,6 +207,8 @@ words! {
         Twin = "twin",
         /// The rule matches none of the messages that are kept.
         Unused = "unused",
+        /// The class accepts the Config, and warns of something in it.
+        ClassWarning = "class_warning",
     }
 }
 

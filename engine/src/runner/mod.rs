@@ -75,8 +75,8 @@ impl Runner {
         folders.scan(&mut |copy, hash| inspector.inspect(copy, hash, LocalIo::new(&self.services, context, 0)))
     }
 
-    /// Whether the class takes the rule's Config.
-    pub fn check(&self, step: &Arc<Step>, context: RunContext) -> Result<(), String> {
+    /// Has the class take the rule's Config, and gives its warnings or its refusal.
+    pub fn check(&self, step: &Arc<Step>, context: RunContext) -> Result<Vec<String>, String> {
         let mut io = LocalIo::new(&self.services, context, step.rule.definition.value_chain);
         match &self.workers {
             Some(workers) if step.class.wants_isolation() => workers.check(step, io),

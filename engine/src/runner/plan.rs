@@ -129,6 +129,13 @@ impl Plan {
     pub fn prepare(&self, runner: &Runner, context: RunContext, rule: Arc<Rule>) -> Result<Arc<Step>, String> {
         let class = self.catalog.class(&rule.definition.class)?.clone();
         let step = Arc::new(Step::new(rule, class)?);
-        runner.check(&step, context).map(|()| step)
+        let warnings = runner.check(&step, context)?;
+        // A rule that is not yet saved has no id.
+        let (rule, class) = (Some(step.rule.id).filter(|id| *id != 0), &step.rule.definition.class);
+        for warning in warnings.iter().filter(|_| !context.is_muted) {
+            tracing::warn!(target: "message_transform::class", rule, "{class}: {warning}");
+        }
+        step.warnings.get_or_init(|| warnings);
+        Ok(step)
     }
 }

@@ -19,10 +19,10 @@ use crate::limits::Limits;
 use crate::plugins::Hook;
 use crate::rules::ERROR_PORT;
 
-/// Has the class take the rule's Config in this process, unless it already has.
-pub(crate) fn configure(step: &Arc<Step>, limits: Limits, io: &mut dyn StreamIo) -> Result<(), String> {
+/// Has the class take the rule's Config in this process, unless it already has, and gives its warnings.
+pub(crate) fn configure(step: &Arc<Step>, limits: Limits, io: &mut dyn StreamIo) -> Result<Vec<String>, String> {
     if step.instance.get().is_some() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let code = step.class.export().code.ok_or("its library is not loaded in this process")?;
     let job = Job::default();
@@ -31,7 +31,7 @@ pub(crate) fn configure(step: &Arc<Step>, limits: Limits, io: &mut dyn StreamIo)
         .map_err(|code| format!("the class refused its Config: {}", stream.borrow_mut().take_details(code).reason))?;
     // If another thread was quicker, ours is dropped.
     let _ = step.instance.set(instance);
-    Ok(())
+    Ok(stream.into_inner().warnings)
 }
 
 /// Runs one stream to its commit or rollback.

@@ -21,6 +21,9 @@ use crate::plugins::{Instance, State};
 use crate::rules::ERROR_PORT;
 use crate::{Envelope, Failure, FailureKind, FilePlace};
 
+/// How many different warnings about its Config are kept for one rule.
+const MAX_WARNINGS: usize = 100;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Phase {
     Configure,
@@ -85,6 +88,8 @@ pub(super) struct Stream<'a> {
     /// How many numbers each rule has drawn from each counter.
     pub drawn: BTreeMap<(usize, String), u64>,
     pub uses_services: bool,
+    /// What the class has warned of in `Phase::Configure`.
+    pub warnings: Vec<String>,
     pub stopwatch: Option<Stopwatch>,
     /// By position, if the job is traced.
     pub rule_counts: Option<Vec<RuleCounts>>,
@@ -111,6 +116,7 @@ impl<'a> Stream<'a> {
             places: BTreeMap::new(),
             drawn: BTreeMap::new(),
             uses_services: false,
+            warnings: Vec::new(),
             stopwatch: (job.is_timed || job.traced).then(|| Stopwatch::start(steps.len())),
             rule_counts: job.traced.then(|| vec![RuleCounts::default(); steps.len()]),
         }
@@ -160,8 +166,13 @@ impl<'a> Stream<'a> {
     }
 
     pub fn log(&mut self, level: Level, text: &str) {
-        let line = LogLine { rule: self.step().rule.id, level, text: format!("{text:.4000}") };
-        self.io.log(line);
+        let text = format!("{text:.4000}");
+        // Each new worker configures the class again, and must not repeat its warnings in some message's audit trail.
+        if self.phase != Phase::Configure || level != Level::Warning {
+            self.io.log(LogLine { rule: self.step().rule.id, level, text });
+        } else if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&text) {
+            self.warnings.push(text);
+        }
     }
 
     pub fn derive(&mut self, source: u64, how: u32) -> Result<u64, Fault> {

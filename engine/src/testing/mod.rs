@@ -37,8 +37,8 @@ use crate::runner::{Plan, Runner, Settings, Unavailable};
 use crate::stream::{Job, MemoryCounters, Task};
 use crate::types::Types;
 use crate::{
-    ClassInfo, Failure, FailureKind, FilePlace, Isolation, Library, LogLine, NewMessage, OutputMessage, Result, Rule,
-    RuleDefinition, Service, Stage,
+    ClassInfo, Failure, FailureKind, FilePlace, Isolation, Level, Library, LogLine, NewMessage, OutputMessage, Result,
+    Rule, RuleDefinition, Service, Stage,
 };
 
 /// 2025-01-01T00:00:00Z.
@@ -63,7 +63,7 @@ pub struct Harness {
 pub struct Run {
     /// Every message that left it, onward or by a port, in order.
     pub outputs: Vec<OutputMessage>,
-    /// What the classes logged.
+    /// What the classes warned of when they were configured, and then what they logged.
     pub log: Vec<LogLine>,
     /// Why the stream failed, in which case it has no outputs. Only [`Harness::inspect`] gives such a run.
     pub failure: Option<Failure>,
@@ -223,11 +223,16 @@ impl Harness {
             }
         };
         let root_id = job.root_id();
+        let mut log = Vec::new();
+        for step in &chain.steps {
+            let line = |text: &String| LogLine { rule: step.rule.id, level: Level::Warning, text: text.clone() };
+            log.extend(step.warnings().iter().map(line));
+        }
         let outcome = runner.run(&[Task { chain, job }], context).swap_remove(0);
         let outputs = outcome.outputs.into_vec()?.into_iter().map(|output| OutputMessage::new(&root_id, output));
         Ok(Run {
             outputs: outputs.collect(),
-            log: outcome.log,
+            log: [log, outcome.log].concat(),
             failure: outcome.ending.failure.map(|failure| *failure),
             source_place: outcome.ending.source_place,
             parses: outcome.ending.cost.parses,

@@ -66,7 +66,7 @@ pub(super) enum Report {
     Output(OutputChange),
     Log(LogLine),
     Inspected(Result<Vec<Export>, String>),
-    Checked(Result<(), String>),
+    Checked(Result<Vec<String>, String>),
     Ended(Ending),
     TraceEvent(TraceEvent),
 }

@@ -80,8 +80,8 @@ impl Workers {
         self.pool.keep_only(hashes);
     }
 
-    /// Whether the class takes the rule's Config.
-    pub fn check(&self, step: &Arc<Step>, mut io: LocalIo) -> Result<(), String> {
+    /// Has the class take the rule's Config, and gives its warnings or its refusal.
+    pub fn check(&self, step: &Arc<Step>, mut io: LocalIo) -> Result<Vec<String>, String> {
         let mut check = |worker: &mut Worker| {
             let duty = Duty::Check(worker.number(step));
             worker.order(self.limits, vec![duty]);

@@ -8,6 +8,7 @@ mod message;
 pub mod queued;
 mod stream;
 mod values;
+mod warnings;
 
 pub use classes::library;
 use message_transform::testing::{Harness, Run};
