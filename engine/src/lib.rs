@@ -25,6 +25,9 @@ mod envelope;
 mod error;
 mod failure;
 mod file_place;
+#[cfg(feature = "http")]
+#[doc(hidden)]
+pub mod http;
 #[cfg(feature = "sqlite")]
 mod insight;
 mod limits;
@@ -45,6 +48,8 @@ pub mod testing;
 #[cfg(feature = "tls")]
 mod tls;
 mod types;
+#[doc(hidden)]
+pub mod variables;
 mod workers;
 
 #[cfg(feature = "sqlite")]

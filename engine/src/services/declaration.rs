@@ -5,11 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
+#[cfg(not(feature = "http"))]
+use serde::de::IgnoredAny as OAuth;
 
 use super::{Service, Target};
+#[cfg(feature = "http")]
+use crate::http::{OAuth, Options};
 
 /// One `[[services]]` table of `msgt.toml`, or the same in any serde format. Its keys are `name`,
-/// `value_chain`, one of `sqlite`, `postgres` and `http`, and those of [`Service`]'s builder.
+/// `value_chain`, one of `sqlite`, `postgres` and `http`, those of [`Service`]'s builder, and for HTTP
+/// `oauth`, `client_certificate`, `client_key` and `authority`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Table")]
 #[non_exhaustive]
@@ -23,13 +28,10 @@ pub struct ServiceDeclaration {
 }
 
 impl ServiceDeclaration {
-    /// Takes a relative SQLite path from `folder`, such as that of the declaring file.
+    /// Takes relative paths from `folder`, such as that of the declaring file: an SQLite file, certificates and
+    /// `${file:PATH}`.
     pub fn relative_to(self, folder: &Path) -> Self {
-        let service = self.service.with(|spec| {
-            if let Target::Sqlite(file) = &mut spec.target {
-                *file = folder.join(&file);
-            }
-        });
+        let service = self.service.with(|spec| spec.folder = folder.join(&spec.folder));
         Self { service, ..self }
     }
 }
@@ -51,6 +53,10 @@ struct Table {
     read_only: Vec<String>,
     #[serde(default)]
     empty_on_404: Vec<String>,
+    oauth: Option<OAuth>,
+    client_certificate: Option<PathBuf>,
+    client_key: Option<PathBuf>,
+    authority: Option<PathBuf>,
 }
 
 impl TryFrom<Table> for ServiceDeclaration {
@@ -65,8 +71,22 @@ impl TryFrom<Table> for ServiceDeclaration {
             _ => return Err(format!("service {name} needs exactly one of `sqlite`, `postgres` and `http`")),
         });
         let spec = Arc::make_mut(&mut service.spec);
-        if let Some(text) = table.timeout {
-            spec.timeout = humantime::parse_duration(&text).map_err(|why| format!("service {name}: timeout: {why}"))?;
+        match table.timeout {
+            Some(text) if !text.contains("${") => {
+                let timeout = humantime::parse_duration(&text);
+                spec.timeout = timeout.map_err(|why| format!("service {name}: timeout: {why}"))?;
+            }
+            text => spec.timeout_text = text,
+        }
+        let Table { oauth, client_certificate, client_key, authority, .. } = table;
+        let has_files = client_certificate.is_some() || client_key.is_some() || authority.is_some();
+        if (has_files || oauth.is_some()) && !matches!(spec.target, Target::Http(_)) {
+            let keys = "`oauth`, `client_certificate`, `client_key` and `authority`";
+            return Err(format!("service {name}: {keys} are only for HTTP"));
+        }
+        #[cfg(feature = "http")]
+        {
+            spec.http = Options { oauth, client_certificate, client_key, authority };
         }
         (spec.password, spec.headers, spec.functions) = (table.password, table.headers, table.functions);
         spec.read_only.extend(table.read_only);

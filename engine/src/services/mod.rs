@@ -8,7 +8,6 @@ mod http;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
-mod secrets;
 mod session;
 mod sql;
 #[cfg(feature = "sqlite")]
@@ -22,10 +21,10 @@ use std::time::Duration;
 
 pub use declaration::ServiceDeclaration;
 use message_transform_api::{Json, did_you_mean};
-use secrets::Secrets;
 pub(crate) use session::Session;
 
 use crate::failure::Fault;
+use crate::variables::{ExpandError, Secrets};
 use crate::{Error, Result};
 
 /// The most that one call may give.
@@ -34,7 +33,8 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// A database or HTTP server with named functions, for classes to call. Nothing connects until a class does.
 ///
-/// In a URL, a password or a header, `${NAME}` stands for that environment variable. No error shows its value.
+/// In a URL, a password or a header, `${NAME}` stands for that environment variable and `${file:PATH}` for that
+/// file's text. No error shows their values. `$${` is a literal `${`.
 ///
 /// ```
 /// # #[cfg(feature = "sqlite")]
@@ -63,9 +63,15 @@ enum Target {
 #[derive(Clone)]
 struct Spec {
     target: Target,
+    /// Where relative paths start.
+    folder: PathBuf,
+    #[cfg(feature = "http")]
+    http: crate::http::Options,
     password: Option<String>,
     headers: BTreeMap<String, String>,
     timeout: Duration,
+    /// A declared time-out with a variable in it, which replaces `timeout` once it is expanded.
+    timeout_text: Option<String>,
     functions: BTreeMap<String, String>,
     read_only: BTreeSet<String>,
     empty_on_404: BTreeSet<String>,
@@ -80,6 +86,10 @@ impl Service {
     fn new(target: Target) -> Self {
         let spec = Spec {
             target,
+            folder: PathBuf::new(),
+            #[cfg(feature = "http")]
+            http: crate::http::Options::default(),
+            timeout_text: None,
             password: None,
             headers: BTreeMap::new(),
             timeout: Duration::from_secs(10),
@@ -140,7 +150,7 @@ impl Service {
 
     /// Sets how long connecting, waiting for a lock or one call may take. The default is 10 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
-        self.with(|spec| spec.timeout = timeout)
+        self.with(|spec| (spec.timeout, spec.timeout_text) = (timeout, None))
     }
 
     /// Finds the mistakes that need no connection, such as an unset variable. Otherwise the first call does.
@@ -152,7 +162,8 @@ impl Service {
     fn ready(&self) -> Result<&Ready, Fault> {
         let prepare = || {
             let mut secrets = Secrets::default();
-            let driver = self.spec.driver(&mut secrets).map_err(|why| secrets.hide(why))?;
+            let spec = self.spec.expand(&mut secrets);
+            let driver = spec.and_then(|spec| spec.driver(&mut secrets)).map_err(|why| secrets.hide(&why))?;
             Ok(Ready { driver, secrets })
         };
         self.ready.get_or_init(prepare).as_ref().map_err(Fault::retry)
@@ -174,7 +185,7 @@ impl Service {
     /// A fault as classes and logs may see it.
     fn report(&self, name: &str, fault: Fault) -> Fault {
         let reason = match self.ready() {
-            Ok(ready) => ready.secrets.hide(fault.reason),
+            Ok(ready) => ready.secrets.hide(&fault.reason),
             Err(_) => fault.reason,
         };
         Fault { reason: format!("service {name}: {reason:.1000}"), ..fault }
@@ -201,6 +212,42 @@ impl Spec {
             Ok((name.clone(), compile(text).map_err(|why| format!("function `{name}`: {why}"))?))
         };
         self.functions.iter().map(compile).collect()
+    }
+
+    /// A copy with the variables expanded. Functions have their own placeholders, and are left alone.
+    fn expand(&self, secrets: &mut Secrets) -> Result<Self, String> {
+        let mut spec = self.clone();
+        spec.expand_texts(secrets).map_err(|error| error.to_string())?;
+        if let Some(text) = &spec.timeout_text {
+            spec.timeout = humantime::parse_duration(text).map_err(|why| format!("timeout: {why}"))?;
+        }
+        Ok(spec)
+    }
+
+    fn expand_texts(&mut self, secrets: &mut Secrets) -> Result<(), ExpandError> {
+        let url = match &mut self.target {
+            Target::Postgres(url) | Target::Http(url) => Some(url),
+            Target::Sqlite(file) => {
+                if let Some(text) = file.to_str() {
+                    // A file's name may really have `${` in it.
+                    let (expanded, kept) = secrets.expand_or_keep(text, &self.folder)?;
+                    kept.iter().for_each(|why| tracing::warn!("the SQLite path {text} is taken literally: {why}"));
+                    *file = expanded.into();
+                }
+                *file = self.folder.join(&file);
+                None
+            }
+        };
+        for text in
+            url.into_iter().chain(&mut self.password).chain(&mut self.timeout_text).chain(self.headers.values_mut())
+        {
+            *text = secrets.expand(text, &self.folder)?;
+        }
+        #[cfg(feature = "http")]
+        {
+            self.http = std::mem::take(&mut self.http).expand(secrets, &self.folder)?;
+        }
+        Ok(())
     }
 
     #[allow(unused_variables, reason = "SQLite has no secrets")]

@@ -15,18 +15,24 @@ pub fn answer(status: u16, content_type: &str, body: &str) -> String {
     format!("HTTP/1.1 {status} X\r\n{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
 }
 
+/// Reads one request, and gives it with plain line feeds. It is empty if the client hangs up first.
+pub fn read_request(socket: impl Read) -> String {
+    let (mut socket, mut request) = (BufReader::new(socket), String::new());
+    while socket.read_line(&mut request).is_ok_and(|length| length > 2) {}
+    let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    socket.take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+    request.replace("\r\n", "\n")
+}
+
 /// Gives each answer to one request. Returns its URL and the requests, with plain line feeds.
 pub fn serve(answers: impl Into<Vec<String>>) -> (String, Receiver<String>) {
     let (listener, (record, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
     let (url, answers) = (format!("http://{}", listener.local_addr().unwrap()), answers.into());
     std::thread::spawn(move || {
         for answer in answers {
-            let (mut socket, mut request) = (BufReader::new(listener.accept().unwrap().0), String::new());
-            while socket.read_line(&mut request).unwrap() > 2 {}
-            let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            socket.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
-            let _ = record.send(request.replace("\r\n", "\n"));
-            let _ = socket.get_mut().write_all(answer.as_bytes());
+            let mut socket = listener.accept().unwrap().0;
+            let _ = record.send(read_request(&mut socket));
+            let _ = socket.write_all(answer.as_bytes());
         }
     });
     (url, requests)

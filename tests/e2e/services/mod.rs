@@ -2,9 +2,12 @@
 
 mod databases;
 pub mod http;
+mod http_client;
 mod postgres;
 pub mod program;
+mod proxies;
 pub mod sqlite;
+pub mod tls;
 
 use message_transform::testing::Harness;
 use message_transform::{FailureKind, Service, ServiceDeclaration};
@@ -41,6 +44,7 @@ fn an_operators_slip_is_named_and_spares_the_message() {
         (Service::postgres("${MSGT_TEST_NEVER_SET}"), "MSGT_TEST_NEVER_SET is not set"),
         (Service::postgres("postgres://u:hunter2@[/d"), "the URL is not like"),
         (Service::http("127.0.0.1/api"), "the URL is not like"),
+        (Service::http("http://127.0.0.1:80800/api"), "the URL is not like"),
     ] {
         assert!(service.check().unwrap_err().to_string().contains(mention), "{mention}");
         assert!(!refused(&service, "f", FailureKind::Retryable, mention).contains("hunter2"));
@@ -57,4 +61,5 @@ fn a_declaration_names_exactly_one_kind() {
     assert!(read(r#""sqlite": "a.db", "http": "b""#).unwrap_err().contains("exactly one"));
     assert!(read(r#""sqlite": "a.db", "timeout": "2""#).unwrap_err().contains("timeout"));
     assert!(read(r#""sqlite": "a.db", "pasword": "2""#).unwrap_err().contains("pasword"));
+    assert!(read(r#""sqlite": "a.db", "authority": "a.pem""#).unwrap_err().contains("only for HTTP"));
 }

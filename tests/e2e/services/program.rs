@@ -2,21 +2,21 @@
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
-use std::process::Command;
-use std::sync::Arc;
 
 use message_transform_tests::Site;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::http::{answer, serve};
+use super::tls::{openssl, server_config};
 
 /// Calls `f` of the service with these keys, and gives the exit status and all that was printed.
-fn call(site: &Site, keys: &str, variable: (&str, &str)) -> (Option<i32>, String) {
+pub fn call(site: &Site, keys: &str, variable: (&str, &str)) -> (Option<i32>, String) {
     site.write("msgt.toml", format!("[[services]]\nname = 'erp'\ntimeout = '2m'\n{keys}"));
     site.write("script", "f");
     let mut command = site.command(&["-vv", "apply", "test.Calls", "script"]);
-    let output = command.env_remove("SSL_CERT_DIR").env(variable.0, variable.1).output().unwrap();
+    for name in ["http_proxy", "https_proxy", "all_proxy", "no_proxy", "ssl_cert_dir"] {
+        command.env_remove(name).env_remove(name.to_uppercase());
+    }
+    let output = command.env(variable.0, variable.1).output().unwrap();
     (output.status.code(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
 }
 
@@ -30,28 +30,41 @@ fn a_secret_from_the_environment_reaches_the_server_and_no_log() {
     assert_eq!(requests.recv().unwrap().matches("hunter2").count(), 2);
 }
 
+#[test]
+fn files_are_found_beside_the_settings() {
+    let site = Site::new(&["conformance-transforms"]);
+    std::fs::create_dir(site.path("etc")).unwrap();
+    let (token_url, logins) = serve([answer(200, "", r#"{"access_token": "t0ken"}"#)]);
+    let (url, requests) = serve([answer(500, "", "no t0ken for hunter2")]);
+    site.write("etc/secret", "hunter2\r\n");
+    site.write("script", "f");
+    let oauth = format!("token_url = '{token_url}', client_id = 'shop', client_secret = '${{file:secret}}'");
+    let keys = "name = 'erp'\ntimeout = '${WAIT}'\nheaders.X-Text = '$${A}'\nfunctions.f = 'GET /'";
+    site.write(
+        "etc/msgt.toml",
+        format!("[[services]]\n{keys}\nhttp = '{url}'\noauth = {{ {oauth}, client_auth = 'body' }}"),
+    );
+    let mut command = site.command(&["apply", "test.Calls", "script"]);
+    let output = command.env("MSGT_SETTINGS", "etc/msgt.toml").env("WAIT", "2m").output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stderr);
+    assert!(printed.contains("no *** for ***"), "{printed}");
+    assert!(logins.recv().unwrap().ends_with("&client_secret=hunter2"));
+    let request = requests.recv().unwrap();
+    assert!(request.contains("\nx-text: ${A}\n") && request.contains("\nauthorization: Bearer t0ken\n"), "{request}");
+}
+
 /// Makes `NAME.pem` and `NAME.key`: a self-signed certificate for one address.
 pub fn certify(site: &Site, name: &str, address: &str) {
     let options = format!(
         "req -x509 -newkey ed25519 -nodes -keyout {name}.key -out {name}.pem -subj /CN={name} \
          -addext subjectAltName=IP:{address} -addext basicConstraints=CA:FALSE"
     );
-    let output = Command::new("openssl").args(options.split(' ')).current_dir(site.path("")).output();
-    assert!(output.expect("openssl runs").status.success());
+    openssl(site, &options);
 }
 
 /// Gives one client `reply` over TLS, and returns the address. A PostgreSQL client asks for TLS first.
 fn serve_tls(site: &Site, name: &str, is_postgres: bool, reply: Vec<u8>) -> std::net::SocketAddr {
-    let certificate = CertificateDer::from_pem_file(site.path(&format!("{name}.pem"))).unwrap();
-    let key = PrivateKeyDer::from_pem_file(site.path(&format!("{name}.key"))).unwrap();
-    #[allow(deprecated, reason = "it is the provider that the engine builds")]
-    let config = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let config = config
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate], key);
-    let (listener, config) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(config.unwrap()));
+    let (listener, config) = (TcpListener::bind("127.0.0.1:0").unwrap(), server_config(site, name, None));
     let address = listener.local_addr().unwrap();
     std::thread::spawn(move || -> std::io::Result<_> {
         let mut socket = listener.accept()?.0;

@@ -1,6 +1,5 @@
 //! An HTTP server as a service. It has no transactions: a request takes effect when it is sent.
 
-mod retry_after;
 mod template;
 
 use std::collections::{BTreeSet, HashMap};
@@ -9,19 +8,16 @@ use std::time::{Duration, Instant};
 
 use message_transform_api::Json;
 use template::Template;
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Uri, header};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use ureq::{AsSendBody, Body};
 
 use super::{Action, Driver, Link, MAX_RESULT_BYTES, Secrets, Spec, too_large};
 use crate::failure::Fault;
-use crate::tls;
+use crate::http::{self, Client, HeaderMap, HeaderValue, Incomplete, Request, Response, StatusCode, header};
 
 /// How often one call sends its request again. `Retry-After: 0` would otherwise make a busy loop.
 const MAX_RESENDS: usize = 3;
 
 pub(super) struct Http {
-    agent: ureq::Agent,
+    client: Client,
     timeout: Duration,
     /// The URL up to its query, with no slash at the end.
     base: String,
@@ -34,35 +30,10 @@ pub(super) struct Http {
 
 impl Http {
     pub fn new(url: &str, spec: &Spec, secrets: &mut Secrets) -> Result<Self, String> {
-        let url = secrets.expand(url)?;
-        let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-        let uri = uri.filter(|_| !url.contains('#')).ok_or("the URL is not like https://host/path")?;
-        let mut headers = HeaderMap::new();
-        for (name, value) in &spec.headers {
-            let value = secrets.expand(value)?;
-            let parsed = name.parse::<HeaderName>().ok().zip(value.trim().parse::<HeaderValue>().ok());
-            let (name, mut parsed) =
-                parsed.ok_or_else(|| format!("header `{name}` has a character that HTTP forbids"))?;
-            if name == header::AUTHORIZATION {
-                value.split_whitespace().last().into_iter().for_each(|credential| secrets.add(credential));
-            }
-            parsed.set_sensitive(true);
-            headers.insert(name, parsed);
-        }
-        let mut config = ureq::Agent::config_builder()
-            .timeout_global(Some(spec.timeout))
-            .http_status_as_error(false)
-            // A redirect could carry the headers and the message to a host that the operator never named.
-            .max_redirects(0)
-            .user_agent(concat!("message-transform/", env!("CARGO_PKG_VERSION")));
-        if uri.host().is_some_and(tls::is_loopback) {
-            config = config.proxy(None);
-        }
-        let roots = tls::roots().iter().map(|root| Certificate::from_der(root));
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider());
-        let agent = config.tls_config(tls.root_certs(RootCerts::from(roots)).build()).build().new_agent();
+        let uri = http::parse_url(url, secrets)?;
+        let headers = http::parse_headers(&spec.headers, secrets)?;
         Ok(Self {
-            agent,
+            client: Client::new(&spec.http, &spec.folder, secrets)?,
             timeout: spec.timeout,
             base: url.split('?').next().unwrap_or_default().trim_end_matches('/').to_owned(),
             query: uri.query().map(str::to_owned),
@@ -72,35 +43,37 @@ impl Http {
         })
     }
 
-    fn request(&self, template: &Template, parameters: &Json) -> Result<Request<Option<String>>, Fault> {
+    fn request<'a>(&self, template: &Template, parameters: &Json, body: Option<&'a str>) -> Result<Request<'a>, Fault> {
         let mut url = self.base.clone() + &template.target(parameters)?;
         if let Some(query) = &self.query {
             url.extend([if url.contains('?') { "&" } else { "?" }, query]);
         }
-        let mut request = Request::new(template.body(parameters)?);
-        *request.method_mut() = template.method.clone();
-        *request.uri_mut() = url.parse().map_err(|why| Fault::failed(format!("the parameters make no URL: {why}")))?;
-        let (json, has_body) = (HeaderValue::from_static("application/json"), request.body().is_some());
-        let headers = request.headers_mut();
-        headers.extend(has_body.then(|| (header::CONTENT_TYPE, json.clone())));
+        let json = HeaderValue::from_static("application/json");
+        let mut headers = HeaderMap::new();
+        headers.extend(body.map(|_| (header::CONTENT_TYPE, json.clone())));
         headers.insert(header::ACCEPT, json);
         headers.extend(self.headers.clone());
         headers.extend(template.headers(parameters)?);
-        Ok(request)
+        Ok(Request {
+            method: template.method.clone(),
+            url: url.parse().map_err(|why| Fault::failed(format!("the parameters make no URL: {why}")))?,
+            headers,
+            body: body.map(str::as_bytes),
+            timeout: self.timeout,
+            max_response_bytes: MAX_RESULT_BYTES,
+        })
     }
 
     /// Sends the request, and again whenever the server asks for a wait that ends within the call's time-out.
-    fn send(&self, request: Request<impl AsSendBody + Clone>) -> Result<Response<Body>, Fault> {
+    fn send(&self, mut request: Request<'_>) -> Result<Response, http::Error> {
         let deadline = Instant::now() + self.timeout;
         let left = || deadline.saturating_duration_since(Instant::now());
-        let mut response = self.agent.run(request.clone()).map_err(fault)?;
+        let mut response = self.client.send(&request)?;
         for _ in 0..MAX_RESENDS {
-            let asked = retry_after::wait(response.status(), response.headers());
-            let Some(wait) = asked.filter(|wait| *wait < left()) else { break };
-            drop(response);
+            let Some(wait) = asked_wait(&response).filter(|wait| *wait < left()) else { break };
             std::thread::sleep(wait);
-            let again = self.agent.configure_request(request.clone()).timeout_global(Some(left())).build();
-            response = self.agent.run(again).map_err(fault)?;
+            request.timeout = left();
+            response = self.client.send(&request)?;
         }
         Ok(response)
     }
@@ -118,20 +91,20 @@ impl Link for Arc<Http> {
     }
 
     fn call(&mut self, function: &str, parameters: &Json) -> Result<String, Fault> {
-        let sent = match self.request(&self.functions[function], parameters)?.into_parts() {
-            (head, Some(body)) => self.send(Request::from_parts(head, body)),
-            (head, None) => self.send(Request::from_parts(head, ())),
-        };
-        let (head, mut body) = sent?.into_parts();
-        let body = body.with_config().limit(MAX_RESULT_BYTES as u64).read_to_vec().map_err(fault);
-        match head.status {
-            status if status.is_success() => rows(&head.headers, &body?),
+        let template = &self.functions[function];
+        let body = template.body(parameters)?;
+        let response = self.send(self.request(template, parameters, body.as_deref())?).map_err(fault)?;
+        match response.status {
+            status if status.is_success() => match response.incomplete {
+                None => rows(&response.headers, &response.body),
+                Some(Incomplete::TooLarge) => Err(too_large()),
+                Some(Incomplete::Broken(error)) => Err(fault(error)),
+            },
             StatusCode::NOT_FOUND if self.empty_on_404.contains(function) => Ok("[]".to_owned()),
             status => {
-                let body = body.unwrap_or_default();
-                let wait = retry_after::wait(status, &head.headers);
-                let wait = wait.map(|wait| format!(" (retry after {} s)", wait.as_secs())).unwrap_or_default();
-                let reason = format!("HTTP {status}{wait}: {}", String::from_utf8_lossy(&body).trim());
+                let wait = asked_wait(&response).map(|wait| format!(" (retry after {} s)", wait.as_secs()));
+                let body = self.client.hide(String::from_utf8_lossy(&response.body).trim());
+                let reason = format!("HTTP {status}{}: {body}", wait.unwrap_or_default());
                 // Our credentials or our pace are at fault in these, and not the message.
                 let may_pass = matches!(status.as_u16(), 401 | 407 | 408 | 425 | 429) || !status.is_client_error();
                 let reason = reason.trim_end_matches([':', ' ']);
@@ -141,14 +114,14 @@ impl Link for Arc<Http> {
     }
 }
 
-fn fault(error: ureq::Error) -> Fault {
-    match error {
-        ureq::Error::BodyExceedsLimit(_) => too_large(),
-        ureq::Error::Timeout(_) => Fault::retry("timed out"),
-        // Its text may quote the URL.
-        ureq::Error::BadUri(_) => Fault::retry("the URL is malformed"),
-        other => Fault::retry(other),
-    }
+/// Only these two statuses say that the request was not carried out, so that sending it again doubles nothing.
+fn asked_wait(response: &Response) -> Option<Duration> {
+    let is_busy = matches!(response.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+    response.retry_after().filter(|_| is_busy)
+}
+
+fn fault(error: http::Error) -> Fault {
+    if error.kind == http::ErrorKind::Invalid { Fault::failed(error) } else { Fault::retry(error) }
 }
 
 fn rows(headers: &HeaderMap, body: &[u8]) -> Result<String, Fault> {

@@ -43,10 +43,10 @@ struct Backend {
 
 impl Postgres {
     pub fn new(url: &str, spec: &Spec, secrets: &mut Secrets) -> Result<Self, String> {
-        let mut server = Server::parse(&secrets.expand(url)?)?;
+        let mut server = Server::parse(url)?;
         let config = &mut server.config;
         if let Some(password) = &spec.password {
-            config.password(secrets.expand(password)?);
+            config.password(password);
         }
         secrets.add(&String::from_utf8_lossy(config.get_password().unwrap_or_default()));
         config.connect_timeout(spec.timeout);
