@@ -1,9 +1,9 @@
 //! The queue on a PostgreSQL server of its own on this machine, with default settings and every commit synced.
 
-use message_transform::{Engine, Stage};
+use message_transform::{Engine, MessageFilter, NewMessage, Remedy, Stage};
 use message_transform_tests::{PostgresCluster, PostgresDatabase};
 
-use crate::measure::{compare, rate, report, scratch_folder, spread};
+use crate::measure::{compare, rate, report, scratch_folder, spread, timed};
 use crate::queue::{COUNT, Cycle};
 use crate::workload::ORDERS;
 
@@ -47,6 +47,26 @@ fn vacuumed(database: &PostgresDatabase, mut round: impl FnMut() -> f64) -> impl
     }
 }
 
+/// How many seconds a remedy takes for `count` messages of one order key.
+fn remedy_time(cluster: &PostgresCluster, remedy: Remedy, count: usize) -> f64 {
+    let database = cluster.database();
+    let engine = Engine::builder(database.url()).open().unwrap();
+    for _ in 0..count / 1000 {
+        let results = engine.enqueue_batch((0..1000).map(|_| NewMessage::new("q", "a").order_key("acme")));
+        assert!(results.iter().all(Result::is_ok));
+    }
+    let mut filter = MessageFilter::default();
+    (filter.queue, filter.order_key) = (Some("q".to_owned()), Some("acme".to_owned()));
+    timed(|| assert_eq!(engine.recover(remedy, &filter, |_| {}).unwrap(), count as u64)).as_secs_f64()
+}
+
+fn report_growth(cluster: &PostgresCluster, verb: &str, remedy: Remedy) {
+    let ratio = |_| remedy_time(cluster, remedy, 100_000) / remedy_time(cluster, remedy, 10_000);
+    let [low, median, high] = spread((0..3).map(ratio).collect());
+    let measure = format!("Time to {verb} 100,000 messages of one order key, on PostgreSQL");
+    report(&measure, "10,000", &format!("{median:.1}x ({low:.1} to {high:.1})"), "at most 15x", median <= 15.0);
+}
+
 pub fn run() {
     let cluster = PostgresCluster::start();
     cluster.restart_with("fsync = on");
@@ -63,4 +83,7 @@ pub fn run() {
     let (measure, result) =
         ("Each further 100,000 of a million, on PostgreSQL", format!("{median:.2}x ({low:.2} to {high:.2})"));
     report(measure, "The first 100,000", &result, "none under 0.7x", low >= 0.7);
+
+    report_growth(&cluster, "skip", Remedy::Skip);
+    report_growth(&cluster, "purge", Remedy::Purge);
 }

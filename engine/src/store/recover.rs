@@ -78,7 +78,14 @@ fn remediable<'a>(tx: &mut Tx, remedy: Remedy, filter: &'a MessageFilter) -> Res
 impl Store {
     /// It takes no lock, so that a long search keeps no writer waiting.
     pub fn find_remediable(&self, remedy: Remedy, filter: &MessageFilter) -> Result<Vec<i64>> {
-        self.read(|tx| remediable(tx, remedy, filter)?.ids(tx, MESSAGES))
+        self.read(|tx| {
+            // PostgreSQL expects few rows to pass a filter, so for each page it would read and sort all that remain.
+            let cursor = if filter.newest_first { filter.before } else { filter.after };
+            if self.is_postgres && cursor.is_some() {
+                tx.change("SET LOCAL enable_sort = off", &[])?;
+            }
+            remediable(tx, remedy, filter)?.ids(tx, MESSAGES)
+        })
     }
 
     pub fn count_remediable(&self, remedy: Remedy, filter: &MessageFilter) -> Result<u64> {

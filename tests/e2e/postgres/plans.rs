@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use message_transform::{MessageFilter, NewMessage, State};
+use message_transform::{MessageFilter, NewMessage, Remedy, State};
 use message_transform_tests::PostgresDatabase;
 
 use super::{open, put, take, wait_until};
@@ -20,14 +20,14 @@ fn cycle(engine: &message_transform::Engine, name: &str) {
     assert_eq!(take(engine, 3).len() + take(engine, 3).len(), 5);
 }
 
-/// How many rows and index entries ended connections have read, by table or index.
-fn reads(database: &PostgresDatabase) -> Vec<String> {
+/// The tables and indexes of which ended connections have read more than `limit` entries, with the count.
+fn reads_over(database: &PostgresDatabase, limit: usize) -> Vec<String> {
     let others = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
     wait_until("the counts are in", || database.sql(others).is_empty());
-    database.sql(
+    database.sql(&format!(
         "SELECT * FROM (SELECT relname, seq_tup_read FROM pg_stat_user_tables
-         UNION ALL SELECT indexrelname, idx_tup_read FROM pg_stat_user_indexes) reads (name, count) WHERE count > 2000",
-    )
+         UNION ALL SELECT indexrelname, idx_tup_read FROM pg_stat_user_indexes) reads (name, count) WHERE count > {limit}",
+    ))
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_cycle_reads_little_of_a_backlog() {
         analyse_if("full");
         cycle(&engine, "third");
         drop(engine);
-        assert_eq!(reads(&database), [""; 0], "analysed: {analysed}, retention: {retention}");
+        assert_eq!(reads_over(&database, 2000), [""; 0], "analysed: {analysed}, retention: {retention}");
     }
 }
 
@@ -91,7 +91,31 @@ fn a_search_by_queue_or_state_reads_little_of_what_is_retained() {
     }
     assert!(!engine.wait_for(&MessageFilter::default(), Duration::ZERO).unwrap());
     drop((_leased, engine));
-    assert_eq!(reads(&database), [""; 0]);
+    assert_eq!(reads_over(&database, 2000), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_bulk_remedy_reads_each_message_a_few_times() {
+    const COUNT: usize = 30_000;
+    for (remedy, preparation) in [(Remedy::Skip, "ANALYZE"), (Remedy::Purge, "")] {
+        let database = PostgresDatabase::create();
+        let engine = open(database.url());
+        put(&engine, [NewMessage::new("q", "a").order_key("key")]);
+        database.sql(&format!(
+            "INSERT INTO submission (id, queue_id, received_at, outcome, envelope, payload)
+             SELECT n, queue_id, 0, outcome, envelope, '' FROM submission, generate_series(2, {COUNT}) n;
+             INSERT INTO message (id, queue_id, submission_id, created_at, size, due_at, blocked, has_body, has_siblings, state, order_key)
+             SELECT n, queue_id, n, 0, 0, 0, 1, 0, 0, state, order_key FROM message, generate_series(2, {COUNT}) n;
+             SELECT setval('id_series', {COUNT}); {preparation}"
+        ));
+        let mut filter = MessageFilter::default();
+        (filter.queue, filter.order_key) = (Some("q".to_owned()), Some("key".to_owned()));
+        assert_eq!(engine.recover(remedy, &filter, |_| {}).unwrap(), COUNT as u64);
+        drop(engine);
+        // Reading all that remain for each page would read each one 15 times.
+        assert_eq!(reads_over(&database, 8 * COUNT), [""; 0], "{remedy:?}");
+    }
 }
 
 #[test]
