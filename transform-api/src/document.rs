@@ -41,7 +41,10 @@ impl Message {
     }
 
     fn optional_json(&self, path: impl Locate) -> TransformResult<Option<Json>> {
-        host::get(self.handle, &path, read_valid)?.transpose().map_err(|why| self.refuse(path, why))
+        // SAFETY: `read_valid` only parses text.
+        #[allow(unsafe_code)]
+        let found = unsafe { host::get(self.handle, &path, read_valid) }?;
+        found.transpose().map_err(|why| self.refuse(path, why))
     }
 
     /// The value at `path` as any serde type: `bool`, `u8`, `char`, `i32`, `i64`, `f64`,
@@ -75,7 +78,10 @@ impl Message {
     /// A number or numeric string, from its source text.
     pub fn get_decimal(&self, path: impl Locate) -> TransformResult<Decimal> {
         // Money is the hot path, so the usual case builds no `Json`.
-        match host::get(self.handle, &path, Decimal::parse)? {
+        // SAFETY: `Decimal::parse` only parses text.
+        #[allow(unsafe_code)]
+        let found = unsafe { host::get(self.handle, &path, Decimal::parse) }?;
+        match found {
             Some(Some(decimal)) => Ok(decimal),
             _ => self.get(path),
         }

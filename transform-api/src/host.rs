@@ -1,4 +1,4 @@
-//! Safe calls to the host's table. With `export`, the only `unsafe` in the SDK.
+//! Calls to the host's table. Nearly all of the SDK's `unsafe` is here and in `export`.
 
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -60,15 +60,23 @@ fn lend_optional(text: Option<&str>) -> Bytes {
     text.map_or(Bytes::NONE, lend)
 }
 
-/// Lends `read` what the host returns. `read` may call the host only if the ABI says that the bytes outlast that.
-fn fetch<T>(ask: impl FnOnce(&mut Bytes) -> Code, read: impl FnOnce(&[u8]) -> T) -> TransformResult<Option<T>> {
+/// Lends `read` what the host returns.
+///
+/// # Safety
+/// `ask` is a host call that fills its argument. `read` calls the host only if the ABI says that the bytes outlast that.
+unsafe fn fetch<T>(ask: impl FnOnce(&mut Bytes) -> Code, read: impl FnOnce(&[u8]) -> T) -> TransformResult<Option<T>> {
     let mut out = Bytes::NONE;
-    // SAFETY: the bytes are the host's until its next call, and cannot leave `read`.
+    // SAFETY: the caller's promise, and the bytes cannot leave `read`.
     Ok(check(ask(&mut out))?.then(|| read(unsafe { out.read() }.unwrap_or_default())))
 }
 
-fn fetch_text(ask: impl FnOnce(&mut Bytes) -> Code) -> TransformResult<Option<String>> {
-    fetch(ask, |bytes| String::from_utf8_lossy(bytes).into_owned())
+/// Calls a host function whose last argument receives text, and copies that text.
+macro_rules! ask_text {
+    ($function:ident($($argument:expr),*)) => {{
+        let ask = |out: &mut Bytes| ask!($function($($argument,)* out));
+        // SAFETY: `ask` is a host call, and copying makes no other.
+        unsafe { fetch(ask, |bytes| String::from_utf8_lossy(bytes).into_owned()) }
+    }};
 }
 
 fn fetch_integer(ask: impl FnOnce(&mut u64) -> Code) -> TransformResult<u64> {
@@ -92,14 +100,19 @@ pub(crate) fn log(level: u32, text: &str) {
 }
 
 pub(crate) fn context(what: u32, name: Option<&str>) -> TransformResult<Option<String>> {
-    fetch_text(|out| ask!(context(what, lend_optional(name), out)))
+    ask_text!(context(what, lend_optional(name)))
 }
 
-/// `read` is a plain function of the text, and calls no host function.
-pub(crate) fn get<T>(message: u64, path: impl Locate, read: fn(&str) -> T) -> TransformResult<Option<T>> {
+/// # Safety
+/// `read` calls no host function.
+pub(crate) unsafe fn get<T>(message: u64, path: impl Locate, read: fn(&str) -> T) -> TransformResult<Option<T>> {
     // SAFETY: the host gives JSON text that it has validated, UTF-8 included.
     let read = |json: &[u8]| read(unsafe { str::from_utf8_unchecked(json) });
-    at(message, path, |place| fetch(|out| ask!(get(place, out)), read))
+    at(message, path, |place| {
+        let ask = |out: &mut Bytes| ask!(get(place, out));
+        // SAFETY: the caller's promise.
+        unsafe { fetch(ask, read) }
+    })
 }
 
 pub(crate) fn peek(message: u64, path: impl Locate) -> TransformResult<Option<u8>> {
@@ -127,18 +140,24 @@ pub(crate) fn rename(message: u64, path: impl Locate, key: &str) -> TransformRes
 }
 
 pub(crate) fn describe(message: u64, path: impl Locate) -> TransformResult<String> {
-    at(message, path, |place| fetch_text(|out| ask!(describe(place, out)))).map(Option::unwrap_or_default)
+    at(message, path, |place| ask_text!(describe(place))).map(Option::unwrap_or_default)
 }
 
-/// Lends the payload. `read` may call the host, as long as nothing changes or gives up this message:
-/// the caller's borrow of its `Message`, the only holder of the handle, sees to that.
-pub(crate) fn payload<T>(message: u64, read: impl FnOnce(&[u8]) -> T) -> TransformResult<T> {
-    let payload = fetch(|out| ask!(get_field(message, abi::FIELD_PAYLOAD, Bytes::NONE, out)), read)?;
+/// Lends the payload to `read`, which may call the host.
+///
+/// # Safety
+/// `read` neither changes nor gives up this message.
+pub(crate) unsafe fn payload<T>(message: u64, read: impl FnOnce(&[u8]) -> T) -> TransformResult<T> {
+    let ask = |out: &mut Bytes| ask!(get_field(message, abi::FIELD_PAYLOAD, Bytes::NONE, out));
+    // SAFETY: a payload lasts until its message changes, which the caller rules out.
+    let payload = unsafe { fetch(ask, read) }?;
     payload.ok_or_else(|| TransformError::retryable("the host gave no payload"))
 }
 
 pub(crate) fn field(message: u64, field: u32, name: Option<&str>) -> TransformResult<Option<Vec<u8>>> {
-    fetch(|out| ask!(get_field(message, field, lend_optional(name), out)), <[u8]>::to_vec)
+    let ask = |out: &mut Bytes| ask!(get_field(message, field, lend_optional(name), out));
+    // SAFETY: `ask` is a host call, and copying makes no other.
+    unsafe { fetch(ask, <[u8]>::to_vec) }
 }
 
 pub(crate) fn set_field(message: u64, field: u32, name: Option<&str>, value: Option<&[u8]>) -> TransformResult {
@@ -170,7 +189,7 @@ pub(crate) fn place(what: u32, port: Option<&str>, name: Option<&str>, path: Opt
 }
 
 pub(crate) fn validate(message: u64, schema: &str) -> TransformResult<String> {
-    fetch_text(|out| ask!(validate(message, lend(schema), out))).map(Option::unwrap_or_default)
+    ask_text!(validate(message, lend(schema))).map(Option::unwrap_or_default)
 }
 
 pub(crate) fn check_path(type_name: &str, path: impl Locate) -> TransformResult {
@@ -190,7 +209,7 @@ pub(crate) fn control(connection: u64, what: u32) -> TransformResult {
 }
 
 pub(crate) fn call(connection: u64, function: &str, parameters: &str) -> TransformResult<String> {
-    fetch_text(|out| ask!(call(connection, lend(function), lend(parameters), out))).map(Option::unwrap_or_default)
+    ask_text!(call(connection, lend(function), lend(parameters))).map(Option::unwrap_or_default)
 }
 
 /// Segments, and the same in the form that crosses the boundary.

@@ -78,13 +78,15 @@ impl Message {
     }
 
     /// Lends the payload to `read` without copying it. `read` may emit other messages.
+    #[allow(unsafe_code)]
     pub fn read_bytes<T>(&self, read: impl FnOnce(&[u8]) -> TransformResult<T>) -> TransformResult<T> {
-        host::payload(self.handle, read)?
+        // SAFETY: `self` is the only holder of the handle and is borrowed, so `read` cannot change the message.
+        unsafe { host::payload(self.handle, read) }?
     }
 
     /// A copy of the payload.
     pub fn to_bytes(&self) -> TransformResult<Vec<u8>> {
-        host::payload(self.handle, <[u8]>::to_vec)
+        self.read_bytes(|bytes| Ok(bytes.to_vec()))
     }
 
     /// Replaces the payload with any bytes.

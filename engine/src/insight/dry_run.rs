@@ -51,7 +51,7 @@ pub(super) struct DryRun<'a> {
 
 impl<'a> DryRunContext<'a> {
     pub fn new(engine: &'a Inner) -> Self {
-        Self { engine, workers: engine.runner.workers_apart(), queues: Mutex::default() }
+        Self { engine, workers: engine.runner.dry_run_workers(), queues: Mutex::default() }
     }
 
     /// A dry run whose first message gets `first_id`.

@@ -92,15 +92,13 @@ impl Drop for Instance {
     }
 }
 
-/// `stream::run` is the one caller. It runs `Hook::Free` last and once, and never re-enters a state.
 impl State<'_> {
-    pub fn transform(self, message: u64) -> abi::Code {
-        // SAFETY: instance and state are the class's own, and alive.
-        self.instance
-            .code
-            .0
-            .transform
-            .map_or(abi::OK, |hook| unsafe { hook(self.instance.pointer, self.pointer, message) })
+    /// # Safety
+    /// `Hook::Free` has not been called on this state, and none of its hooks is running.
+    pub unsafe fn transform(self, message: u64) -> abi::Code {
+        let Some(hook) = self.instance.code.0.transform else { return abi::OK };
+        // SAFETY: instance and state are the class's own, and the caller promises that the state is alive and idle.
+        unsafe { hook(self.instance.pointer, self.pointer, message) }
     }
 
     fn entry(self, hook: Hook) -> abi::Hook {
@@ -119,7 +117,9 @@ impl State<'_> {
         self.entry(hook).is_some()
     }
 
-    pub fn call(self, hook: Hook) -> abi::Code {
+    /// # Safety
+    /// As for [`State::transform`].
+    pub unsafe fn call(self, hook: Hook) -> abi::Code {
         // SAFETY: as in `transform`.
         self.entry(hook).map_or(abi::OK, |hook| unsafe { hook(self.instance.pointer, self.pointer) })
     }

@@ -58,7 +58,7 @@ impl Runner {
         if libraries.scanned.is_none_or(|at| at.elapsed() >= SCAN_EVERY) {
             if self.scan(&mut libraries.folders) || libraries.scanned.is_none() {
                 let catalog = Arc::new(libraries.folders.catalog());
-                self.workers.iter().for_each(|workers| workers.follow(&catalog));
+                self.workers.iter().for_each(|workers| workers.keep_only_serving(&catalog));
                 *self.catalog.lock() = Some(catalog);
             }
             libraries.scanned = Some(Instant::now());
@@ -90,8 +90,8 @@ impl Runner {
     }
 
     /// The same worker processes, with a record of crashes that is their own.
-    pub fn workers_apart(&self) -> Option<Workers> {
-        self.workers.as_ref().map(Workers::apart)
+    pub fn dry_run_workers(&self) -> Option<Workers> {
+        self.workers.as_ref().map(Workers::with_own_breaker)
     }
 
     /// `context_at` gives the context of the task at each position.

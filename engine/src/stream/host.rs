@@ -1,4 +1,9 @@
 //! The host's side of the C ABI: turns pointers into checked values, and results into codes.
+//!
+//! # Safety
+//! Every `unsafe fn` here has the one precondition that the ABI puts on a library: each pointer that it is given,
+//! also within a `Bytes` or a `Place`, is null or valid until the host call returns. No result outlives that call.
+#![allow(unsafe_op_in_unsafe_fn, reason = "the host's functions only pass that precondition on to the helpers")]
 
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -87,15 +92,12 @@ fn ok<T>(_: T) -> Code {
     abi::OK
 }
 
-// The four functions below trust what the ABI demands of a library: a pointer is null or valid for
-// the call. They are used only on the arguments of the `unsafe extern` functions in this file.
-
-fn bytes<'a>(bytes: Bytes) -> Option<&'a [u8]> {
-    // SAFETY: see above.
+unsafe fn bytes<'a>(bytes: Bytes) -> Option<&'a [u8]> {
+    // SAFETY: the caller's promise.
     unsafe { bytes.read() }
 }
 
-fn text<'a>(text: Bytes) -> Result<Option<&'a str>, Fault> {
+unsafe fn text<'a>(text: Bytes) -> Result<Option<&'a str>, Fault> {
     match bytes(text) {
         // SAFETY: ASCII is UTF-8. For a short key it is much quicker to test.
         Some(ascii) if ascii.is_ascii() => Ok(Some(unsafe { str::from_utf8_unchecked(ascii) })),
@@ -103,23 +105,23 @@ fn text<'a>(text: Bytes) -> Result<Option<&'a str>, Fault> {
     }
 }
 
-fn give<T>(out: *mut T, value: T) -> Answer {
+unsafe fn give<T>(out: *mut T, value: T) -> Answer {
     if out.is_null() {
         return Err(Fault::invalid("`out` is null"));
     }
-    // SAFETY: see above.
+    // SAFETY: the caller's promise.
     unsafe { out.write(value) };
     Ok(abi::OK)
 }
 
-fn at(place: *const Place, work: impl FnOnce(&mut Stream, &Place, &[Step]) -> Answer) -> Code {
+unsafe fn at(place: *const Place, work: impl FnOnce(&mut Stream, &Place, &[Step]) -> Answer) -> Code {
     answer(|stream| {
-        // SAFETY: see above.
+        // SAFETY: the caller's promise.
         let place = unsafe { place.as_ref() }.ok_or_else(|| Fault::invalid("the place is null"))?;
         let raw = match (place.count, place.steps.is_null()) {
             (0, _) => &[],
             (_, true) => return Err(Fault::invalid("the steps are null")),
-            // SAFETY: see above.
+            // SAFETY: the caller's promise.
             (count, false) => unsafe { std::slice::from_raw_parts(place.steps, count) },
         };
         let (mut few, mut many) = ([Step::Each; 4], Vec::new());
@@ -139,17 +141,17 @@ fn at(place: *const Place, work: impl FnOnce(&mut Stream, &Place, &[Step]) -> An
     })
 }
 
-fn required<'a>(value: Bytes) -> Result<&'a str, Fault> {
+unsafe fn required<'a>(value: Bytes) -> Result<&'a str, Fault> {
     text(value)?.ok_or_else(|| Fault::invalid("text that is required is absent"))
 }
 
-fn give_copy(stream: &mut Stream, out: *mut Bytes, value: Option<impl Into<Vec<u8>>>) -> Answer {
+unsafe fn give_copy(stream: &mut Stream, out: *mut Bytes, value: Option<impl Into<Vec<u8>>>) -> Answer {
     let Some(value) = value else { return Ok(abi::ABSENT) };
     stream.scratch = value.into();
     give(out, Bytes::lend(&stream.scratch))
 }
 
-fn give_number(out: *mut u64, decimal: String) -> Answer {
+unsafe fn give_number(out: *mut u64, decimal: String) -> Answer {
     give(out, decimal.parse().map_err(Fault::retry)?)
 }
 
@@ -296,6 +298,7 @@ unsafe extern "C" fn emit(message: u64, port: Bytes) -> Code {
             return stream.check().map(ok);
         }
         drop(stream);
+        // SAFETY: `take_to_emit` refuses once states may be freed, and no rule after the emitting one is running.
         run::flow(cell, next, message);
         cell.borrow().check().map(ok)
     })

@@ -13,6 +13,7 @@ mod local_io;
 mod messages;
 mod outcome;
 mod packed;
+#[allow(unsafe_code)]
 mod run;
 mod spool;
 mod state;

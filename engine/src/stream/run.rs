@@ -50,10 +50,13 @@ pub(crate) fn run(steps: &[Arc<Step>], job: &Job, limits: Limits, io: &mut dyn S
         start(&stream);
         stream.borrow_mut().phase = Phase::Flow;
         let (document, root) = (Document::new(job.payload.clone(), limits), stream.borrow().root.clone());
-        flow(&stream, 0, Message::new(job.envelope.clone(), document, root));
-        forwards(&stream, Hook::End);
+        // SAFETY: no hook is running, and nothing is freed before `finish`.
+        unsafe { flow(&stream, 0, Message::new(job.envelope.clone(), document, root)) };
+        // SAFETY: `flow` has returned, and nothing is freed before `finish`.
+        unsafe { call_each(&stream, Hook::End) };
         stream.borrow_mut().phase = Phase::Finish;
-        finish(&stream);
+        // SAFETY: as above, and no hook is called after it.
+        unsafe { finish(&stream) };
         stream.borrow_mut().end_trace();
     });
     let Stream { failure, places, messages, stopwatch, call, .. } = &mut *stream.borrow_mut();
@@ -89,14 +92,18 @@ fn start(cell: &RefCell<Stream>) {
 }
 
 /// Runs a message through the rules from `first` on, and out of the stream.
-pub(super) fn flow(cell: &RefCell<Stream>, first: usize, message: Box<Message>) {
+///
+/// # Safety
+/// No state has been freed, and no hook of the rules from `first` on is running.
+pub(super) unsafe fn flow(cell: &RefCell<Stream>, first: usize, message: Box<Message>) {
     let count = cell.borrow().steps.len();
     if first > 0 {
         cell.borrow_mut().trace_output(&message, None);
     }
     let outer = std::mem::take(&mut cell.borrow_mut().call);
     cell.borrow_mut().call.position = outer.position;
-    let left = (first..count).try_fold(message, |message, position| transform(cell, position, message));
+    // SAFETY: the caller's promise.
+    let left = (first..count).try_fold(message, |message, position| unsafe { transform(cell, position, message) });
     let mut stream = cell.borrow_mut();
     if let Some(message) = left {
         let result = stream.output(message, None);
@@ -106,10 +113,13 @@ pub(super) fn flow(cell: &RefCell<Stream>, first: usize, message: Box<Message>) 
 }
 
 /// Gives the message to one rule, and returns it if it goes on.
-fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Message>) -> Option<Box<Message>> {
+///
+/// # Safety
+/// The rule's state has not been freed, and no hook of this rule or a later one is running.
+unsafe fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Message>) -> Option<Box<Message>> {
     let mut stream = cell.borrow_mut();
     stream.check().ok()?;
-    let as_it_came = stream.steps[position].ports.get(ERROR_PORT).map(|_| message.clone());
+    let original = stream.steps[position].ports.get(ERROR_PORT).map(|_| message.clone());
     let rule_state = &mut stream.rule_states[position];
     let (state, uncommitted) = (rule_state.state, rule_state.uncommitted);
     rule_state.received += 1;
@@ -121,7 +131,8 @@ fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Message>)
     stream.details = ErrorDetails::default();
     drop(stream);
 
-    let code = state.transform(handle);
+    // SAFETY: the caller's promise.
+    let code = unsafe { state.transform(handle) };
 
     let mut stream = cell.borrow_mut();
     let message = stream.messages.remove(position, handle);
@@ -129,7 +140,7 @@ fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Message>)
         return message.filter(|_| stream.failure.is_none()).inspect(|message| stream.trace_output(message, None));
     }
     let details = stream.take_details(code);
-    match as_it_came {
+    match original {
         // Once part of a record has gone on, sending all of it to the error port would double that part.
         Some(record) if code == abi::FAILED && stream.failure.is_none() && !stream.call.has_emitted => {
             let rule_state = &mut stream.rule_states[position];
@@ -144,7 +155,10 @@ fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Message>)
 }
 
 /// Calls one hook of one rule. After the stream has failed, a further error is only logged.
-fn call(cell: &RefCell<Stream>, position: usize, hook: Hook) {
+///
+/// # Safety
+/// No hook of this stream is running, and the rule's state has not been freed.
+unsafe fn call(cell: &RefCell<Stream>, position: usize, hook: Hook) {
     let state = cell.borrow().rule_states[position].state;
     if !state.implements(hook) {
         return;
@@ -152,7 +166,8 @@ fn call(cell: &RefCell<Stream>, position: usize, hook: Hook) {
     let is_decided = hook == Hook::Free || cell.borrow().failure.is_some();
     cell.borrow_mut().switch(Call { position, ..Call::default() });
     cell.borrow_mut().details = ErrorDetails::default();
-    let code = state.call(hook);
+    // SAFETY: the caller's promise.
+    let code = unsafe { state.call(hook) };
     if code != abi::OK {
         let mut stream = cell.borrow_mut();
         let details = stream.take_details(code);
@@ -165,22 +180,31 @@ fn call(cell: &RefCell<Stream>, position: usize, hook: Hook) {
 }
 
 /// Calls a hook of each rule in turn until the stream fails, and returns how many succeeded.
-fn forwards(cell: &RefCell<Stream>, hook: Hook) -> usize {
-    let (count, is_sound) = (cell.borrow().rule_states.len(), || cell.borrow().failure.is_none());
+///
+/// # Safety
+/// No hook of this stream is running, and no state has been freed.
+unsafe fn call_each(cell: &RefCell<Stream>, hook: Hook) -> usize {
+    let (count, has_not_failed) = (cell.borrow().rule_states.len(), || cell.borrow().failure.is_none());
     if !cell.borrow().has_hooks {
         return count;
     }
     let succeeds = |position: &usize| {
-        is_sound() && {
-            call(cell, *position, hook);
-            is_sound()
+        has_not_failed() && {
+            // SAFETY: the caller's promise.
+            unsafe { call(cell, *position, hook) };
+            has_not_failed()
         }
     };
     (0..count).take_while(succeeds).count()
 }
 
-fn finish(cell: &RefCell<Stream>) {
-    forwards(cell, Hook::PrepareCommit);
+/// Commits or rolls back, and frees each rule's state.
+///
+/// # Safety
+/// As for `call_each`. No hook of this stream may be called afterwards.
+unsafe fn finish(cell: &RefCell<Stream>) {
+    // SAFETY: the caller's promise.
+    unsafe { call_each(cell, Hook::PrepareCommit) };
     let mut stream = cell.borrow_mut();
     if let Some(position) = stream.rule_states.iter().position(|rule_state| rule_state.uncommitted > 0) {
         let reason = format!("the class did not commit {} of its messages", stream.rule_states[position].uncommitted);
@@ -189,7 +213,8 @@ fn finish(cell: &RefCell<Stream>) {
     }
     drop(stream);
 
-    let committed = forwards(cell, Hook::Commit);
+    // SAFETY: the caller's promise.
+    let committed = unsafe { call_each(cell, Hook::Commit) };
     let mut stream = cell.borrow_mut();
     if stream.uses_services {
         // Before the rollback hooks, whose own connections would wait for this transaction's locks.
@@ -205,9 +230,12 @@ fn finish(cell: &RefCell<Stream>) {
         (stream.rule_states.len(), stream.failure.as_ref().is_some_and(|failure| failure.is_retryable()));
     drop(stream);
 
-    (committed..started).rev().for_each(|position| call(cell, position, Hook::Rollback));
-    if retryable {
-        (committed..started).rev().for_each(|position| call(cell, position, Hook::PrepareRetry));
+    // SAFETY: the caller's promise, and each state is freed once, last.
+    unsafe {
+        (committed..started).rev().for_each(|position| call(cell, position, Hook::Rollback));
+        if retryable {
+            (committed..started).rev().for_each(|position| call(cell, position, Hook::PrepareRetry));
+        }
+        (0..started).rev().for_each(|position| call(cell, position, Hook::Free));
     }
-    (0..started).rev().for_each(|position| call(cell, position, Hook::Free));
 }

@@ -1,4 +1,4 @@
-//! Suspends a class or a rule that crashes on message after message, so that it does not burn a whole queue.
+//! Suspends a class or a rule that crashes on message after message, so that it does not fail a whole queue.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -7,17 +7,17 @@ use foldhash::HashMap;
 
 use crate::chain::Step;
 
-/// How many crashing messages of one suspect are told apart.
+/// How many crashing messages are remembered for one class or rule.
 const REMEMBERED: usize = 1024;
 
-/// What a streak of crashes is held against, by its library's hash. New code or a new revision has a clean record.
+/// The class or rule that a streak of crashes belongs to. A new library or revision starts from zero.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Suspect {
+pub(super) enum StreakKey {
     Class { library: String, name: String },
     Rule { library: String, id: i64, revision: i64 },
 }
 
-impl Suspect {
+impl StreakKey {
     /// The rule has its own streak, which the successes of other rules of its class do not end. Where the Config is a
     /// program, the class has none: one bad program must not hold the messages of all the others.
     fn all_of(step: &Step) -> impl Iterator<Item = Self> {
@@ -29,7 +29,7 @@ impl Suspect {
 
 #[derive(Default)]
 struct Streak {
-    /// One that crashes again is no news: its retries must not suspend the messages behind it.
+    /// A message counts once, so that its retries do not suspend the messages behind it.
     messages: VecDeque<u64>,
     length: usize,
     /// The end of the cool-down, and the last crash's reason.
@@ -52,8 +52,8 @@ impl Streak {
 pub(super) struct Breaker {
     crashes: usize,
     cool_down: Duration,
-    streaks: HashMap<Suspect, Streak>,
-    /// Spares healthy messages the look-ups.
+    streaks: HashMap<StreakKey, Streak>,
+    /// Whether any streak is open. If none is, messages skip the look-ups.
     any_running: bool,
 }
 
@@ -64,28 +64,28 @@ impl Breaker {
 
     /// Why the step must not run now, and for how much longer.
     pub fn refusal(&self, step: &Step) -> Option<(String, Duration)> {
-        let refusal = |suspect: Suspect| {
-            let Streak { length, suspended, .. } = self.streaks.get(&suspect)?;
+        let refusal = |key: StreakKey| {
+            let Streak { length, suspended, .. } = self.streaks.get(&key)?;
             let (until, last) = suspended.as_ref()?;
             let wait = until.checked_duration_since(Instant::now())?;
-            let (what, apply_remedy) = match suspect {
-                Suspect::Class { .. } => ("class", "its library changes"),
-                Suspect::Rule { .. } => ("rule", "it or its library changes"),
+            let (what, remedy) = match key {
+                StreakKey::Class { .. } => ("class", "its library changes"),
+                StreakKey::Rule { .. } => ("rule", "it or its library changes"),
             };
             let reason = format!(
-                "the {what} crashed on {length} messages in a row, and is suspended for {:?} or until {apply_remedy}; \
+                "the {what} crashed on {length} messages in a row, and is suspended for {:?} or until {remedy}; \
                  the last time, {last}",
                 self.cool_down
             );
             Some((reason, wait))
         };
-        self.any_running.then(|| Suspect::all_of(step).find_map(refusal))?
+        self.any_running.then(|| StreakKey::all_of(step).find_map(refusal))?
     }
 
     /// A streak outlasts the cool-down, so after it one more message is enough to suspend the step again.
-    pub fn crashed(&mut self, step: &Step, message: u64, reason: &str) {
-        for suspect in Suspect::all_of(step) {
-            let streak = self.streaks.entry(suspect).or_default();
+    pub fn record_crash(&mut self, step: &Step, message: u64, reason: &str) {
+        for key in StreakKey::all_of(step) {
+            let streak = self.streaks.entry(key).or_default();
             if streak.extend(message) && streak.length >= self.crashes {
                 streak.suspended = Some((Instant::now() + self.cool_down, reason.to_owned()));
             }
@@ -96,12 +96,12 @@ impl Breaker {
         }
     }
 
-    pub fn survived(&mut self, step: &Step) {
+    pub fn record_success(&mut self, step: &Step) {
         if !self.any_running {
             return;
         }
-        for suspect in Suspect::all_of(step) {
-            if let Some(streak) = self.streaks.get_mut(&suspect) {
+        for key in StreakKey::all_of(step) {
+            if let Some(streak) = self.streaks.get_mut(&key) {
                 (streak.length, streak.suspended) = (0, None);
             }
         }
@@ -109,7 +109,8 @@ impl Breaker {
     }
 
     pub fn keep_only(&mut self, is_serving: impl Fn(&str) -> bool) {
-        self.streaks.retain(|(Suspect::Class { library, .. } | Suspect::Rule { library, .. }), _| is_serving(library));
+        self.streaks
+            .retain(|(StreakKey::Class { library, .. } | StreakKey::Rule { library, .. }), _| is_serving(library));
     }
 }
 
@@ -134,7 +135,7 @@ mod tests {
 
     /// Says whether the step is suspended afterwards.
     fn crash(breaker: &mut Breaker, step: &Step, messages: &[u64]) -> bool {
-        messages.iter().for_each(|message| breaker.crashed(step, *message, "it died"));
+        messages.iter().for_each(|message| breaker.record_crash(step, *message, "it died"));
         breaker.refusal(step).is_some()
     }
 
@@ -142,7 +143,7 @@ mod tests {
     fn only_new_messages_in_a_row_count() {
         let (mut breaker, rule) = (Breaker::new(3, HOUR), step(1, 1, "A", "v1"));
         assert!(!crash(&mut breaker, &rule, &[1, 1, 1, 2]));
-        breaker.survived(&rule);
+        breaker.record_success(&rule);
         assert!(!crash(&mut breaker, &rule, &[1, 2, 3, 4]));
         assert!(crash(&mut breaker, &rule, &[5]));
         let others = [step(2, 2, "A", "v1"), step(1, 1, "A", "v2"), step(3, 3, "B", "v1")];
@@ -153,7 +154,7 @@ mod tests {
     fn a_healthy_rule_does_not_shield_a_crashing_one_of_its_class() {
         let (mut breaker, sick, healthy) = (Breaker::new(2, HOUR), step(1, 1, "A", "v1"), step(2, 2, "A", "v1"));
         crash(&mut breaker, &sick, &[1]);
-        breaker.survived(&healthy);
+        breaker.record_success(&healthy);
         assert!(crash(&mut breaker, &sick, &[2]) && breaker.refusal(&healthy).is_none());
     }
 

@@ -1,4 +1,4 @@
-//! What a parent and its worker say to each other. A frame is four bytes of length and a postcard value.
+//! The protocol between a parent and its worker. A frame is four bytes of length and a postcard value.
 
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -19,17 +19,17 @@ pub(super) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 const HEADER: usize = size_of::<u32>();
 const READ_BYTES: usize = 64 << 10;
-/// A buffer that one large message blew up beyond this is given back.
+/// A buffer that has grown past this size is freed after use.
 const KEPT_BYTES: usize = 4 << 20;
 
 /// From the parent. A worker reads all of it before it writes, so neither side can block the other.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(super) struct WorkBatch {
     pub limits: Limits,
-    /// Steps that the worker has not seen, each with the number that it goes by from now on.
-    pub learn: Vec<(u64, StepPlan)>,
-    pub forget: Vec<u64>,
-    pub duties: Vec<Duty>,
+    /// Steps that the worker has not seen, each with the number by which work items refer to it.
+    pub new_steps: Vec<(u64, StepPlan)>,
+    pub dropped_steps: Vec<u64>,
+    pub items: Vec<WorkItem>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,9 +46,9 @@ pub(super) struct LibraryPlan {
     pub copy: Option<OsString>,
 }
 
-/// Both sides count a worker's duties from 1. Each ends with one report: `Inspected`, `Checked` or `Ended`.
+/// Both sides count a worker's work items from 1. Each ends with one report: `Inspected`, `Checked` or `Ended`.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Duty {
+pub(super) enum WorkItem {
     Inspect(LibraryPlan),
     Check(u64),
     Run(Vec<u64>, Job),
@@ -57,7 +57,7 @@ pub(super) enum Duty {
 /// From the worker.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Report {
-    /// The first frame. It keeps this place and shape in every release.
+    /// The first frame. It keeps this variant number and shape in every release.
     Ready(String),
     /// Waits for an [`Answer`].
     Ask(Request),
@@ -164,7 +164,7 @@ pub fn fuzz_frames(bytes: &[u8]) {
         }
         written
     }
-    for read in [read_all::<Report>, read_all::<Order>, read_all::<Answer>] {
+    for read in [read_all::<Report>, read_all::<WorkBatch>, read_all::<Answer>] {
         let written = read(bytes);
         assert_eq!(read(&written), written);
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Workers;
-use super::frames::{Duty, LibraryPlan, Report};
+use super::frames::{LibraryPlan, Report, WorkItem};
 use super::worker::Worker;
 use crate::failure::Fault;
 use crate::plugins::Export;
@@ -23,12 +23,15 @@ impl<'a> Inspector<'a> {
     pub fn inspect(&mut self, copy: &Path, hash: &str, mut io: LocalIo) -> Result<Vec<Export>, Fault> {
         let Workers { isolation, limits, .. } = self.workers;
         let mut worker = self.worker.take().map_or_else(|| Worker::start(isolation), Ok).map_err(Fault::retry)?;
-        worker.order(*limits, vec![Duty::Inspect(LibraryPlan { hash: hash.to_owned(), copy: Some(copy.into()) })]);
+        worker.send_batch(
+            *limits,
+            vec![WorkItem::Inspect(LibraryPlan { hash: hash.to_owned(), copy: Some(copy.into()) })],
+        );
         let accept = |report| if let Report::Inspected(exports) = report { Some(exports) } else { None };
         let (exports, _) = worker
-            .attend(&Job::default(), &mut io, &|_, _| Some(isolation.timeout), accept)
-            // It may have been killed from outside, so this is not the last word on the file.
-            .map_err(|death| Fault::retry(format!("it crashed on loading: {}", death.reason)))?;
+            .serve_item(&Job::default(), &mut io, &|_, _| Some(isolation.timeout), accept)
+            // It may have been killed from outside, so the file is tried again later.
+            .map_err(|exit| Fault::retry(format!("it crashed on loading: {}", exit.reason)))?;
         self.worker = Some(worker);
         exports.map_err(Fault::failed)
     }

@@ -1,4 +1,4 @@
-//! Runs code that we do not vouch for in other processes, and blames each death on its message and rule.
+//! Runs classes in worker processes, and reports each crash against the message and rule that caused it.
 
 mod breaker;
 mod frames;
@@ -8,10 +8,10 @@ mod pool;
 mod process;
 mod serve;
 #[allow(unsafe_code)]
-mod shared;
+mod shared_memory;
 #[allow(unsafe_code)]
 mod system;
-mod watch;
+mod watchdog;
 mod worker;
 
 use std::collections::BTreeSet;
@@ -22,7 +22,7 @@ use std::time::Duration;
 use breaker::Breaker;
 #[cfg(fuzzing)]
 pub use frames::fuzz_frames;
-use frames::{Duty, Report};
+use frames::{Report, WorkItem};
 pub(crate) use inspector::Inspector;
 pub use isolation::Isolation;
 use message_transform_api::abi;
@@ -38,13 +38,13 @@ use crate::plugins::Catalog;
 use crate::stream::{Ending, Job, LocalIo, Outcome, Task};
 use crate::{Error, FailureKind, Result};
 
-/// An order ends at either of these, which bound a worker's memory and what is sent again after a crash.
-const ORDER_JOBS: usize = 1024;
-const ORDER_BYTES: usize = 1 << 20;
+/// A batch ends at either of these, which bound a worker's memory and what is sent again after a crash.
+const BATCH_JOBS: usize = 1024;
+const BATCH_BYTES: usize = 1 << 20;
 /// How long messages are held when no worker can be started.
 const START_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
-/// Makes the surroundings of a stream.
+/// Makes the parent's side of a stream's I/O.
 pub(crate) type MakeIo<'a> = &'a dyn Fn(&Task) -> LocalIo<'a>;
 
 pub(crate) struct Workers {
@@ -57,7 +57,7 @@ pub(crate) struct Workers {
 impl Workers {
     pub fn new(isolation: Isolation, limits: Limits) -> Result<Self> {
         isolation.check()?;
-        // Unprepared, a program that is started as a worker would do its own work again, and start more of itself.
+        // Without `run_worker_if_asked`, a worker would run the whole program again and start workers of its own.
         if serve::is_asked() || (isolation.executable.is_none() && !serve::can_serve()) {
             let why = "this program cannot be a worker: begin its `main` with `run_worker_if_asked`, \
                        or name another program with `Isolation::executable`";
@@ -68,13 +68,13 @@ impl Workers {
     }
 
     /// Shares the processes, and has a breaker of its own.
-    pub fn apart(&self) -> Self {
+    pub fn with_own_breaker(&self) -> Self {
         let breaker = Mutex::new(Breaker::new(self.isolation.breaker_crashes, self.isolation.cool_down));
         Self { isolation: self.isolation.clone(), limits: self.limits, pool: self.pool.clone(), breaker }
     }
 
-    /// Lets go of the libraries that are no longer serving.
-    pub fn follow(&self, catalog: &Catalog) {
+    /// Stops the workers, and clears the crash counts, of libraries that were removed or replaced.
+    pub fn keep_only_serving(&self, catalog: &Catalog) {
         let hashes: BTreeSet<_> = catalog.libraries().into_iter().filter_map(|library| library.hash).collect();
         self.breaker.lock().keep_only(|hash| hashes.contains(hash));
         self.pool.keep_only(hashes);
@@ -83,20 +83,20 @@ impl Workers {
     /// Has the class take the rule's Config, and gives its warnings or its refusal.
     pub fn check(&self, step: &Arc<Step>, mut io: LocalIo) -> Result<Vec<String>, String> {
         let mut check = |worker: &mut Worker| {
-            let duty = Duty::Check(worker.number(step));
-            worker.order(self.limits, vec![duty]);
-            let accept = |report| if let Report::Checked(verdict) = report { Some(verdict) } else { None };
-            match worker.attend(&Job::default(), &mut io, &|_, _| Some(self.timeout(step)), accept) {
-                Ok((verdict, _)) => Some(verdict),
-                Err(death) if worker.blames_current(&death) || worker.finished == 0 => {
-                    Some(Err(format!("the class crashed on its Config: {}", death.reason)))
+            let item = WorkItem::Check(worker.number(step));
+            worker.send_batch(self.limits, vec![item]);
+            let accept = |report| if let Report::Checked(outcome) = report { Some(outcome) } else { None };
+            match worker.serve_item(&Job::default(), &mut io, &|_, _| Some(self.timeout(step)), accept) {
+                Ok((outcome, _)) => Some(outcome),
+                Err(exit) if worker.blames_current(&exit) || worker.finished == 0 => {
+                    Some(Err(format!("the class crashed on its Config: {}", exit.reason)))
                 }
                 Err(_) => None,
             }
         };
         loop {
-            if let Some(verdict) = self.pool.with(&self.isolation, &mut check)? {
-                return verdict;
+            if let Some(outcome) = self.pool.with(&self.isolation, &mut check)? {
+                return outcome;
             }
         }
     }
@@ -112,10 +112,10 @@ impl Workers {
             let mut bytes = 0;
             let joins = |task: &&&Task| {
                 bytes += task.job.payload.len();
-                bytes <= ORDER_BYTES && self.refusal(task).is_none()
+                bytes <= BATCH_BYTES && self.refusal(task).is_none()
             };
-            let order = &pending[..pending.iter().take(ORDER_JOBS).take_while(joins).count().max(1)];
-            let run = |worker: &mut Worker| self.run_order(worker, order, make_io, &mut outcomes);
+            let batch = &pending[..pending.iter().take(BATCH_JOBS).take_while(joins).count().max(1)];
+            let run = |worker: &mut Worker| self.run_batch(worker, batch, make_io, &mut outcomes);
             if let Err(reason) = self.pool.with(&self.isolation, run).flatten() {
                 let held = |task: &&Task| unavailable(task, &task.chain.steps[0], reason.clone(), START_AGAIN_AFTER);
                 outcomes.extend(tasks[outcomes.len()..].iter().map(held));
@@ -125,42 +125,42 @@ impl Workers {
     }
 
     /// Adds outcomes until the tasks are done or the worker is dead. It fails if another worker would do no better.
-    fn run_order(
+    fn run_batch(
         &self,
         worker: &mut Worker,
         tasks: &[&Task],
         make_io: MakeIo,
         outcomes: &mut Vec<Outcome>,
     ) -> Result<(), String> {
-        let duty = |Task { chain, job }: &Task| {
-            Duty::Run(chain.steps.iter().map(|step| worker.number(step)).collect(), job.clone())
+        let item = |Task { chain, job }: &Task| {
+            WorkItem::Run(chain.steps.iter().map(|step| worker.number(step)).collect(), job.clone())
         };
-        let duties = tasks.iter().copied().map(duty).collect();
-        worker.order(self.limits, duties);
+        let items = tasks.iter().copied().map(item).collect();
+        worker.send_batch(self.limits, items);
         for (at, task @ Task { chain, job }) in tasks.iter().enumerate() {
             let allowed = |ahead: usize, position: usize| {
                 tasks[at..].get(ahead)?.chain.steps.get(position).map(|step| self.timeout(step))
             };
             let accept = |report| if let Report::Ended(ending) = report { Some(ending) } else { None };
             let (mut io, last) = (make_io(task), &chain.steps[chain.steps.len() - 1]);
-            match worker.attend(job, &mut io, &allowed, accept) {
+            match worker.serve_item(job, &mut io, &allowed, accept) {
                 Ok((mut ending, lost)) => {
                     if let (None, Some(Fault { code, reason })) = (&ending.failure, lost) {
                         let kind = if code == abi::FAILED { FailureKind::Permanent } else { FailureKind::Retryable };
                         ending = failed(job, kind, last, reason);
                     }
-                    self.credit(&chain.steps, &ending);
+                    self.record_successes(&chain.steps, &ending);
                     outcomes.push(io.into_outcome(ending));
                 }
-                Err(death) if worker.blames_current(&death) => {
-                    let step = chain.steps.get(death.place.position).unwrap_or(last);
-                    self.breaker.lock().crashed(step, fingerprint(job), &death.reason);
-                    let mut ending = failed(job, FailureKind::Crashed, step, death.reason);
-                    ending.failure.iter_mut().for_each(|failure| failure.line = death.place.line.or(failure.line));
+                Err(exit) if worker.blames_current(&exit) => {
+                    let step = chain.steps.get(exit.progress.position).unwrap_or(last);
+                    self.breaker.lock().record_crash(step, fingerprint(job), &exit.reason);
+                    let mut ending = failed(job, FailureKind::Crashed, step, exit.reason);
+                    ending.failure.iter_mut().for_each(|failure| failure.line = exit.progress.line.or(failure.line));
                     outcomes.push(io.into_outcome(ending));
                     break;
                 }
-                Err(death) if worker.finished == 0 => return Err(format!("before any work, {}", death.reason)),
+                Err(exit) if worker.finished == 0 => return Err(format!("before any work, {}", exit.reason)),
                 Err(_) => break,
             }
         }
@@ -180,10 +180,10 @@ impl Workers {
     }
 
     /// Tells the breaker of the classes that got through a stream: those up to the one that failed it, if one did.
-    fn credit(&self, steps: &[Arc<Step>], ending: &Ending) {
+    fn record_successes(&self, steps: &[Arc<Step>], ending: &Ending) {
         let ends_it = |step: &Arc<Step>| ending.failure.as_ref().is_some_and(|failure| failure.rule == step.rule.id);
         let mut breaker = self.breaker.lock();
-        steps.split_inclusive(ends_it).take(1).flatten().for_each(|step| breaker.survived(step));
+        steps.split_inclusive(ends_it).take(1).flatten().for_each(|step| breaker.record_success(step));
     }
 }
 

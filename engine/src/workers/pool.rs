@@ -21,7 +21,7 @@ pub(super) struct Pool {
     vacancy: Condvar,
 }
 
-/// Gives its place in the pool back even if the caller panics.
+/// Frees its slot in the pool when dropped, even if the caller panics.
 struct Permit<'a>(&'a Pool);
 
 impl Drop for Permit<'_> {
@@ -32,7 +32,7 @@ impl Drop for Permit<'_> {
 }
 
 impl Pool {
-    /// Lends a worker to `work`, which must leave it dead or with no duty open.
+    /// Lends a worker to `work`, which must leave it dead or with no work item open.
     pub fn with<T>(&self, isolation: &Isolation, work: impl FnOnce(&mut Worker) -> T) -> Result<T, String> {
         let mut state = self.state.lock();
         self.vacancy.wait_while(&mut state, |state| state.busy >= isolation.max_workers);

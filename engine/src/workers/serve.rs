@@ -1,4 +1,4 @@
-//! The worker's side: it takes orders from its parent until that has no more.
+//! The worker's side: it takes batches from its parent until the parent closes the socket.
 
 use std::io::{self, ErrorKind};
 use std::os::unix::net::UnixStream;
@@ -9,8 +9,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 
-use super::frames::{Answer, Decoder, Duty, Encoder, LibraryPlan, Order, OutputChange, RELEASE, Report, StepPlan};
-use super::shared::{Place, Shared};
+use super::frames::{
+    Answer, Decoder, Encoder, LibraryPlan, OutputChange, RELEASE, Report, StepPlan, WorkBatch, WorkItem,
+};
+use super::shared_memory::{Outbox, Progress};
 use super::system;
 use crate::chain::Step;
 use crate::failure::Fault;
@@ -56,34 +58,36 @@ fn quit(error: &io::Error) -> ! {
 
 fn serve(linked: &[Library]) -> io::Result<()> {
     let (socket, memory) = system::take_standard_streams()?;
-    let shared = Shared::map(&memory)?;
+    // SAFETY: the parent makes this memory for one worker, and only reads it.
+    #[allow(unsafe_code)]
+    let outbox = unsafe { Outbox::open(&memory) }?;
     system::follow_parent(socket.try_clone()?)?;
-    let mut parent = Parent { socket, shared, encoder: Encoder::default(), decoder: Decoder::default(), duty: 0 };
+    let mut parent = Parent { socket, outbox, encoder: Encoder::default(), decoder: Decoder::default(), item: 0 };
     let mut steps = Steps { linked, known: HashMap::default() };
     parent.report(&Report::Ready(RELEASE.to_owned()))?;
-    while let Some(Order { limits, learn, forget, duties }) = parent.receive()? {
-        forget.iter().for_each(|number| drop(steps.known.remove(number)));
-        for (number, StepPlan { rule, library }) in learn {
-            steps.known.insert(number, Known { rule: serde_json::from_str(&rule)?, library, step: None });
+    while let Some(WorkBatch { limits, new_steps, dropped_steps, items }) = parent.receive()? {
+        dropped_steps.iter().for_each(|number| drop(steps.known.remove(number)));
+        for (number, StepPlan { rule, library }) in new_steps {
+            steps.known.insert(number, KnownStep { rule: serde_json::from_str(&rule)?, library, step: None });
         }
-        for duty in duties {
-            parent.duty += 1;
+        for item in items {
+            parent.item += 1;
             parent.enter(0, None);
-            let report = perform(duty, limits, &mut steps, &mut parent);
+            let report = perform(item, limits, &mut steps, &mut parent);
             parent.report(&report)?;
         }
     }
     Ok(())
 }
 
-fn perform(duty: Duty, limits: Limits, steps: &mut Steps, parent: &mut Parent) -> Report {
-    match duty {
-        Duty::Inspect(library) => Report::Inspected(open(&library, steps.linked)),
-        Duty::Check(number) => {
+fn perform(item: WorkItem, limits: Limits, steps: &mut Steps, parent: &mut Parent) -> Report {
+    match item {
+        WorkItem::Inspect(library) => Report::Inspected(open(&library, steps.linked)),
+        WorkItem::Check(number) => {
             let mut io = RemoteIo { parent, job: &Job::default(), unconfirmed: 0 };
             Report::Checked(steps.get(number).and_then(|step| stream::configure(&step, limits, &mut io)))
         }
-        Duty::Run(numbers, job) => {
+        WorkItem::Run(numbers, job) => {
             let step = |(position, number): (usize, u64)| {
                 parent.enter(position, None);
                 steps.get(number).map_err(|why| job.failure(FailureKind::Unavailable, &steps.known[&number].rule, why))
@@ -104,21 +108,21 @@ fn open(LibraryPlan { hash, copy }: &LibraryPlan, linked: &[Library]) -> Result<
     }
 }
 
-struct Known {
+struct KnownStep {
     rule: Arc<Rule>,
     library: LibraryPlan,
-    /// Made within the first duty that needs it, so that a library that crashes on loading is blamed.
+    /// Made within the first work item that needs it, so that a library that crashes on loading is blamed.
     step: Option<Arc<Step>>,
 }
 
 struct Steps<'a> {
     linked: &'a [Library],
-    known: HashMap<u64, Known>,
+    known: HashMap<u64, KnownStep>,
 }
 
 impl Steps<'_> {
     fn get(&mut self, number: u64) -> Result<Arc<Step>, String> {
-        let Known { rule, library, step } = self.known.get_mut(&number).expect("the parent sent the step");
+        let KnownStep { rule, library, step } = self.known.get_mut(&number).expect("the parent sent the step");
         if let Some(step) = step {
             return Ok(step.clone());
         }
@@ -131,24 +135,24 @@ impl Steps<'_> {
 
 struct Parent {
     socket: UnixStream,
-    shared: Shared,
+    outbox: Outbox,
     encoder: Encoder,
     decoder: Decoder,
-    duty: u64,
+    item: u64,
 }
 
 impl Parent {
     fn enter(&self, position: usize, line: Option<u64>) {
-        self.shared.set_place(Place { duty: self.duty, position, line });
+        self.outbox.set_progress(Progress { item: self.item, position, line });
     }
 
     fn report(&mut self, report: &Report) -> io::Result<()> {
-        self.encoder.write(report, |frame| self.shared.post(frame, &self.socket))
+        self.encoder.write(report, |frame| self.outbox.post(frame, &self.socket))
     }
 
-    /// Gives none once the parent has no more to say.
+    /// Gives none once the parent has closed the socket.
     fn receive<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
-        self.shared.flush(&self.socket)?;
+        self.outbox.flush(&self.socket)?;
         loop {
             if let Some(frame) = self.decoder.next().map_err(io::Error::other)? {
                 return Ok(Some(frame));
@@ -162,7 +166,7 @@ impl Parent {
     }
 }
 
-/// A stream's surroundings, which are in the parent. Without that there is nothing left to do.
+/// Passes a stream's I/O to the parent. If the parent is gone, the worker exits.
 struct RemoteIo<'a> {
     parent: &'a mut Parent,
     job: &'a Job,
@@ -170,12 +174,12 @@ struct RemoteIo<'a> {
 }
 
 impl RemoteIo<'_> {
-    fn tell(&mut self, report: &Report) {
+    fn send(&mut self, report: &Report) {
         self.parent.report(report).unwrap_or_else(|error| quit(&error));
     }
 
     fn call(&mut self, report: &Report) -> Answer {
-        self.tell(report);
+        self.send(report);
         let answer = self.parent.receive().and_then(|answer| answer.ok_or(ErrorKind::UnexpectedEof.into()));
         answer.unwrap_or_else(|error| quit(&error))
     }
@@ -188,7 +192,7 @@ impl StreamIo for RemoteIo<'_> {
 
     fn output(&mut self, output: Output) -> Result<(), Fault> {
         self.unconfirmed += Spool::weight(&output);
-        self.tell(&Report::Output(OutputChange::new(output, self.job)));
+        self.send(&Report::Output(OutputChange::new(output, self.job)));
         // Less than this cannot fail, so a small stream never waits for its parent.
         if self.unconfirmed < Spool::MEMORY_BYTES {
             return Ok(());
@@ -198,11 +202,11 @@ impl StreamIo for RemoteIo<'_> {
     }
 
     fn observe(&mut self, event: TraceEvent) {
-        self.tell(&Report::TraceEvent(event));
+        self.send(&Report::TraceEvent(event));
     }
 
     fn log(&mut self, line: LogLine) {
-        self.tell(&Report::Log(line));
+        self.send(&Report::Log(line));
     }
 
     fn enter(&mut self, position: usize, line: Option<u64>) {

@@ -30,7 +30,7 @@ pub(super) fn this_program() -> io::Result<Command> {
     Ok(command)
 }
 
-/// Without mapped files, which the system can drop. Only Linux tells.
+/// A child's resident memory without mapped files, which the system can drop. None except on Linux.
 pub(super) fn resident_bytes(child: &Child) -> Option<u64> {
     let pages = std::fs::read_to_string(format!("/proc/{}/statm", child.id())).ok()?;
     // SAFETY: it only reads a setting.
@@ -50,9 +50,12 @@ pub(super) fn has_ended(child: &Child) -> bool {
     }
 }
 
-/// Ends a child that leads a process group, with all that it started there, and reaps it. Call it once.
-pub(super) fn end_group(child: &mut Child) -> io::Result<ExitStatus> {
-    // SAFETY: the child is not yet reaped, so the group is still its own.
+/// Ends a child that leads a process group, with all that it started there, and reaps it.
+///
+/// # Safety
+/// The child has not been reaped. After that, its id may belong to another process group.
+pub(super) unsafe fn end_group(child: &mut Child) -> io::Result<ExitStatus> {
+    // SAFETY: the caller's promise.
     unsafe { libc::killpg(child.id().cast_signed(), libc::SIGKILL) };
     // A library may have moved it to another group.
     let _ = child.kill();
@@ -91,22 +94,22 @@ pub(super) fn take_standard_streams() -> io::Result<(UnixStream, File)> {
     Ok((take(&io::stdin(), &File::open("/dev/null")?)?.into(), take(&io::stdout(), &io::stderr())?.into()))
 }
 
-/// In a worker: has it live exactly as long as its parent wants it.
+/// In a worker: makes it ignore stop signals, and exit when its parent closes the socket.
 pub(super) fn follow_parent(socket: UnixStream) -> io::Result<()> {
     // Unlike `SIG_IGN`, a handler is not passed on to the programs that a library starts.
-    extern "C" fn carry_on(_: libc::c_int) {}
+    extern "C" fn ignore_signal(_: libc::c_int) {}
     // SAFETY: the handler does nothing, and the name is a C string.
     unsafe {
         // A service manager signals all our processes at once, and the parent still has streams to finish.
         for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
-            libc::signal(signal, carry_on as *const () as libc::sighandler_t);
+            libc::signal(signal, ignore_signal as *const () as libc::sighandler_t);
         }
         // To the terminal we are in the background, where printing could stop us.
         libc::signal(libc::SIGTTOU, libc::SIG_IGN);
         #[cfg(target_os = "linux")]
         libc::prctl(libc::PR_SET_NAME, c"msgt-worker".as_ptr());
     }
-    // If memory runs out, Linux should pick us rather than the parent. It is only a wish.
+    // If memory runs out, Linux should pick us rather than the parent. A failure to say so is harmless.
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
 
     // `PR_SET_PDEATHSIG` would fire when the thread that started us ends, so a thread waits for the hang-up instead.

@@ -1,4 +1,4 @@
-//! Gives duties to one worker, and serves them while they run.
+//! Gives work items to one worker, and serves them while they run.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
@@ -7,10 +7,10 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::Isolation;
-use super::frames::{Answer, Duty, LibraryPlan, Order, Report, StepPlan};
-use super::process::{PATIENCE, Process};
-use super::shared::Place;
-use super::watch::Death;
+use super::frames::{Answer, LibraryPlan, Report, StepPlan, WorkBatch, WorkItem};
+use super::process::{OVERHEAD_TIMEOUT, Process};
+use super::shared_memory::Progress;
+use super::watchdog::WorkerExit;
 use crate::chain::Step;
 use crate::failure::Fault;
 use crate::limits::Limits;
@@ -26,7 +26,7 @@ pub(super) struct Worker {
     sweep_at: usize,
     /// The hashes of the libraries that it may have loaded.
     pub libraries: BTreeSet<String>,
-    /// How many duties it has ended.
+    /// How many work items it has ended.
     pub finished: u64,
 }
 
@@ -40,9 +40,9 @@ impl Worker {
         self.process.is_reusable()
     }
 
-    /// The number that a step goes by in duties. A new one is sent with the next order.
+    /// The number by which work items refer to a step. A new one is sent with the next batch.
     pub fn number(&mut self, step: &Arc<Step>) -> u64 {
-        let introduce = || {
+        let register = || {
             let library = &step.class.library;
             self.libraries.insert(library.hash.clone());
             let copy = library.copy.as_ref().map(|copy| copy.path().into());
@@ -52,42 +52,47 @@ impl Worker {
             self.unsent_steps.push((self.last_step, plan));
             (self.last_step, Arc::downgrade(step))
         };
-        self.steps.entry(Arc::as_ptr(step).addr()).or_insert_with(introduce).0
+        self.steps.entry(Arc::as_ptr(step).addr()).or_insert_with(register).0
     }
 
-    pub fn order(&mut self, limits: Limits, duties: Vec<Duty>) {
-        let mut forget = Vec::new();
+    pub fn send_batch(&mut self, limits: Limits, items: Vec<WorkItem>) {
+        let mut dropped_steps = Vec::new();
         if self.steps.len() > self.sweep_at {
-            forget
+            dropped_steps
                 .extend(self.steps.extract_if(|_, (_, step)| step.strong_count() == 0).map(|(_, (number, _))| number));
             self.sweep_at = self.steps.len() * 2;
         }
-        self.process.send(&Order { limits, learn: std::mem::take(&mut self.unsent_steps), forget, duties });
-        self.process.watch.restart();
+        self.process.send(&WorkBatch {
+            limits,
+            new_steps: std::mem::take(&mut self.unsent_steps),
+            dropped_steps,
+            items,
+        });
+        self.process.watchdog.restart();
     }
 
-    /// Serves the next duty until its last report, which `accept` must know.
+    /// Serves the next work item until its last report, which `accept` must recognise.
     ///
-    /// `allowed` gives the time for a position in the chain of this duty (0) or of one so many after it.
-    pub fn attend<T>(
+    /// `allowed` gives the time for a position in the chain of this work item (0) or of one so many after it.
+    pub fn serve_item<T>(
         &mut self,
         job: &Job,
         io: &mut dyn StreamIo,
         allowed: &dyn Fn(usize, usize) -> Option<Duration>,
         accept: impl FnOnce(Report) -> Option<T>,
-    ) -> Result<(T, Option<Fault>), Death> {
+    ) -> Result<(T, Option<Fault>), WorkerExit> {
         let (process, current) = (&mut self.process, self.finished + 1);
-        let allowed = |Place { duty, position, .. }| {
-            duty.checked_sub(current).and_then(|ahead| allowed(ahead as usize, position)).unwrap_or(PATIENCE)
+        let allowed = |Progress { item, position, .. }| {
+            item.checked_sub(current).and_then(|ahead| allowed(ahead as usize, position)).unwrap_or(OVERHEAD_TIMEOUT)
         };
-        // The worker does not wait to hear that an output was kept. After one was not, nothing may commit.
+        // The worker does not wait until an output is stored. Once one is lost, its requests fail so that nothing commits.
         let mut lost: Option<Fault> = None;
         loop {
             match process.receive(&allowed)? {
                 Report::Log(line) => io.log(line),
                 Report::TraceEvent(event) => io.observe(event),
                 Report::Output(change) if lost.is_none() => {
-                    lost = process.watch.without_charge(|| io.output(change.apply(job))).err();
+                    lost = process.watchdog.without_charge(|| io.output(change.apply(job))).err();
                 }
                 Report::Output(_) => {}
                 Report::Confirm => process.send(&lost.clone().map_or(Ok(String::new()), Answer::Err)),
@@ -101,8 +106,8 @@ impl Worker {
         }
     }
 
-    /// Whether the duty that was being served is to blame. It is not if the worker never reached it.
-    pub fn blames_current(&self, death: &Death) -> bool {
-        death.place.duty > self.finished
+    /// Whether the work item that was being served is to blame. It is not if the worker never reached it.
+    pub fn blames_current(&self, exit: &WorkerExit) -> bool {
+        exit.progress.item > self.finished
     }
 }
