@@ -67,4 +67,9 @@ impl Chain {
         let id = Sha256::digest(&links).first_chunk().map(|start| i64::from_le_bytes(*start));
         Self { id: id.filter(|_| !steps.is_empty()), steps, links }
     }
+
+    /// Whether it runs in a worker whatever the size of the message.
+    pub fn wants_isolation(&self) -> bool {
+        self.steps.iter().any(|step| step.class.wants_isolation())
+    }
 }

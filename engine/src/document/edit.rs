@@ -108,6 +108,7 @@ impl Tree {
                 None => {}
             }
             let quoted = self.add_key(key)?;
+            self.growth += quoted.0.len as usize;
             let node = self.node_mut(id);
             (node.key, node.key_escaped) = quoted;
             self.mark_edited(parent);
@@ -126,12 +127,14 @@ impl Tree {
         for link in children.range() {
             self.node_mut(self.links[link]).removed = true;
         }
+        self.growth += value.len as usize;
         *self.node_mut(id) = Node { key, key_escaped, parent, value, ..Node::default() };
         self.mark_edited(parent);
     }
 
     fn append(&mut self, parent: NodeId, step: Step, value: Span) -> Result<NodeId, Fault> {
         let (key, key_escaped) = if let Step::Key(key) = step { self.add_key(key)? } else { Default::default() };
+        self.growth += key.len as usize + value.len as usize + ":,".len();
         let id = self.nodes.len() as NodeId;
         self.nodes.push(Node { key, key_escaped, value, parent, ..Node::default() });
         let Node { mut children, mut spare, .. } = *self.node(parent);

@@ -65,6 +65,11 @@ impl Document {
         })
     }
 
+    /// No less than the size of the payload, found without writing it.
+    pub fn size_bound(&self) -> usize {
+        self.tree.as_ref().map_or(self.bytes.len(), |tree| tree.source.len() + tree.growth)
+    }
+
     /// The payload as it stands. The bytes stay where they are until the next change.
     pub fn bytes(&mut self) -> Result<&Bytes, Fault> {
         if let Some(tree) = self.tree.as_mut().filter(|tree| tree.changed) {

@@ -61,6 +61,8 @@ pub(crate) struct Tree {
     pub(super) limits: Limits,
     /// Whether it was edited since it was last written.
     pub(super) changed: bool,
+    /// At most this many bytes were added by edits. One value in `added` may be set in many places.
+    pub(super) growth: usize,
 }
 
 fn child_node(parent: NodeId, offset: usize, child: scan::Child) -> Node {
@@ -85,7 +87,8 @@ impl Tree {
             scan::whole(&source, after_mark, limits.max_depth, |child| nodes.push(child_node(ROOT, 0, child)))
                 .map_err(|problem| Fault::failed(format!("{what} {}", problem.explain(&source, limits.max_depth))))?;
         nodes[0].value = Span::of(root);
-        let mut tree = Self { source, added: Vec::new(), nodes, links: Vec::with_capacity(24), limits, changed: false };
+        let mut tree =
+            Self { source, added: Vec::new(), nodes, links: Vec::with_capacity(24), limits, changed: false, growth: 0 };
         tree.adopt(ROOT, 1);
         Ok(tree)
     }

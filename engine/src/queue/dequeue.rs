@@ -188,6 +188,7 @@ impl Engine {
                     salt: engine.salt,
                     is_timed: engine.observer.is_some(),
                     traced: false,
+                    stream_id: None,
                 },
                 Err(damage) => {
                     refuse(End::Fail(damage.to_string()), None);

@@ -78,6 +78,7 @@ impl Engine {
                     salt: engine.salt,
                     is_timed: engine.observer.is_some(),
                     traced: false,
+                    stream_id: None,
                 };
                 candidates.push(Candidate { at, job, delay });
             });

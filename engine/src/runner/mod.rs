@@ -16,7 +16,7 @@ use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::{self, Catalog, Folders};
 use crate::services::Services;
-use crate::stream::{self, HOST, LocalIo, MemoryCounters, Outcome, RunContext, Spool, Task};
+use crate::stream::{self, HOST, Job, LocalIo, MemoryCounters, Outcome, RunContext, Spool, Task};
 use crate::types::Types;
 use crate::workers::{Inspector, Workers};
 
@@ -103,30 +103,45 @@ impl Runner {
     ) -> Vec<Outcome> {
         let context = |task: &Task| context_at(tasks.element_offset(task).expect("it is one of them"));
         let Some(workers) = workers else {
-            return tasks.iter().map(|task| self.run_here(task, context(task))).collect();
+            return tasks.iter().map(|task| self.run_here(task, None, context(task))).collect();
         };
         let make_io = |task: &Task| LocalIo::new(&self.services, context(task), task.job.envelope.value_chain);
-        let goes_away = |task: &Task| task.chain.steps.iter().any(|step| step.class.wants_isolation());
+        let needs_worker = |Task { chain, job }: &Task| {
+            let is_large = workers.isolate_above().is_some_and(|limit| job.payload.len() > limit);
+            chain.wants_isolation() || (is_large && !chain.steps.is_empty())
+        };
         // Only a stream that runs classes here has to wait for those before it.
-        let ends_a_batch = |task: &Task| !task.chain.steps.is_empty() && !goes_away(task);
+        let ends_a_batch = |task: &Task| !task.chain.steps.is_empty() && !needs_worker(task);
         let mut outcomes = Vec::with_capacity(tasks.len());
         for batch in tasks.split_inclusive(ends_a_batch) {
-            let sent: Vec<&Task> = batch.iter().filter(|task| goes_away(task)).collect();
+            let sent: Vec<&Task> = batch.iter().filter(|task| needs_worker(task)).collect();
             let mut returned = workers.run(&sent, &make_io).into_iter();
-            outcomes.extend(batch.iter().map(|task| match goes_away(task) {
+            outcomes.extend(batch.iter().map(|task| match needs_worker(task) {
                 true => returned.next().expect("each task has an outcome"),
-                false => self.run_here(task, context(task)),
+                false => self.run_here_while_small(workers, task, context(task)),
             }));
         }
         outcomes
     }
 
-    fn run_here(&self, Task { chain, job }: &Task, context: RunContext) -> Outcome {
+    /// Starts the stream again in a worker if it grows too large for this process.
+    fn run_here_while_small(&self, workers: &Workers, task: &Task, context: RunContext) -> Outcome {
+        let outcome = self.run_here(task, workers.isolate_above(), context);
+        if !outcome.ending.needs_worker {
+            return outcome;
+        }
+        let task =
+            Task { chain: task.chain.clone(), job: Job { stream_id: outcome.ending.stream_id, ..task.job.clone() } };
+        let make_io = |task: &Task| LocalIo::new(&self.services, context, task.job.envelope.value_chain);
+        workers.run(&[&task], &make_io).swap_remove(0)
+    }
+
+    fn run_here(&self, Task { chain, job }: &Task, max_input: Option<usize>, context: RunContext) -> Outcome {
         if chain.steps.is_empty() {
             return Outcome { outputs: Spool::unchanged(job), ..Outcome::default() };
         }
         let mut io = LocalIo::new(&self.services, context, job.envelope.value_chain);
-        let ending = stream::run(&chain.steps, job, self.limits, &mut io);
+        let ending = stream::run(&chain.steps, job, self.limits, max_input, &mut io);
         io.into_outcome(ending)
     }
 }

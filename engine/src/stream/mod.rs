@@ -6,6 +6,7 @@
 mod context;
 mod counters;
 mod fields;
+mod growth;
 #[allow(unsafe_code)]
 mod host;
 mod io;

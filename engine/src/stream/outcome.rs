@@ -77,4 +77,8 @@ pub(crate) struct Ending {
     pub cost: Cost,
     /// By position in the chain, if the job is timed.
     pub times: Vec<std::time::Duration>,
+    /// It failed only because it grew too large for the main process.
+    pub needs_worker: bool,
+    /// The id that it drew, if it needs a worker.
+    pub stream_id: Option<String>,
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use message_transform_api::{Level, abi};
 
+use super::growth::GrowthLimit;
 use super::host::serve;
 use super::messages::Message;
 use super::state::{Call, ErrorDetails, Phase, RuleState, Stream};
@@ -34,8 +35,14 @@ pub(crate) fn configure(step: &Arc<Step>, limits: Limits, io: &mut dyn StreamIo)
     Ok(stream.into_inner().warnings)
 }
 
-/// Runs one stream to its commit or rollback.
-pub(crate) fn run(steps: &[Arc<Step>], job: &Job, limits: Limits, io: &mut dyn StreamIo) -> Ending {
+/// Runs one stream to its commit or rollback. With `max_input`, one that grows far past that size needs a worker.
+pub(crate) fn run(
+    steps: &[Arc<Step>],
+    job: &Job,
+    limits: Limits,
+    max_input: Option<usize>,
+    io: &mut dyn StreamIo,
+) -> Ending {
     for (position, step) in steps.iter().enumerate().filter(|(_, step)| step.instance.get().is_none()) {
         io.enter(position, None);
         if let Err(reason) = configure(step, limits, io) {
@@ -46,6 +53,7 @@ pub(crate) fn run(steps: &[Arc<Step>], job: &Job, limits: Limits, io: &mut dyn S
         }
     }
     let stream = RefCell::new(Stream::new(steps, job, limits, io, Phase::Start));
+    stream.borrow_mut().growth_limit = max_input.map(GrowthLimit::new);
     serve(&stream, || {
         start(&stream);
         stream.borrow_mut().phase = Phase::Flow;
@@ -59,12 +67,14 @@ pub(crate) fn run(steps: &[Arc<Step>], job: &Job, limits: Limits, io: &mut dyn S
         unsafe { finish(&stream) };
         stream.borrow_mut().end_trace();
     });
-    let Stream { failure, places, messages, stopwatch, call, .. } = &mut *stream.borrow_mut();
+    let Stream { failure, places, messages, stopwatch, call, growth_limit, id, .. } = &mut *stream.borrow_mut();
     stopwatch.iter_mut().for_each(|stopwatch| stopwatch.lap(call.position));
     let times = stopwatch.take().map(|stopwatch| stopwatch.times).unwrap_or_default();
     let place = if failure.is_some() { abi::PLACE_ERROR } else { abi::PLACE_DONE };
     let source_place = places.remove(&(place, None)).unwrap_or_default();
-    Ending { failure: failure.take(), source_place, cost: messages.cost, times }
+    let needs_worker = growth_limit.as_ref().is_some_and(|limit| limit.is_exceeded);
+    let stream_id = id.take_if(|_| needs_worker);
+    Ending { failure: failure.take(), source_place, cost: messages.cost, times, needs_worker, stream_id }
 }
 
 fn start(cell: &RefCell<Stream>) {
@@ -119,6 +129,7 @@ pub(super) unsafe fn flow(cell: &RefCell<Stream>, first: usize, message: Box<Mes
 unsafe fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Message>) -> Option<Box<Message>> {
     let mut stream = cell.borrow_mut();
     stream.check().ok()?;
+    stream.admit_input(&message).ok()?;
     let original = stream.steps[position].ports.get(ERROR_PORT).map(|_| message.clone());
     let rule_state = &mut stream.rule_states[position];
     let (state, uncommitted) = (rule_state.state, rule_state.uncommitted);

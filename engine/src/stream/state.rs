@@ -9,6 +9,7 @@ use bytes::Bytes;
 use message_transform_api::{Level, Status, abi};
 use smallvec::SmallVec;
 
+use super::growth::GrowthLimit;
 use super::messages::{Lineage, Message, Messages};
 use super::stopwatch::Stopwatch;
 use super::trace::RuleCounts;
@@ -91,6 +92,8 @@ pub(super) struct Stream<'a> {
     /// What the class has warned of in `Phase::Configure`.
     pub warnings: Vec<String>,
     pub stopwatch: Option<Stopwatch>,
+    /// Present if a worker can take the stream over.
+    pub growth_limit: Option<GrowthLimit>,
     /// By position, if the job is traced.
     pub rule_counts: Option<Vec<RuleCounts>>,
 }
@@ -112,11 +115,12 @@ impl<'a> Stream<'a> {
             scratch: Vec::new(),
             nodes: SmallVec::new(),
             root: Rc::default(),
-            id: None,
+            id: job.stream_id.clone(),
             places: BTreeMap::new(),
             drawn: BTreeMap::new(),
             uses_services: false,
             warnings: Vec::new(),
+            growth_limit: None,
             stopwatch: (job.is_timed || job.traced).then(|| Stopwatch::start(steps.len())),
             rule_counts: job.traced.then(|| vec![RuleCounts::default(); steps.len()]),
         }
@@ -221,6 +225,7 @@ impl<'a> Stream<'a> {
 
     /// Hands a message out of the stream: onward, or to a port of the running rule.
     pub fn output(&mut self, mut message: Box<Message>, port: Option<&str>) -> Result<(), Fault> {
+        self.require_room(self.can_write(&message))?;
         if let Some(port) = port {
             let unbound =
                 || Fault::retry(format!("the class emitted to port `{port}`, which the rule's Ports leaves unbound"));

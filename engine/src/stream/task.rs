@@ -31,6 +31,8 @@ pub(crate) struct Job {
     pub is_timed: bool,
     /// Whether the stream gives [`TraceEvent`]s.
     pub traced: bool,
+    /// For a stream that is started again in a worker, the id that it had, so that its idempotency keys stay the same.
+    pub stream_id: Option<String>,
 }
 
 impl Job {

@@ -28,6 +28,9 @@ pub(crate) struct RuleCounts {
 impl Stream<'_> {
     /// Notes that a message has left the running rule.
     pub(super) fn trace_output(&mut self, message: &Message, port: Option<&str>) {
+        if self.rule_counts.is_none() || self.require_room(self.can_write(message)).is_err() {
+            return;
+        }
         let (Some(rule_counts), Some(stopwatch)) = (&mut self.rule_counts, &mut self.stopwatch) else { return };
         let position = self.call.position;
         stopwatch.lap(position);

@@ -17,6 +17,7 @@ pub struct Isolation {
     pub(super) timeout: Duration,
     pub(super) max_memory: u64,
     pub(super) max_workers: usize,
+    pub(super) isolate_above: Option<usize>,
     pub(super) breaker_crashes: usize,
     pub(super) cool_down: Duration,
 }
@@ -39,12 +40,13 @@ impl Isolation {
             timeout: Duration::from_secs(30),
             max_memory: 2 << 30,
             max_workers: std::thread::available_parallelism().map_or(1, usize::from).max(4),
+            isolate_above: None,
             breaker_crashes: 5,
             cool_down: Duration::from_secs(60),
         }
     }
 
-    /// Starts workers from another program, such as the `msgt` of this release. Of linked classes, they have its own.
+    /// Starts workers from another program, such as the `msgt` of this release. Their linked classes are that program's.
     pub fn executable(self, program: impl Into<PathBuf>) -> Self {
         Self { executable: Some(program.into()), ..self }
     }
@@ -57,6 +59,14 @@ impl Isolation {
     /// Sets the bytes of resident memory at which a worker is stopped, on Linux. The default is 2 GiB.
     pub fn max_memory(self, bytes: u64) -> Self {
         Self { max_memory: bytes, ..self }
+    }
+
+    /// Also sends a chain of linked classes to a worker when a rule's input is over `bytes`. By default none is sent.
+    ///
+    /// The chain has no timeout there, and a message that needs more memory than a worker has fails for good. A stream
+    /// that becomes large on its way is rolled back and started again. Workers must have every linked class.
+    pub fn isolate_above(self, bytes: usize) -> Self {
+        Self { isolate_above: Some(bytes), ..self }
     }
 
     /// Sets how many workers may run at once; further callers wait. The default is one a core, and at least 4.

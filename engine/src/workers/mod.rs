@@ -29,9 +29,10 @@ use message_transform_api::abi;
 use parking_lot::Mutex;
 use pool::Pool;
 pub use serve::run_worker_if_asked;
+use watchdog::WorkerExit;
 use worker::Worker;
 
-use crate::chain::Step;
+use crate::chain::{Chain, Step};
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::Catalog;
@@ -71,6 +72,11 @@ impl Workers {
     pub fn with_own_breaker(&self) -> Self {
         let breaker = Mutex::new(Breaker::new(self.isolation.breaker_crashes, self.isolation.cool_down));
         Self { isolation: self.isolation.clone(), limits: self.limits, pool: self.pool.clone(), breaker }
+    }
+
+    /// The size of a rule's input above which any chain runs in a worker.
+    pub fn isolate_above(&self) -> Option<usize> {
+        self.isolation.isolate_above
     }
 
     /// Stops the workers, and clears the crash counts, of libraries that were removed or replaced.
@@ -139,7 +145,12 @@ impl Workers {
         worker.send_batch(self.limits, items);
         for (at, task @ Task { chain, job }) in tasks.iter().enumerate() {
             let allowed = |ahead: usize, position: usize| {
-                tasks[at..].get(ahead)?.chain.steps.get(position).map(|step| self.timeout(step))
+                let chain = &tasks[at..].get(ahead)?.chain;
+                // A chain that is here only for the size of its message has no timeout in the main process either.
+                chain
+                    .steps
+                    .get(position)
+                    .map(|step| if chain.wants_isolation() { self.timeout(step) } else { Duration::MAX })
             };
             let accept = |report| if let Report::Ended(ending) = report { Some(ending) } else { None };
             let (mut io, last) = (make_io(task), &chain.steps[chain.steps.len() - 1]);
@@ -153,11 +164,7 @@ impl Workers {
                     outcomes.push(io.into_outcome(ending));
                 }
                 Err(exit) if worker.blames_current(&exit) => {
-                    let step = chain.steps.get(exit.progress.position).unwrap_or(last);
-                    self.breaker.lock().record_crash(step, fingerprint(job), &exit.reason);
-                    let mut ending = failed(job, FailureKind::Crashed, step, exit.reason);
-                    ending.failure.iter_mut().for_each(|failure| failure.line = exit.progress.line.or(failure.line));
-                    outcomes.push(io.into_outcome(ending));
+                    outcomes.push(io.into_outcome(self.blame(chain, job, exit)));
                     break;
                 }
                 Err(exit) if worker.finished == 0 => return Err(format!("before any work, {}", exit.reason)),
@@ -165,6 +172,25 @@ impl Workers {
             }
         }
         Ok(())
+    }
+
+    /// Fails the stream that ended a worker, in the name of the rule that was running.
+    fn blame(&self, chain: &Chain, job: &Job, exit: WorkerExit) -> Ending {
+        let step = &chain.steps[exit.progress.position.min(chain.steps.len() - 1)];
+        // A library or a program may be at fault itself. Without either, the message is too large, and would be again.
+        let is_too_large = exit.is_out_of_memory
+            && self.isolate_above().is_some()
+            && !step.class.wants_isolation()
+            && chain.steps.iter().all(|step| step.class.library.copy.is_none());
+        let mut ending = if is_too_large {
+            let advice = "split the message, or give workers more with `--worker-memory`";
+            failed(job, FailureKind::Permanent, step, format!("it needs too much memory: {}; {advice}", exit.reason))
+        } else {
+            self.breaker.lock().record_crash(step, fingerprint(job), &exit.reason);
+            failed(job, FailureKind::Crashed, step, exit.reason)
+        };
+        ending.failure.iter_mut().for_each(|failure| failure.line = exit.progress.line.or(failure.line));
+        ending
     }
 
     fn timeout(&self, step: &Step) -> Duration {

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
@@ -131,7 +131,9 @@ impl Process {
         self.stop(None);
         self.decoder = Decoder::default();
         let reason = "the worker's reports are garbled, as after a library wrote to memory that is not its own";
-        self.exit.insert(WorkerExit { progress: self.shared.progress(), reason: reason.to_owned() }).clone()
+        self.exit
+            .insert(WorkerExit { progress: self.shared.progress(), reason: reason.to_owned(), is_out_of_memory: false })
+            .clone()
     }
 
     /// Makes sure that the worker is dead, and reads its remaining reports.
@@ -142,8 +144,9 @@ impl Process {
         }
         // SAFETY: only this reaps the child, and `is_alive` is false from here on.
         let status = unsafe { system::end_group(&mut self.child) };
+        let is_out_of_memory = status.as_ref().is_ok_and(|status| status.signal() == Some(libc::SIGABRT));
         let reason = status.map_or_else(|_| "the worker died".to_owned(), system::describe);
-        self.exit = Some(cause.unwrap_or(WorkerExit { progress: self.shared.progress(), reason }));
+        self.exit = Some(cause.unwrap_or(WorkerExit { progress: self.shared.progress(), reason, is_out_of_memory }));
         let _ = self.socket.set_nonblocking(true);
         while matches!(self.read(), Ok(1..)) {}
         // SAFETY: the worker is dead.

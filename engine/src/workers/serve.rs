@@ -93,7 +93,9 @@ fn perform(item: WorkItem, limits: Limits, steps: &mut Steps, parent: &mut Paren
                 steps.get(number).map_err(|why| job.failure(FailureKind::Unavailable, &steps.known[&number].rule, why))
             };
             Report::Ended(match numbers.into_iter().enumerate().map(step).collect::<Result<Vec<_>, _>>() {
-                Ok(chain) => stream::run(&chain, &job, limits, &mut RemoteIo { parent, job: &job, unconfirmed: 0 }),
+                Ok(chain) => {
+                    stream::run(&chain, &job, limits, None, &mut RemoteIo { parent, job: &job, unconfirmed: 0 })
+                }
                 Err(failure) => Ending { failure: Some(failure), ..Ending::default() },
             })
         }

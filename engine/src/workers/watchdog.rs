@@ -14,6 +14,8 @@ pub(super) struct WorkerExit {
     /// What it was doing. Work item 0 means that no message is at fault.
     pub progress: Progress,
     pub reason: String,
+    /// It was stopped at its memory limit, or aborted as it does when an allocation fails.
+    pub is_out_of_memory: bool,
 }
 
 pub(super) struct Watchdog {
@@ -75,7 +77,8 @@ impl Watchdog {
             // A leak is not the fault of the message that happens to cross the line. The message is run again in a new worker.
             let has_leaked = progress.item > 1 && self.resident_before > self.max_memory / 4;
             let reason = format!("the worker was stopped at its memory limit of {} MiB", self.max_memory >> 20);
-            return Err(WorkerExit { progress: if has_leaked { Progress::default() } else { progress }, reason });
+            let progress = if has_leaked { Progress::default() } else { progress };
+            return Err(WorkerExit { progress, reason, is_out_of_memory: true });
         }
         self.check_time(progress, allowed)
     }
@@ -94,6 +97,7 @@ impl Watchdog {
             return Err(WorkerExit {
                 progress,
                 reason: format!("the worker was stopped at the timeout of {allowed:?}"),
+                is_out_of_memory: false,
             });
         }
         Ok(())

@@ -7,6 +7,7 @@ mod disk;
 mod doctor;
 mod endurance;
 mod kills;
+mod memory;
 pub mod processes;
 mod program;
 mod reload;

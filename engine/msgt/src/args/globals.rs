@@ -53,6 +53,8 @@ pub struct Globals {
 }
 
 const PLUGINS: &str = "plugins";
+/// Even a class whose memory grew with the square of its input could not use up the main process's on this much.
+const ISOLATE_ABOVE: usize = 64 << 10;
 
 /// Gives each level of the command a `--plugins` of its own. Of a global flag, clap keeps only one level's values.
 pub fn plugins_at_each_level(command: Command) -> Command {
@@ -98,7 +100,8 @@ impl Globals {
             }
             return None;
         }
-        let isolation = self.transform_timeout.into_iter().fold(Isolation::new(), Isolation::timeout);
+        let isolation =
+            self.transform_timeout.into_iter().fold(Isolation::new().isolate_above(ISOLATE_ABOVE), Isolation::timeout);
         Some(self.worker_memory.into_iter().fold(isolation, Isolation::max_memory))
     }
 
