@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use encoding_rs::{EncoderResult, UTF_8, UTF_16BE, UTF_16LE};
 use message_transform_api::prelude::*;
 
+use super::binary::refuse_binary;
 use super::lines::line_at;
-use super::{fail, quoted};
+use super::{VENDOR, fail, quoted};
 
 /// What `describe` says of a reader's `encoding`.
 pub(super) const READ_OPTION: &str = "Such as `windows-1252`. Default: what the payload declares, else UTF-8.";
@@ -65,6 +66,24 @@ impl Encoding {
     /// The encoding that a byte order mark declares.
     pub fn marked(bytes: &[u8]) -> Option<Self> {
         encoding_rs::Encoding::for_bom(bytes).map(|(codec, _)| Self::whole(codec))
+    }
+
+    /// The encoding of a payload. A byte order mark outranks `given`, which would make garbage of the mark itself.
+    pub fn of(bytes: &[u8], given: Option<&Self>) -> Self {
+        Self::marked(bytes).or_else(|| given.cloned()).unwrap_or_default()
+    }
+
+    /// A warning if a single-byte encoding is used for bytes that are UTF-8 beyond ASCII. Any bytes decode in
+    /// such an encoding, but its own text is hardly ever valid UTF-8.
+    pub fn utf8_warning(&self, bytes: &[u8]) -> Option<Status> {
+        let text = str::from_utf8(bytes).ok().filter(|_| self.codec.is_single_byte())?;
+        let meant = text.chars().find(|character| !character.is_ascii())?.to_string();
+        let (read, _) = self.codec.decode_without_bom_handling(meant.as_bytes());
+        let reason = format!(
+            "the text is read as {}, but seems to be UTF-8, so {meant:?} became {read:?}; set `encoding` to utf-8",
+            self.name
+        );
+        Some(Status::new(VENDOR, "SEEMS_UTF8", reason))
     }
 
     pub fn name(&self) -> &str {
@@ -128,10 +147,10 @@ impl Encoding {
     }
 }
 
-/// Decodes a payload. A byte order mark outranks `encoding`, which would make garbage of the mark itself.
-/// `option` is what the error tells the user to set.
+/// Decodes a payload. `option` is what the error tells the user to set.
 pub(super) fn decode<'a>(bytes: &'a [u8], encoding: Option<&Encoding>, option: &str) -> TransformResult<Cow<'a, str>> {
-    let encoding = Encoding::marked(bytes).or_else(|| encoding.cloned()).unwrap_or_default();
+    refuse_binary(bytes)?;
+    let encoding = Encoding::of(bytes, encoding);
     let bytes = &bytes[encoding_rs::Encoding::for_bom(bytes).map_or(0, |(_, length)| length)..];
     encoding.try_decode(bytes).ok_or_else(|| {
         let (lossy, _) = encoding.codec.decode_without_bom_handling(bytes);

@@ -1,5 +1,6 @@
 //! Classes that read and write formats other than JSON.
 
+mod binary;
 pub(crate) mod csv;
 pub(crate) mod edi;
 mod encoding;

@@ -7,6 +7,9 @@ use crate::errors::{blame, fail, require_single};
 use crate::pairs::Pairs;
 use crate::paths::OptionalPath;
 
+/// How many parameters an error lists.
+const MAX_LISTED: usize = 5;
+
 #[derive(Deserialize)]
 pub(crate) struct Call {
     service: String,
@@ -44,11 +47,20 @@ impl Call {
         paths.0.iter().map(read).collect()
     }
 
+    /// The parameters that come from the payload. Those in `values` are left out, since one may be a secret.
+    fn list(&self, own: &[(String, Json)], shared: &[(String, Json)]) -> String {
+        let carried = &shared[self.values.0.len()..];
+        let own = own.iter().filter(|(name, _)| shared.iter().all(|(other, _)| other != name));
+        let listed = own.chain(carried).take(MAX_LISTED).map(|(name, value)| format!("{name:.80} = {}", value.brief()));
+        listed.collect::<Vec<_>>().join(", ")
+    }
+
     fn call(
         &self,
         message: &mut Message,
         node: Node,
-        shared: impl Iterator<Item = (String, Json)>,
+        shared: &[(String, Json)],
+        key: Option<(String, Json)>,
         context: &mut MessageTransformContext,
     ) -> TransformResult {
         let mut parameters = match &self.parameters {
@@ -58,8 +70,14 @@ impl Call {
                 other => return fail(format!("{} has no members to pass; set `parameters`", other.brief())),
             },
         };
+        // A call that expects a row is a lookup, and its errors say what it looked for.
+        let sought = (!matches!(self.expect, Rows::Any)).then(|| self.list(&parameters, shared));
+        let with_sought = |error: TransformError| match sought.as_deref() {
+            None | Some("") => error,
+            Some(sought) => error.at(format_args!("looking up {sought}")),
+        };
         // The rule's own values outrank members of the payload.
-        for (name, value) in shared {
+        for (name, value) in shared.iter().cloned().chain(key) {
             parameters.retain(|(given, _)| *given != name);
             parameters.push((name, value));
         }
@@ -68,11 +86,14 @@ impl Call {
                 parameters.push((name.clone(), Json::Null));
             }
         }
-        let mut rows = context.call(&self.service, &self.function, Json::Object(parameters))?;
+        let mut rows = context.call(&self.service, &self.function, Json::Object(parameters)).map_err(with_sought)?;
         let result = match (&self.expect, rows.len()) {
             (Rows::Any, _) => Json::Array(rows),
             (Rows::One, 1) | (Rows::AtMostOne, 0 | 1) => rows.pop().unwrap_or_default(),
-            (_, count) => return fail(format!("`{}` gave {count} rows, which `expect` does not allow", self.function)),
+            (_, count) => {
+                let reason = format!("`{}` gave {count} rows, which `expect` does not allow", self.function);
+                return fail(reason).map_err(with_sought);
+            }
         };
         self.into.as_ref().map_or(Ok(()), |into| message.set(node.at(into), result))
     }
@@ -123,8 +144,7 @@ impl MessageTransform for Call {
         for (at, node) in message.select(each)?.into_iter().enumerate() {
             let key =
                 self.idempotency_key.clone().map(|name| (name, format!("{}-{at}", context.idempotency_key()).into()));
-            self.call(message, node, shared.iter().cloned().chain(key), context)
-                .map_err(|error| blame(message, node, error))?;
+            self.call(message, node, &shared, key, context).map_err(|error| blame(message, node, error))?;
         }
         Ok(())
     }

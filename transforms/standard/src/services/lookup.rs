@@ -41,8 +41,8 @@ enum Source {
     Service { service: String, function: String, parameter: String },
 }
 
-/// A path to codes, cut where `into` branches off.
-struct Place {
+/// A path to codes, split into the objects that hold them and the keys of code and result.
+struct CodePath {
     whole: OptionalPath,
     holders: Path,
     code: Path,
@@ -50,7 +50,7 @@ struct Place {
 }
 
 pub(crate) struct Lookup {
-    places: Vec<Place>,
+    places: Vec<CodePath>,
     source: Source,
     miss: Miss,
     default: Option<Json>,
@@ -70,10 +70,13 @@ impl Configure for Lookup {
             return fail("`default` goes only with `miss: 'warn'`, or with no `miss`");
         }
         let place = |path: Path| match (&into, path.segments().split_last()) {
-            (None, _) => {
-                Ok(Place { whole: path.clone().into(), holders: path, code: Path::default(), target: Path::default() })
-            }
-            (Some(key), Some((last @ Segment::Key(_), holders))) => Ok(Place {
+            (None, _) => Ok(CodePath {
+                whole: path.clone().into(),
+                holders: path,
+                code: Path::default(),
+                target: Path::default(),
+            }),
+            (Some(key), Some((last @ Segment::Key(_), holders))) => Ok(CodePath {
                 whole: path.clone().into(),
                 holders: holders.iter().cloned().collect(),
                 code: Path::from_iter([last.clone()]),
@@ -115,7 +118,8 @@ impl Lookup {
         if let Some(answer) = answers.get(&key) {
             return Ok(Some(answer.clone()));
         }
-        let mut rows = context.call(service, function, Json::Object(vec![(parameter.clone(), code.clone())]))?;
+        let called = context.call(service, function, Json::Object(vec![(parameter.clone(), code.clone())]));
+        let mut rows = called.map_err(|error| error.at(format_args!("looking up {}", code.brief())))?;
         let answer = match rows.pop() {
             None => return Ok(None),
             Some(_) if !rows.is_empty() => return fail(format!("{} has {} entries", code.brief(), rows.len() + 1)),

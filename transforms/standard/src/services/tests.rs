@@ -24,6 +24,7 @@ impl Erp {
         let service = Service::sqlite(self.0.path().join("erp.db"))
             .function("name", "SELECT name FROM article WHERE sku = :code")
             .function("article", "SELECT name, price FROM article WHERE sku = :sku")
+            .function("clash", "INSERT INTO booking (key) VALUES (:code), (:code)")
             .function("draw", "SELECT random() WHERE :code IS NOT NULL")
             .function("book", "INSERT OR IGNORE INTO booking VALUES (:key, :po, :sku, :note)");
         rule(class, &format!("{{service: 'erp', {options}}}")).service("erp", service)
@@ -105,6 +106,15 @@ fn a_call_checks_how_many_rows_it_gets() {
     assert_eq!(chain("any").run(r#"{"a":"A"}"#).unwrap().texts(), [r#"{"a":"A","b":[{"name":"Bolt"}]}"#]);
     assert_eq!(chain("one").run(r#"{"a":"A"}"#).unwrap().texts(), [r#"{"a":"A","b":{"name":"Bolt"}}"#]);
     assert_eq!(chain("at_most_one").run(r#"{"a":"Z"}"#).unwrap().texts(), [r#"{"a":"Z","b":null}"#]);
-    assert_fails(&chain("one"), r#"{"a":"Z"}"#, "gave 0 rows");
+    assert_fails(&chain("one"), r#"{"a":"Z"}"#, r#"looking up code = "Z": `name` gave 0 rows"#);
     assert_fails(&chain("at_most_one"), r#"{"a":"B"}"#, "gave 2 rows");
+}
+
+#[test]
+fn a_lookup_that_fails_names_the_code_but_no_fixed_value() {
+    let erp = Erp::new();
+    assert_fails(&erp.rule("Lookup", "function: 'clash', paths: ['a']"), r#"{"a":"Z"}"#, r#"a: looking up "Z": "#);
+    let options = "function: 'article', each: 'lines[*]', carry: {po: 'po'}, values: {token: 'secret'}, expect: 'one'";
+    let order = r#"{"po":7,"lines":[{"sku":"A"},{"sku":"Z"}]}"#;
+    assert_fails(&erp.rule("Call", options), order, r#"lines[1]: looking up sku = "Z", po = 7: `article` gave 0 rows"#);
 }

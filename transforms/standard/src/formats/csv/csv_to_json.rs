@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use message_transform_api::prelude::*;
 
 use super::Separator;
-use super::reader::{Cells, Reader};
+use super::quoting::{Mark, Quoting};
+use super::reader::{Cells, Reader, Row};
 use crate::formats::encoding::{self, Encoding, decode};
 use crate::formats::lines::{skip_lines, split_line};
 use crate::formats::records::{Records, push_json};
@@ -15,6 +16,9 @@ use crate::formats::{VENDOR, fail, quoted};
 #[serde(default)]
 pub(crate) struct CsvToJson {
     separator: Option<Separator>,
+    quote: Option<Mark>,
+    escape: Option<Mark>,
+    trailing_separator: bool,
     columns: Option<Vec<String>>,
     skip_rows: u16,
     split: bool,
@@ -27,6 +31,12 @@ impl MessageTransform for CsvToJson {
     fn describe() -> Description {
         Description::new("Reads CSV as an array of objects of strings, or as a message for each row.")
             .option("separator", "One character. Default: comma, semicolon or tab, whichever the header uses.")
+            .option("quote", "The character around values, or `''` for a file that has no quoting. Default `\"`.")
+            .option(
+                "escape",
+                "A character, such as `\\`, that makes text of a quote, separator or line break after it.",
+            )
+            .option("trailing_separator", "A separator at the end of a row starts no further value.")
             .option("columns", "The names, for a file with no header. To replace a header, add `skip_rows: 1`.")
             .option("skip_rows", "How many lines to pass over first, such as a title.")
             .option("split", "Gives a message for each row. One that cannot be read goes to the `error` port.")
@@ -43,23 +53,33 @@ impl MessageTransform for CsvToJson {
     }
 
     fn init(&mut self, _: &Setup) -> TransformResult {
+        self.separator.map_or(Ok(()), |separator| self.quoting().check(separator))?;
         self.columns.as_deref().map_or(Ok(()), check_names).map_err(|error| error.at("columns"))
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
         Records::read(message, context, self.split, |bytes, records| {
-            self.read(&decode(bytes, self.encoding.as_ref(), "encoding")?, records)
+            let text = decode(bytes, self.encoding.as_ref(), "encoding")?;
+            let misdecoded =
+                self.encoding.as_ref().and_then(|given| Encoding::of(bytes, Some(given)).utf8_warning(bytes));
+            self.read(&text, misdecoded, records)
         })
     }
 }
 
 impl CsvToJson {
-    fn read(&self, text: &str, records: &mut Records) -> TransformResult {
+    fn quoting(&self) -> Quoting {
+        Quoting::new(self.quote, self.escape)
+    }
+
+    /// `misdecoded` is a warning for each row that is not ASCII.
+    fn read(&self, text: &str, misdecoded: Option<Status>, records: &mut Records) -> TransformResult {
         let (mut reader, mut cells, mut json) = (self.open(text)?, Vec::new(), Vec::new());
         let Some(names) = self.names(&mut reader)? else {
             records.warn(Status::new(VENDOR, "EMPTY_FILE", "the file is empty, with not even a header"));
             return Ok(());
         };
+        reader.allow_trailing_separator(self.trailing_separator);
         let keys: Vec<String> = names.iter().map(|name| format!("{}:", Json::from(name.as_str()))).collect();
         let (mut may_be_header, mut may_be_title) = (self.columns.is_some(), self.columns.is_none());
         while let Some(row) = reader.next(&mut cells, names.len())? {
@@ -67,7 +87,7 @@ impl CsvToJson {
                 continue;
             }
             if let Some(reason) = row.fault.map(str::to_owned).or_else(|| self.misfit(&cells, &names, may_be_title)) {
-                records.reject(row.line, row.source, &reason)?;
+                records.reject(row.line, row.source, &(reason + self.advice(&row, &cells, names.len())))?;
                 continue;
             }
             may_be_title = false;
@@ -80,11 +100,18 @@ impl CsvToJson {
             }
             json.push(b'}');
             let status = |code, reason| Status::new(VENDOR, code, format!("line {}: {reason}", row.line));
-            let warning = match shortfall(&cells, &names) {
-                Some(reason) => Some(status("SHORT_ROW", reason)),
-                None => reader.seems_joined(&row, names.len()).then(|| {
-                    status("JOINED_ROWS", "quotes make one row of lines that each look like a row".to_owned())
-                }),
+            let warning = if let Some(reason) = shortfall(&cells, &names) {
+                Some(status("SHORT_ROW", reason))
+            } else if reader.seems_joined(&row, names.len()) {
+                let reason = "quotes make one row of lines that each look like a row; `quote: ''` reads quotes as text";
+                Some(status("JOINED_ROWS", reason.to_owned()))
+            } else if self.quote.is_none() && names.iter().all(|name| is_in_single_quotes(name)) {
+                Some(status(
+                    "SINGLE_QUOTES",
+                    "the single quotes are read as text; set `quote` to remove them".to_owned(),
+                ))
+            } else {
+                misdecoded.as_ref().filter(|_| !row.source.is_ascii()).cloned()
             };
             records.add(row.line, &json, None, warning)?;
         }
@@ -102,8 +129,30 @@ impl CsvToJson {
         if split_line(text).0.contains('\0') {
             return fail(format!("line {line} holds zero bytes; if the file is UTF-16, set `encoding`"));
         }
-        let columns = self.columns.as_ref().map(Vec::len);
-        Ok(Reader::new(text, line, separator.map_or_else(|| Separator::find(text, line, columns), Ok)?))
+        if self.columns.is_none() && is_markup(text) {
+            return fail(
+                "the payload is not CSV: it is XML or HTML, as some exported workbooks are; save the sheet as CSV",
+            );
+        }
+        let (columns, quoting) = (self.columns.as_ref().map(Vec::len), self.quoting());
+        let separator =
+            separator.map_or_else(|| Separator::find(text, line, columns, quoting, self.trailing_separator), Ok)?;
+        quoting.check(separator)?;
+        Ok(Reader::new(text, line, separator, quoting))
+    }
+
+    /// The option that may make a row readable, to be appended to its error.
+    fn advice(&self, row: &Row, cells: &Cells, width: usize) -> &'static str {
+        let has_escapes = || ["\\\"", "\\,", "\\;", "\\\t"].iter().any(|pair| row.source.contains(pair));
+        let has_one_more = cells.len() == width + 1 && cells[width].trim().is_empty();
+        match row.fault {
+            _ if self.escape.is_none() && has_escapes() => "; if a backslash is the escape character, set `escape`",
+            Some(_) if self.quote.is_none() => "; if the file has no quoting, set `quote: ''`",
+            None if has_one_more && !self.trailing_separator => {
+                "; if every row ends in a separator, set `trailing_separator`"
+            }
+            _ => "",
+        }
     }
 
     fn names(&self, reader: &mut Reader) -> TransformResult<Option<Vec<String>>> {
@@ -114,7 +163,9 @@ impl CsvToJson {
         let Some(header) = reader.next(&mut cells, 0)? else { return Ok(None) };
         reader.follow_spacing(header.source);
         let names: Vec<String> = cells.iter().map(|name| name.trim().to_owned()).collect();
-        let checked = header.fault.map_or_else(|| check_names(&names), fail);
+        let checked = header
+            .fault
+            .map_or_else(|| check_names(&names), |fault| fail(fault.to_owned() + self.advice(&header, &cells, 0)));
         let advice = "`skip_rows` passes over a title or header, and `columns` gives names";
         checked.map(|()| Some(names)).or_else(|error| fail(format!("line {}: {error}; {advice}", header.line)))
     }
@@ -145,6 +196,15 @@ impl CsvToJson {
         }
         if self.strict { shortfall(cells, names) } else { None }
     }
+}
+
+fn is_markup(text: &str) -> bool {
+    let start = text.trim_start().chars().take(16).collect::<String>().to_ascii_lowercase();
+    ["<?xml ", "<!doctype html", "<html>", "<html ", "<table>", "<table "].iter().any(|tag| start.starts_with(tag))
+}
+
+fn is_in_single_quotes(name: &str) -> bool {
+    name.is_empty() || name.strip_prefix('\'').is_some_and(|rest| rest.ends_with('\''))
 }
 
 fn is_header(cells: &Cells, names: &[String]) -> bool {

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use message_transform_api::prelude::*;
 
 use super::Separator;
+use super::quoting::Quoting;
 use crate::formats::fail;
 use crate::formats::lines::{count_breaks, is_break, split_line};
 
@@ -16,10 +17,13 @@ pub(super) struct Reader<'a> {
     rest: &'a str,
     line: u64,
     separator: u8,
+    quoting: Quoting,
+    /// Whether a separator at the end of a row starts no further value.
+    has_trailing_separator: bool,
     /// Whether a space belongs to each separator.
     is_spaced: bool,
-    /// How many more bytes may be read in vain after broken quotes, which keeps the work linear.
-    patience: usize,
+    /// How many more bytes may be read again after broken quotes. The limit keeps the work linear.
+    rescan_budget: usize,
 }
 
 pub(super) struct Row<'a> {
@@ -35,8 +39,20 @@ struct BrokenQuote {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(text: &'a str, line: u64, separator: Separator) -> Self {
-        Self { rest: text, line, separator: separator.0, is_spaced: false, patience: text.len().saturating_mul(16) }
+    pub fn new(text: &'a str, line: u64, separator: Separator, quoting: Quoting) -> Self {
+        Self {
+            rest: text,
+            line,
+            separator: separator.0,
+            quoting,
+            has_trailing_separator: false,
+            is_spaced: false,
+            rescan_budget: text.len().saturating_mul(16),
+        }
+    }
+
+    pub fn allow_trailing_separator(&mut self, is_allowed: bool) {
+        self.has_trailing_separator = is_allowed;
     }
 
     /// Under a header like `sku, qty`, the space after a separator is no part of the value.
@@ -52,10 +68,10 @@ impl<'a> Reader<'a> {
             let (after, fault) = match self.split_row(start, cells) {
                 Ok(after) => (after, None),
                 Err(BrokenQuote { reason, bytes_read }) => {
-                    let Some(patience) = self.patience.checked_sub(bytes_read) else {
+                    let Some(budget) = self.rescan_budget.checked_sub(bytes_read) else {
                         return fail(format!("line {line}: {reason}, as in too many rows before it"));
                     };
-                    self.patience = patience;
+                    self.rescan_budget = budget;
                     (self.next_plain_row(split_line(start).1, width), Some(reason))
                 }
             };
@@ -87,7 +103,7 @@ impl<'a> Reader<'a> {
         while !text.is_empty() {
             let (line, after) = split_line(text);
             // An odd quote may be the end of a value that began on an earlier line.
-            let is_whole = line.matches('"').count() % 2 == 0 && self.split_row(line, &mut cells).is_ok();
+            let is_whole = self.quoting.is_balanced(line) && self.split_row(line, &mut cells).is_ok();
             if is_whole && cells.len() == width {
                 break;
             }
@@ -103,14 +119,18 @@ impl<'a> Reader<'a> {
         let mut rest = text;
         cells.clear();
         loop {
-            if let Some(inside) = rest.trim_start_matches(is_padding).strip_prefix('"') {
-                let (value, after) = unquote(inside).ok_or_else(|| broken("a quote is never closed", ""))?;
+            let start = rest.trim_start_matches(is_padding);
+            if let Some(quote) = self.quoting.quote.filter(|quote| start.as_bytes().first() == Some(quote)) {
+                let read = self.quoting.quoted(&start[1..], quote, self.separator);
+                let (value, after) = read.ok_or_else(|| broken("a quote is never closed", ""))?;
                 cells.push(value);
                 rest = after.trim_start_matches(is_padding);
+            } else if self.has_trailing_separator && (start.is_empty() || start.starts_with(is_break)) {
+                rest = start;
             } else {
-                let end = memchr::memchr3(self.separator, b'\r', b'\n', rest.as_bytes()).unwrap_or(rest.len());
-                cells.push(rest[..end].into());
-                rest = &rest[end..];
+                let (value, after) = self.quoting.unquoted(rest, self.separator);
+                cells.push(value);
+                rest = after;
             }
             match rest.bytes().next() {
                 None | Some(b'\r' | b'\n') => return Ok(split_line(rest).1),
@@ -121,15 +141,4 @@ impl<'a> Reader<'a> {
             }
         }
     }
-}
-
-/// The value up to the closing quote, and what follows that.
-fn unquote(inside: &str) -> Option<(Cow<'_, str>, &str)> {
-    let mut end = inside.find('"')?;
-    let first = end;
-    while inside[end + 1..].starts_with('"') {
-        end += 2 + inside[end + 2..].find('"')?;
-    }
-    let value = if end == first { inside[..end].into() } else { inside[..end].replace("\"\"", "\"").into() };
-    Some((value, &inside[end + 1..]))
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use message_transform_api::prelude::*;
 
+use super::quoting::Quoting;
 use super::reader::Reader;
 use crate::formats::fail;
 
@@ -47,8 +48,8 @@ struct Trial {
 }
 
 impl Trial {
-    fn new(separator: Separator, text: &str, line: u64) -> Self {
-        let mut reader = Reader::new(text, line, separator);
+    fn new(separator: Separator, text: &str, line: u64, quoting: Quoting) -> Self {
+        let mut reader = Reader::new(text, line, separator, quoting);
         Self { separator, rows: std::iter::from_fn(|| reader.next_width()).take(TITLE_ROWS).collect() }
     }
 
@@ -64,9 +65,19 @@ impl Trial {
 impl Separator {
     /// The one that splits the first row. Where several do, the one that gives as many values as there
     /// are `columns`, or else as in the second row. `text` starts on `line`.
-    pub fn find(text: &str, line: u64, columns: Option<usize>) -> TransformResult<Self> {
-        let trials: Vec<_> = USUAL.into_iter().chain([PIPE]).map(|sign| Trial::new(sign, text, line)).collect();
-        let fits = |trial: &&Trial| trial.width(0) == columns.unwrap_or(trial.width(1));
+    pub fn find(
+        text: &str,
+        line: u64,
+        columns: Option<usize>,
+        quoting: Quoting,
+        has_trailing: bool,
+    ) -> TransformResult<Self> {
+        let trials: Vec<_> =
+            USUAL.into_iter().chain([PIPE]).map(|sign| Trial::new(sign, text, line, quoting)).collect();
+        let fits = |trial: &&Trial| {
+            let (header, row) = columns.map_or((trial.width(0), trial.width(1)), |count| (count, trial.width(0)));
+            row == header || has_trailing && row == header + 1
+        };
         let mut found: Vec<_> = trials[..USUAL.len()].iter().filter(|trial| trial.width(0) > 1).collect();
         if found.iter().any(fits) {
             found.retain(fits);

@@ -59,6 +59,60 @@ fn what_is_ambiguous_fails_naming_the_line_or_the_option() {
 }
 
 #[test]
+fn other_dialects_are_read_with_the_option_that_their_error_names() {
+    for (config, file, name, mention) in [
+        ("{quote: ''}", "sku\tname\nA\t\"Atlas\" shelf\n", "\"Atlas\" shelf", "`quote: ''`"),
+        ("{quote: ''}", "sku,name\nA,\"\n", "\"", "`quote: ''`"),
+        (r"{escape: '\\'}", "sku,name\nA,\"12\\\" tile\"\n", "12\" tile", "`escape`"),
+        (r"{escape: '\\'}", "sku,name\nA,\"\\\"a\\\",\"\"b\"\" C:\\x\\\\\"", "\"a\",\"b\" C:\\x\\", "`escape`"),
+        (r"{escape: '\\', quote: ''}", "sku,name\r\nA,1\\,5\\\r\nm\\", "1,5\r\nm\\", "`escape`"),
+        ("{trailing_separator: true}", "sku,name\nA,peg,\n", "peg", "`trailing_separator`"),
+        ("{trailing_separator: true}", "sku;name\r\n\"A\";; ", "", "`trailing_separator`"),
+        ("{trailing_separator: true, columns: ['sku', 'name']}", "A;peg;\n", "peg", ""),
+    ] {
+        let run = rule(READ, config).run(file).unwrap();
+        assert_eq!(run.texts(), [format!(r#"[{{"sku":"A","name":{}}}]"#, Json::from(name))], "{file:?}");
+        assert_eq!(statuses(&run), [""; 0]);
+        if !config.contains("columns") {
+            assert_fails(&rule(READ, "{}"), file, mention);
+        }
+    }
+    assert_config_refused(READ, "{quote: 'ab'}", "neither one ASCII sign");
+    assert_config_refused(READ, "{escape: ';', separator: ';'}", "cannot be `quote` or `escape` too");
+}
+
+#[test]
+fn a_trailing_separator_hides_no_surplus_or_missing_value() {
+    let harness = rule(READ, "{trailing_separator: true}");
+    assert_fails(&harness, "sku,net,note\nA,1,50,,\n", "line 2: 4 values");
+    assert_fails(&harness, "sku,net\nA,1,50\n", "line 2: 3 values");
+    assert_eq!(statuses(&harness.run("sku,net\nA,\n").unwrap()), ["line 2: the row ends before column \"net\""]);
+}
+
+#[test]
+fn single_quotes_need_the_option() {
+    let file = "'sku','name'\n'A','O''Neil'\n";
+    assert!(statuses(&rule(READ, "{}").run(file).unwrap())[0].contains("set `quote`"));
+    assert_eq!(text(READ, r#"{quote: "'"}"#, file), r#"[{"sku":"A","name":"O'Neil"}]"#);
+}
+
+#[test]
+fn utf8_that_is_read_as_a_single_byte_encoding_gets_a_warning() {
+    let harness = rule(READ, "{encoding: 'windows-1252', split: true}");
+    let warnings = statuses(&harness.run("city\nBonn\nKöln\n").unwrap());
+    assert!(matches!(&warnings[..], [only] if only.contains(r#""ö" became "Ã¶"; set `encoding`"#)), "{warnings:?}");
+    assert_eq!(statuses(&harness.run(&b"city\nK\xf6ln\n"[..]).unwrap()), [""; 0]);
+    assert_eq!(statuses(&harness.run("\u{feff}city\nKöln\n").unwrap()), [""; 0]);
+}
+
+#[test]
+fn a_workbook_that_is_markup_is_not_read_as_one_column() {
+    for file in ["<?xml version=\"1.0\"?>\n<Workbook/>\n", "\n<HTML>\n<table></table>\n"] {
+        assert_fails(&rule(READ, "{}"), file, "it is XML or HTML");
+    }
+}
+
+#[test]
 fn spaces_are_data_unless_the_header_has_them_too() {
     assert_eq!(text(READ, "{}", "a,b, c\n 1, 2, 3 "), r#"[{"a":" 1","b":" 2","c":" 3 "}]"#);
     assert_eq!(text(READ, "{}", "a, b, c\n1,  2, \" 3\""), r#"[{"a":"1","b":" 2","c":" 3"}]"#);
@@ -158,7 +212,7 @@ fn rows_that_stray_quotes_may_have_joined_are_remarked_on() {
     let warnings = |file| statuses(&rule(READ, "{split: true}").run(file).unwrap());
     assert_eq!(
         warnings("sku,name,net\nA,Bolt,1\nB,\",2\nC,\",3"),
-        ["line 3: quotes make one row of lines that each look like a row"]
+        ["line 3: quotes make one row of lines that each look like a row; `quote: ''` reads quotes as text"]
     );
     assert_eq!(warnings("sku,to,net\nA,\"Mill, 4\nBonn\",1\n"), [""; 0]);
 }
@@ -197,8 +251,20 @@ proptest! {
     }
 
     #[test]
-    fn no_text_is_lost_or_doubled_however_broken_the_rows(rows in "[x,\"\n\r ]{0,60}") {
-        let run = run_with_error_port(READ, "{split: true, separator: ','}", format!("a,b\n{rows}"));
+    fn escaped_values_read_back(value in r#"x[é,"\\ \r\n]{0,8}"#, quote in "\"?") {
+        let escaped = value.replace('\\', r"\\").replace('"', "\\\"").replace(',', r"\,");
+        let escaped = escaped.replace('\r', "\\\r").replace('\n', "\\\n");
+        let read = json(READ, r"{escape: '\\'}", format!("a,b\n{quote}{escaped}{quote},1\n"));
+        prop_assert_eq!(read.to_string(), format!(r#"[{{"a":{},"b":"1"}}]"#, Json::from(value)));
+    }
+
+    #[test]
+    fn no_text_is_lost_or_doubled_however_broken_the_rows(
+        rows in "[xé,\"\\\\\n\r ]{0,60}",
+        dialect in prop::sample::select(&["", "quote: ''", r"escape: '\\'", "trailing_separator: true"][..]),
+    ) {
+        let config = format!("{{split: true, separator: ',', {dialect}}}");
+        let run = run_with_error_port(READ, &config, format!("a,b\n{rows}"));
         let kept = [run.texts(), run.port("error")].concat().concat();
         prop_assert_eq!(kept.matches('x').count(), rows.matches('x').count());
     }

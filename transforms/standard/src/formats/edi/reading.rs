@@ -13,6 +13,7 @@ use super::scanner::Scanner;
 use super::segment::Segment;
 use super::standard::{Role, Standard};
 use super::{acknowledgement, envelopes};
+use crate::formats::binary::refuse_binary;
 use crate::formats::encoding::{self, Encoding, decode};
 use crate::formats::lines::LineEnding;
 use crate::formats::records::new_record;
@@ -58,6 +59,7 @@ impl Options {
         context: &mut MessageTransformContext,
     ) -> TransformResult {
         let whole = message.read_bytes(|bytes| {
+            refuse_binary(bytes)?;
             // Each EDIFACT interchange declares its own encoding, so the scanner has to decode those.
             let is_bytes =
                 standard == Standard::Edifact && self.encoding.is_none() && Encoding::marked(bytes).is_none();
