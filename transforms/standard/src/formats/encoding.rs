@@ -86,12 +86,41 @@ impl Encoding {
         Some(Status::new(VENDOR, "SEEMS_UTF8", reason))
     }
 
+    /// The Windows code page for ASCII or an ISO 8859 part, which has characters for the bytes that those leave out.
+    pub fn superset(&self) -> Self {
+        Self { subset: Subset::Whole, ..self.clone() }
+    }
+
+    /// The character itself, or for one that a single-byte encoding lacks, the character of the byte with its number.
+    pub fn character_or_byte(&self, character: char) -> char {
+        let byte = u8::try_from(character).ok().filter(|_| self.is_single_byte() && !self.holds(character));
+        byte.and_then(|byte| self.try_decode(&[byte])?.chars().next()).unwrap_or(character)
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
 
     pub fn is_utf16(&self) -> bool {
         self.codec == UTF_16LE || self.codec == UTF_16BE
+    }
+
+    pub fn is_utf8(&self) -> bool {
+        self.codec == UTF_8
+    }
+
+    pub fn is_single_byte(&self) -> bool {
+        self.codec.is_single_byte()
+    }
+
+    /// Whether ASCII is one byte a character, and any character decodes without those before it.
+    pub fn is_ascii_compatible(&self) -> bool {
+        self.codec.is_ascii_compatible()
+    }
+
+    /// How many bytes the text takes. Text that the encoding lacks counts as one a character: writing it fails later.
+    pub fn byte_length(&self, text: &str) -> usize {
+        self.try_encode(text).map_or_else(|| text.chars().count(), |bytes| bytes.len())
     }
 
     /// Refuses a byte order mark for an encoding that has none.

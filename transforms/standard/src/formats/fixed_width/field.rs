@@ -4,6 +4,7 @@ use std::num::NonZeroU16;
 
 use message_transform_api::prelude::*;
 
+use super::number::{Digits, Sign};
 use crate::formats::{fail, quoted};
 
 #[derive(Deserialize)]
@@ -15,8 +16,16 @@ pub(super) struct Field {
     pad: Option<char>,
     /// Makes it a number, with this many of its digits after a point that is not written.
     decimals: Option<u8>,
-    /// The type of record that it counts.
-    pub count: Option<String>,
+    sign: Option<Sign>,
+    count: Option<Counted>,
+}
+
+/// The types of record that a field counts.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a type of record, or a list of them")]
+enum Counted {
+    One(String),
+    Several(Vec<String>),
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -31,8 +40,16 @@ impl Field {
         self.width.get().into()
     }
 
+    pub fn counted(&self) -> &[String] {
+        match &self.count {
+            None => &[],
+            Some(Counted::One(name)) => std::slice::from_ref(name),
+            Some(Counted::Several(names)) => names,
+        }
+    }
+
     fn decimals(&self) -> Option<usize> {
-        self.decimals.or(self.count.as_ref().map(|_| 0)).map(usize::from)
+        self.decimals.or((self.count.is_some() || self.sign.is_some()).then_some(0)).map(usize::from)
     }
 
     fn pad(&self) -> char {
@@ -48,44 +65,59 @@ impl Field {
             '0' if !self.is_right_aligned() => fail("zeros on the right would change the value; align it right"),
             '0' | ' ' if self.count.is_some() && self.name.is_none() => fail("a field with `count` needs a name"),
             '0' | ' ' if self.count.is_some() && self.decimals() != Some(0) => fail("a `count` has no decimals"),
+            '0' | ' ' if self.count.is_some() && self.counted().is_empty() => fail("`count` names no type of record"),
             '0' | ' ' => Ok(()),
             _ => fail("`pad` is ' ' or '0'"),
         }
     }
 
-    /// `text` is shorter than the field where the line ends early, as when an editor trims trailing spaces.
-    pub fn read(&self, text: &str) -> TransformResult<Json> {
-        if self.is_right_aligned() && text.chars().count() < self.width() && !text.trim_ascii().is_empty() {
+    /// `is_whole` is false where the line ends early, as when an editor trims trailing spaces.
+    pub fn read(&self, text: &str, is_whole: bool) -> TransformResult<Json> {
+        if self.is_right_aligned() && !is_whole && !text.trim_ascii().is_empty() {
             return fail(format!("the line ends within it, after {}", quoted(text)));
         }
         match self.decimals() {
             None if self.is_right_aligned() => Ok(text.trim_start_matches(' ').into()),
             None => Ok(text.trim_end_matches(' ').into()),
             Some(_) if text.trim_ascii().is_empty() => Ok(Json::Null),
-            // One space may stand for the sign. More may be a shifted line, or places that were left out.
-            Some(_) if self.is_right_aligned() && text.ends_with("  ") => {
+            // One space may stand for a separate sign. More may be a shifted line, or places that were left out.
+            Some(_) if self.is_right_aligned() && text.ends_with(if self.sign.is_some() { " " } else { "  " }) => {
                 fail(format!("{} is not aligned right; the line may be shifted, or else set `align`", quoted(text)))
             }
-            Some(decimals) => read_number(text.trim_ascii(), decimals).map_or_else(
-                || fail(format!("{} is not digits with an optional sign; without `decimals` it is text", quoted(text))),
-                Ok,
-            ),
+            Some(decimals) => {
+                let number = Digits::read(text.trim_ascii(), self.sign).and_then(|digits| digits.to_json(decimals));
+                number.ok_or_else(|| self.not_a_number(text))
+            }
         }
     }
 
-    pub fn write(&self, value: &Json, line: &mut String) -> TransformResult {
+    fn not_a_number(&self, text: &str) -> TransformError {
+        let fits = |sign| Digits::read(text.trim_ascii(), Some(sign)).is_some();
+        let advice = match self.sign {
+            _ if fits(Sign::Overpunch) => "if its last digit carries the sign, set `sign: 'overpunch'`",
+            _ if fits(Sign::LeadingOverpunch) => "if its first digit carries the sign, set `sign: 'leading_overpunch'`",
+            Some(_) => "without `decimals` and `sign` it is text",
+            None => "without `decimals` it is text",
+        };
+        TransformError::failed(format!("{} is not digits with an optional sign; {advice}", quoted(text)))
+    }
+
+    /// `measure` gives the width of a text.
+    pub fn write(&self, value: &Json, measure: impl Fn(&str) -> usize, line: &mut String) -> TransformResult {
         let text = match (value, self.decimals()) {
             (Json::Array(_) | Json::Object(_), _) => return fail(format!("{} does not fit in a field", value.brief())),
             (Json::Null, _) => String::new(),
             (Json::String(text), _) if text.is_empty() => String::new(),
-            (number, Some(decimals)) => without_point(number, decimals)?,
+            (number, Some(decimals)) => {
+                Digits::from_json(number, decimals)?.write(self.sign, if self.pad() == '0' { self.width() } else { 0 })
+            }
             (Json::String(text), None) => text.clone(),
             (other, None) => other.to_string(),
         };
         if let Some(character) = text.chars().find(|character| character.is_control()) {
             return fail(format!("{character:?} would shift the fields after it"));
         }
-        let Some(spare) = self.width().checked_sub(text.chars().count()) else {
+        let Some(spare) = self.width().checked_sub(measure(&text)) else {
             return fail(format!("{} is wider than {}", value.brief(), self.width));
         };
         // A value that is absent stays blank, since zeros would read back as a number.
@@ -98,27 +130,4 @@ impl Field {
         }
         Ok(())
     }
-}
-
-/// The sign may stand before or after the digits.
-fn read_number(text: &str, decimals: usize) -> Option<Json> {
-    let digits = text.strip_prefix(['-', '+']).or_else(|| text.strip_suffix(['-', '+'])).unwrap_or(text).trim_ascii();
-    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        return None;
-    }
-    let digits = "0".repeat(decimals) + digits;
-    let (whole, fraction) = digits.split_at(digits.len() - decimals);
-    let sign = if text.contains('-') { "-" } else { "" };
-    format!("{sign}0{whole}.{fraction}").parse().ok().map(Json::Number)
-}
-
-fn without_point(number: &Json, decimals: usize) -> TransformResult<String> {
-    let exact: Decimal = number.to()?;
-    let padded = exact.round_to(decimals as u32, Rounding::Down)?;
-    if padded != exact {
-        return fail(format!("{exact} has more than {decimals} decimals; `std.Round` can round it first"));
-    }
-    let digits = padded.to_string().replace(['-', '.'], "");
-    let digits = Some(digits.trim_start_matches('0')).filter(|digits| !digits.is_empty()).unwrap_or("0");
-    Ok(format!("{}{digits}", if exact < Decimal::ZERO { "-" } else { "" }))
 }

@@ -3,10 +3,11 @@
 use message_transform_api::did_you_mean;
 use message_transform_api::prelude::*;
 
-use super::layout::{Layout, TYPE_KEY, Tally};
-use crate::formats::encoding;
+use super::layout::{Layout, RecordType, TYPE_KEY};
+use super::sequence::Sequence;
+use crate::formats::encoding::{self, Encoding};
 use crate::formats::records::each_object;
-use crate::formats::{check_size, fail, quoted};
+use crate::formats::{VENDOR, check_size, fail, quoted};
 
 #[derive(Deserialize)]
 pub(crate) struct JsonToFixedWidth(Layout);
@@ -31,19 +32,47 @@ impl MessageTransform for JsonToFixedWidth {
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
-        let (mut text, mut tally, limit) = (String::new(), Tally::new(&self.0), context.max_payload());
+        let (layout, limit) = (&self.0, context.max_payload());
+        let encoding = layout.encoding.clone().unwrap_or_default();
+        let mut writer = Writer {
+            layout,
+            byte_encoding: layout.byte_encoding(encoding.clone())?,
+            sequence: Sequence::new(layout),
+            text: String::new(),
+            written: 0,
+            last_start: 0,
+        };
         each_object(message, &Path::default(), |members| {
-            self.write_record(&members, &mut tally, &mut text)?;
-            check_size(text.len(), limit)
+            writer.add(&members)?;
+            check_size(writer.text.len(), limit)
         })?;
-        tally.finish()?;
-        message.set_bytes(self.0.encoding.clone().unwrap_or_default().encode(text, false)?)
+        let text = writer.finish()?;
+        // Programs that take Shift-JIS, GBK and the like count bytes.
+        let may_mean_bytes = layout.widths.is_none() && encoding.is_ascii_compatible() && !encoding.is_utf8();
+        let characters = text.chars().count();
+        let bytes = encoding.encode(text, false)?;
+        if may_mean_bytes && bytes.len() != characters {
+            let reason = "widths count characters, so records differ in bytes; set `widths` to `bytes` or `characters`";
+            message.add_status(Severity::Warning, Status::new(VENDOR, "WIDTHS", reason))?;
+        }
+        message.set_bytes(bytes)
     }
 }
 
-impl JsonToFixedWidth {
-    fn write_record(&self, members: &[(String, Json)], tally: &mut Tally, text: &mut String) -> TransformResult {
-        let layout = &self.0;
+struct Writer<'a> {
+    layout: &'a Layout,
+    /// Set if widths count its bytes.
+    byte_encoding: Option<Encoding>,
+    sequence: Sequence<'a>,
+    text: String,
+    /// How many records `text` has, and where the last of them starts.
+    written: usize,
+    last_start: usize,
+}
+
+impl Writer<'_> {
+    fn add(&mut self, members: &[(String, Json)]) -> TransformResult {
+        let layout = self.layout;
         let get = |name: &str| members.iter().find(|(key, _)| key == name).map(|(_, value)| value);
         let is_typed = layout.records[0].type_name().is_some();
         let index = match get(TYPE_KEY).and_then(Json::as_text) {
@@ -58,14 +87,37 @@ impl JsonToFixedWidth {
             let hint = did_you_mean(key, names());
             return fail(format!("{} has no field, and `std.Remove` can drop it{hint}", quoted(key)));
         }
-        tally.add(index)?;
-        *text += &record.code;
+        self.sequence.add(index)?;
+        self.written += 1;
+        self.last_start = self.text.len();
+        self.text += &record.code;
+        let measure = |text: &str| match &self.byte_encoding {
+            Some(encoding) => encoding.byte_length(text),
+            None => text.chars().count(),
+        };
         for field in &record.fields {
-            let count = field.count.as_deref().and_then(|counted| tally.count(counted)).map(Json::from);
+            let count = self.sequence.count(field).map(Json::from);
             let value = count.as_ref().or_else(|| get(field.name.as_deref()?)).unwrap_or(&Json::Null);
-            field.write(value, text).map_err(|error| error.at(field.name.as_deref().unwrap_or_default()))?;
+            let written = field.write(value, measure, &mut self.text);
+            written.map_err(|error| error.at(field.name.as_deref().unwrap_or_default()))?;
         }
-        *text += layout.line_ending.as_str();
+        self.text += layout.line_ending.as_str();
         Ok(())
+    }
+
+    /// The records, with the last block filled up.
+    fn finish(mut self) -> TransformResult<String> {
+        self.sequence.finish()?;
+        let layout = self.layout;
+        let Some(filler) = layout.filler else { return Ok(self.text) };
+        let last = &self.text[self.last_start..];
+        if last.contains(filler) && last.chars().all(|character| layout.is_padding(character)) {
+            return fail(format!("the last record, {}, would be read as `filler`", quoted(last.trim_ascii_end())));
+        }
+        let width = layout.records.iter().map(RecordType::width).max().unwrap_or_default();
+        let line = filler.to_string().repeat(width) + layout.line_ending.as_str();
+        let block = layout.block.map_or(1, |block| block.get().into());
+        self.text += &line.repeat(self.written.next_multiple_of(block) - self.written);
+        Ok(self.text)
     }
 }
