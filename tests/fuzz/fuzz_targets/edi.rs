@@ -36,10 +36,28 @@ fn run(harness: &Harness, bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
     }
 }
 
-/// Writing pads ISA.
-fn segments_but_isa(document: &[u8]) -> Vec<Value> {
+/// The tags and elements, but for what writing changes: it pads ISA, and leaves out empty values at an end.
+fn segments_but_isa(document: &[u8]) -> Vec<(Value, Value)> {
     let document: Value = serde_json::from_slice(document).unwrap();
-    document["segments"].as_array().unwrap().iter().filter(|segment| segment["tag"] != "ISA").cloned().collect()
+    let segments = document["segments"].as_array().unwrap().iter().filter(|segment| segment["tag"] != "ISA");
+    segments.map(|segment| (segment["tag"].clone(), trimmed(segment["elements"].as_array().unwrap()).into())).collect()
+}
+
+fn trimmed(items: &[Value]) -> Vec<Value> {
+    let mut items: Vec<Value> = items.iter().map(simplified).collect();
+    while items.pop_if(|last| last == "").is_some() {}
+    items
+}
+
+/// A composite or repeat that is left with one value reads back as that value.
+fn simplified(element: &Value) -> Value {
+    let Some(items) = element.as_array().or(element["repeat"].as_array()) else { return element.clone() };
+    match &trimmed(items)[..] {
+        [] => "".into(),
+        [only] => only.clone(),
+        several if element.is_array() => several.into(),
+        several => serde_json::json!({"repeat": several}),
+    }
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -19,6 +19,11 @@ pub(super) fn answer(standard: Standard, received: &Interchange, strict: bool) -
     answers
 }
 
+/// What stands for a missing control number, where the answer must have one.
+fn or_zero<'a>(number: &'a str, zero: &'a str) -> &'a str {
+    if number.is_empty() { zero } else { number }
+}
+
 fn functional(received: &Interchange, group: &Group, strict: bool) -> Option<Vec<Segment>> {
     let (gs, ge) = group.envelope.as_ref().filter(|(header, _)| header.text(0) != "FA")?;
     let isa = |position: usize| received.header.text(position - 1);
@@ -31,7 +36,7 @@ fn functional(received: &Interchange, group: &Group, strict: bool) -> Option<Vec
         ),
         Segment::new("GS", ["FA", gs.text(2), gs.text(1), "", "", "", gs.text(6), version]),
         Segment::new("ST", ["997"]),
-        Segment::new("AK1", [gs.text(0), gs.text(5)]),
+        Segment::new("AK1", [gs.text(0), or_zero(gs.text(5), "0")]),
     ];
     let (mut accepted, mut is_clean) = (0, group.faults.is_empty());
     for transaction in &group.transactions {
@@ -48,9 +53,11 @@ fn functional(received: &Interchange, group: &Group, strict: bool) -> Option<Vec
             FaultKind::Count => "4",
             FaultKind::BadSegment => "5",
             FaultKind::MissingType => "6",
+            FaultKind::MissingControlNumber => "7",
+            FaultKind::RepeatedControlNumber => "23",
         });
         let st = &transaction.header;
-        segments.push(Segment::new("AK2", [st.text(0), st.text(1)]));
+        segments.push(Segment::new("AK2", [st.text(0), or_zero(st.text(1), "0000")]));
         segments.push(Segment::new("AK5", [verdict].into_iter().chain(codes)));
     }
     let verdict = match accepted {
@@ -61,7 +68,13 @@ fn functional(received: &Interchange, group: &Group, strict: bool) -> Option<Vec
     };
     let claimed = ge.text(0).parse().unwrap_or(group.transactions.len());
     let counts = [claimed, group.transactions.len(), accepted].map(|count| count.to_string());
-    let codes = group.faults.iter().map(|fault| if fault.kind == FaultKind::Count { "5" } else { "4" });
+    let codes = group.faults.iter().map(|fault| match fault.kind {
+        FaultKind::ControlNumber => "4",
+        FaultKind::Count => "5",
+        // Early releases lack this code, and get the general one for a bad control number.
+        FaultKind::RepeatedControlNumber if version >= "005" => "19",
+        _ => "6",
+    });
     segments.push(Segment::new("AK9", [verdict].into_iter().chain(counts.iter().map(String::as_str)).chain(codes)));
     Some(segments)
 }
@@ -94,7 +107,7 @@ fn control(received: &Interchange, strict: bool) -> Option<Vec<Segment>> {
     Some(segments)
 }
 
-/// The elements of `header` that identify it, the action (4 rejected, 7 acknowledged), and any error.
+/// The elements of `header` that identify it, from its control number on, the action (4 rejected, 7 acknowledged), and any error.
 fn report(
     tag: &str,
     header: &Segment,
@@ -106,11 +119,16 @@ fn report(
     let error = match fault.map(|fault| fault.kind) {
         None => vec![],
         Some(FaultKind::MissingTrailer) => vec!["13", trailer],
-        Some(FaultKind::MissingType) => vec!["13", "UNH"],
+        Some(FaultKind::MissingType | FaultKind::MissingControlNumber) => vec!["13", &header.tag],
+        Some(FaultKind::RepeatedControlNumber) => vec!["26", &header.tag],
         Some(FaultKind::BadSegment) => vec!["15"],
         Some(FaultKind::ControlNumber) => vec!["28", trailer],
         Some(FaultKind::Count) => vec!["29", trailer],
     };
     let outcome = [if rejects { "4" } else { "7" }].into_iter().chain(error).map(Element::from);
-    Segment::of(tag, identity.iter().map(|index| header.element(*index)).chain(outcome))
+    let mut report = Segment::of(tag, identity.iter().map(|index| header.element(*index)).chain(outcome));
+    if report.text(0).is_empty() {
+        report.set(0, "0");
+    }
+    report
 }

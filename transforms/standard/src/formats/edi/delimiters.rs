@@ -38,19 +38,32 @@ impl Delimiters {
         self.edifact?.release
     }
 
-    fn reserved(&self) -> [Option<char>; 5] {
+    pub fn reserved(&self) -> impl Iterator<Item = char> {
         [Some(self.element), Some(self.component), self.repeat, Some(self.segment), self.release()]
+            .into_iter()
+            .flatten()
+    }
+
+    pub fn map(self, change: impl Fn(char) -> char) -> Self {
+        Self {
+            element: change(self.element),
+            component: change(self.component),
+            repeat: self.repeat.map(&change),
+            segment: change(self.segment),
+            edifact: self.edifact.map(|marks| EdifactMarks { release: marks.release.map(&change), ..marks }),
+        }
     }
 
     /// Whether a value cannot simply hold this character.
     pub fn reserves(&self, character: char) -> bool {
-        self.reserved().contains(&Some(character))
+        self.reserved().any(|reserved| reserved == character)
     }
 
     pub fn check(&self) -> TransformResult {
-        let all: Vec<char> = self.reserved().into_iter().flatten().collect();
+        let all: Vec<char> = self.reserved().collect();
         for (index, &character) in all.iter().enumerate() {
-            if character.is_alphanumeric() || character == ' ' || is_break(character) && character != self.segment {
+            if character.is_ascii_alphanumeric() || character == ' ' || is_break(character) && character != self.segment
+            {
                 return fail(format!("{character:?} cannot be a delimiter"));
             }
             if all[..index].contains(&character) {

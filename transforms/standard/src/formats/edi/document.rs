@@ -1,19 +1,19 @@
 //! The JSON form of segments, in both directions.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use message_transform_api::did_you_mean;
 use message_transform_api::prelude::*;
 
 use super::delimiters::Delimiters;
+use super::loops::{Loops, Nesting};
 use super::segment::{Element, Segment};
 use super::standard::{Level, Role, Standard};
 use crate::formats::records::push_json;
 use crate::formats::{check_size, fail, quoted};
 
-/// For each tag that opens a loop, the tags within it.
-pub(super) type Loops = BTreeMap<String, Vec<String>>;
+/// A file in which every count is wrong does not need a status for each.
+pub(super) const MAX_WARNINGS: usize = 100;
 
 /// Builds a document, one interchange after another.
 pub(super) struct Document<'a> {
@@ -21,6 +21,7 @@ pub(super) struct Document<'a> {
     delimiters: Delimiters,
     loops: &'a Loops,
     limit: usize,
+    warnings: Vec<Status>,
 }
 
 impl<'a> Document<'a> {
@@ -28,7 +29,7 @@ impl<'a> Document<'a> {
         let mut json = b"{\"delimiters\":".to_vec();
         push_json(&mut json, delimiters);
         json.extend(b",\"segments\":[");
-        Self { json, delimiters, loops, limit }
+        Self { json, delimiters, loops, limit, warnings: Vec::new() }
     }
 
     /// Adds the segments of one interchange. If its delimiters are not the document's, its header carries them.
@@ -38,13 +39,15 @@ impl<'a> Document<'a> {
         segments: impl Iterator<Item = Cow<'s, Segment>>,
     ) -> TransformResult {
         let mut own_delimiters = Some(delimiters).filter(|own| *own != self.delimiters);
-        let mut open: Vec<(&String, &Vec<String>)> = Vec::new();
+        let (mut nesting, mut is_misdecoded) = (Nesting::new(self.loops), false);
         for segment in segments {
-            let Segment { tag, elements, .. } = &*segment;
-            // A loop never nests in itself: its opener starts the next round.
-            let outside = open.iter().position(|(opener, _)| *opener == tag).unwrap_or(open.len());
-            let depth = open[..outside].iter().rposition(|(_, members)| members.contains(tag)).map_or(0, |at| at + 1);
-            open.drain(depth..).for_each(|_| self.json.extend(b"]}"));
+            let Segment { tag, elements, misdecoded, .. } = &*segment;
+            let placement = nesting.place(&segment);
+            let misdecoded = misdecoded.as_deref().filter(|_| !is_misdecoded).cloned();
+            is_misdecoded |= misdecoded.is_some();
+            let room = MAX_WARNINGS - self.warnings.len();
+            self.warnings.extend(misdecoded.into_iter().chain(placement.warning).take(room));
+            self.close_loops(placement.closes);
             self.json.extend((!self.json.ends_with(b"[")).then_some(b','));
             self.json.extend(b"{\"tag\":");
             push_json(&mut self.json, tag);
@@ -54,31 +57,35 @@ impl<'a> Document<'a> {
                 self.json.extend(b",\"delimiters\":");
                 push_json(&mut self.json, own);
             }
-            let opened = self.loops.get_key_value(tag);
-            self.json.extend(if opened.is_some() { &b",\"segments\":["[..] } else { b"}" });
-            open.extend(opened);
+            self.json.extend(if placement.opens { &b",\"segments\":["[..] } else { b"}" });
             check_size(self.json.len(), self.limit).or_else(|error| segment.fail(error))?;
         }
-        open.iter().for_each(|_| self.json.extend(b"]}"));
+        self.close_loops(nesting.depth());
         Ok(())
     }
 
-    pub fn finish(mut self) -> Vec<u8> {
+    fn close_loops(&mut self, count: usize) {
+        (0..count).for_each(|_| self.json.extend(b"]}"));
+    }
+
+    /// The JSON, and the warnings about its segments.
+    pub fn finish(mut self) -> (Vec<u8>, Vec<Status>) {
         self.json.extend(b"]}");
-        self.json
+        (self.json, self.warnings)
     }
 }
 
 /// The segments of a document, with loops undone. The first, and each interchange's header, have their delimiters.
-pub(super) fn segments_of(standard: Standard, document: &Json) -> TransformResult<Vec<Segment>> {
+/// `drops_empty` leaves out the segments that have no data.
+pub(super) fn segments_of(standard: Standard, document: &Json, drops_empty: bool) -> TransformResult<Vec<Segment>> {
     let Some(Json::Array(items)) = document.get("segments") else {
         return fail("the document needs `segments`, an array of {\"tag\": ..., \"elements\": [...]}");
     };
     check_keys(document, &["segments", "delimiters"])?;
     let shared = document.get("delimiters");
-    let mut reader = Reader { standard, shared, decimal: '.', segments: Vec::new() };
+    let mut reader = Reader { standard, shared, drops_empty, decimal: '.', segments: Vec::new() };
     reader.add_all(items)?;
-    if reader.segments.is_empty() { fail("`segments` is empty") } else { Ok(reader.segments) }
+    if reader.segments.is_empty() { fail("`segments` is empty, or none has data") } else { Ok(reader.segments) }
 }
 
 fn check_keys(object: &Json, known: &[&str]) -> TransformResult {
@@ -92,6 +99,7 @@ fn check_keys(object: &Json, known: &[&str]) -> TransformResult {
 struct Reader<'a> {
     standard: Standard,
     shared: Option<&'a Json>,
+    drops_empty: bool,
     decimal: char,
     segments: Vec<Segment>,
 }
@@ -120,11 +128,22 @@ impl Reader<'_> {
             self.decimal = delimiters.edifact.map_or('.', |marks| marks.decimal);
             segment.delimiters = Some(Box::new(delimiters));
         }
-        for (index, element) in without_trailing_nulls(elements).iter().enumerate() {
+        for (index, element) in elements.iter().enumerate() {
             segment.elements.push(self.element(element).map_err(|error| error.at(format_args!("elements[{index}]")))?);
         }
+        let is_empty = self.standard.role(tag) == Role::Data && segment.elements.iter().all(Element::is_empty);
+        let position = self.segments.len();
         self.segments.push(segment);
-        self.add_all(array("segments")?)
+        self.add_all(array("segments")?)?;
+        if is_empty && self.drops_empty {
+            if self.segments.len() == position + 1 {
+                self.segments.pop();
+            } else if self.standard == Standard::X12 {
+                // Without their opener they would join the loop before. EDIFACT allows a bare tag for this case.
+                return fail(format!("{tag} has no data, which X12 forbids, but the segments in its loop have"));
+            }
+        }
+        Ok(())
     }
 
     /// The usual ones, changed by those in ISA's own elements, then the document's, then the header's.
@@ -133,7 +152,7 @@ impl Reader<'_> {
         if tag == "ISA" {
             let sign = |index: usize| elements.get(index)?.to::<char>().ok().filter(|sign| *sign != ' ');
             delimiters.component = sign(15).unwrap_or(delimiters.component);
-            delimiters.repeat = sign(10).or(delimiters.repeat).filter(|sign| !sign.is_alphanumeric());
+            delimiters.repeat = sign(10).or(delimiters.repeat).filter(|sign| !sign.is_ascii_alphanumeric());
         }
         let mut given = self.shared.into_iter().chain(header.get("delimiters")).filter(|given| **given != Json::Null);
         given.try_fold(delimiters, Delimiters::with)
@@ -154,7 +173,7 @@ impl Reader<'_> {
 
     fn occurrence(&self, element: &Json) -> TransformResult<Element> {
         let Json::Array(components) = element else { return self.value(element).map(Element::Simple) };
-        let values = without_trailing_nulls(components).iter().map(|component| self.value(component));
+        let values = components.iter().map(|component| self.value(component));
         values.collect::<TransformResult<_>>().map(Element::Composite)
     }
 
@@ -177,9 +196,4 @@ impl Reader<'_> {
             other => fail(format!("{} is neither text nor a number", other.brief())),
         }
     }
-}
-
-/// A mapping gives null for what is absent, and both standards leave out the separators before nothing.
-fn without_trailing_nulls(values: &[Json]) -> &[Json] {
-    &values[..values.iter().rposition(|value| *value != Json::Null).map_or(0, |last| last + 1)]
 }

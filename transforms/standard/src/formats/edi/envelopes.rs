@@ -59,6 +59,8 @@ impl Envelopes<'_> {
                 return Ok(());
             }
             (_, Some(open)) if open.level == Level::Transaction => open.count += 1,
+            (_, Some(Open { level: Level::Interchange, count: 0, .. }))
+                if standard.header_extensions().contains(&segment.tag.as_str()) => {}
             (Role::Data, Some(_)) => return outside(Level::Transaction),
             // Segments with no envelope at all are a fragment, to be wrapped by someone else.
             _ => {}
@@ -83,8 +85,10 @@ impl Envelopes<'_> {
         let control = match header.text(index) {
             "" => return header.fail("the control number is empty; `control_numbers` takes one from a counter"),
             number if header.tag == "ISA" => Element::Simple(format!("{number:0>9}")),
+            number if header.tag == "ST" && number.chars().count() < 4 => Element::Simple(format!("{number:0>4}")),
             _ => header.element(index),
         };
+        header.set(index, control.clone());
         self.stamp(&mut header);
         // A transaction counts its own header and trailer.
         self.open.push(Open { level, control, count: if level == Level::Transaction { 2 } else { 0 } });
@@ -95,7 +99,7 @@ impl Envelopes<'_> {
     /// A transaction's number need only be unique within its envelope.
     fn next_number(&mut self, level: Level, position: u64) -> TransformResult<String> {
         if level == Level::Transaction {
-            return Ok(if self.standard == Standard::X12 { format!("{position:04}") } else { position.to_string() });
+            return Ok(position.to_string());
         }
         let counter = format!("{} {}", self.standard.parties(&self.interchange), self.standard.envelope(level).header);
         Ok((self.context.next_number(&counter)?.saturating_sub(1) % LAST_CONTROL_NUMBER + 1).to_string())

@@ -4,6 +4,7 @@
 //! since transactions may then be missing altogether.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use message_transform_api::prelude::*;
@@ -20,6 +21,8 @@ const MAX_ENVELOPES: usize = 999_999;
 pub(super) struct Interchange<'a> {
     pub delimiters: Delimiters,
     pub header: Segment,
+    /// ISB and ISE.
+    extensions: Vec<Segment>,
     pub groups: Vec<Group<'a>>,
     pub trailer: Segment,
     pub faults: Vec<Fault>,
@@ -55,7 +58,10 @@ pub(super) enum FaultKind {
     MissingType,
     BadSegment,
     Count,
+    /// The trailer has another than the header.
     ControlNumber,
+    MissingControlNumber,
+    RepeatedControlNumber,
 }
 
 impl Fault {
@@ -64,7 +70,7 @@ impl Fault {
     }
 
     pub fn rejects(&self, strict: bool) -> bool {
-        strict || !matches!(self.kind, FaultKind::Count | FaultKind::ControlNumber)
+        strict || matches!(self.kind, FaultKind::MissingTrailer | FaultKind::MissingType | FaultKind::BadSegment)
     }
 }
 
@@ -87,10 +93,11 @@ impl<'a> Interchange<'a> {
         let standard = scanner.standard;
         let delimiters = header.delimiters.take().map_or(Delimiters::usual(standard), |delimiters| *delimiters);
         let mut parser = Parser { standard, next: scanner.segment()?, scanner, envelopes: 0 };
-        let mut groups = Vec::new();
+        let extensions = parser.extensions()?;
+        let (mut groups, mut numbers) = (Vec::new(), HashSet::new());
         loop {
             groups.push(match parser.role() {
-                Some(Role::Opens(Level::Group)) => parser.group()?,
+                Some(Role::Opens(Level::Group)) => parser.group(&mut numbers)?,
                 Some(Role::Opens(Level::Transaction)) if standard == Standard::Edifact => {
                     Group { transactions: parser.transactions()?, ..Group::default() }
                 }
@@ -105,13 +112,19 @@ impl<'a> Interchange<'a> {
             0 if standard == Standard::Edifact => groups.iter().map(|group| group.transactions.len()).sum(),
             enveloped => enveloped,
         };
-        let faults = parser.check_trailer(Level::Interchange, &header, &trailer, count);
-        Ok(Some(Self { delimiters, header, groups, trailer, faults }))
+        let mut faults = Vec::from_iter(parser.check_number(Level::Interchange, &header, &mut HashSet::new()));
+        faults.extend(parser.check_trailer(Level::Interchange, &header, &trailer, count));
+        Ok(Some(Self { delimiters, header, extensions, groups, trailer, faults }))
+    }
+
+    /// The header, with the segments that extend it.
+    pub fn headers(&self) -> impl Iterator<Item = &Segment> {
+        [&self.header].into_iter().chain(&self.extensions)
     }
 
     pub fn segments(&self) -> impl Iterator<Item = Cow<'_, Segment>> {
         let inner = self.groups.iter().flat_map(Group::segments);
-        [Cow::Borrowed(&self.header)].into_iter().chain(inner).chain([Cow::Borrowed(&self.trailer)])
+        self.headers().map(Cow::Borrowed).chain(inner).chain([Cow::Borrowed(&self.trailer)])
     }
 
     /// The faults of the interchange and of its groups.
@@ -153,7 +166,7 @@ impl<'a> Parser<'_, 'a> {
         let starts = if self.standard == Standard::X12 { &["ISA"][..] } else { &["UNA", "UNB"] };
         let is_start = |start| {
             tag.strip_prefix(start)
-                .is_some_and(|rest| !rest.starts_with(|next: char| next.is_alphanumeric() || next == ' '))
+                .is_some_and(|rest| !rest.starts_with(|next: char| next.is_ascii_alphanumeric() || next == ' '))
         };
         Some(if starts.iter().any(is_start) { Role::Opens(Level::Interchange) } else { self.standard.role(tag) })
     }
@@ -171,18 +184,29 @@ impl<'a> Parser<'_, 'a> {
         Ok(header)
     }
 
-    fn group(&mut self) -> TransformResult<Group<'a>> {
+    /// At most one of each kind, since `split` repeats them with every transaction.
+    fn extensions(&mut self) -> TransformResult<Vec<Segment>> {
+        let (mut extensions, mut allowed) = (Vec::new(), self.standard.header_extensions().to_vec());
+        while let Some(index) = self.next.as_ref().and_then(|next| allowed.iter().position(|tag| *tag == next.tag)) {
+            allowed.remove(index);
+            extensions.push(self.advance()?);
+        }
+        Ok(extensions)
+    }
+
+    fn group(&mut self, numbers: &mut HashSet<String>) -> TransformResult<Group<'a>> {
         let (header, transactions) = (self.take_header()?, self.transactions()?);
         self.expect_trailer(Level::Group, &header)?;
         let trailer = self.advance()?;
-        let faults = self.check_trailer(Level::Group, &header, &trailer, transactions.len());
+        let mut faults = Vec::from_iter(self.check_number(Level::Group, &header, numbers));
+        faults.extend(self.check_trailer(Level::Group, &header, &trailer, transactions.len()));
         Ok(Group { envelope: Some((header, trailer)), transactions, faults })
     }
 
     fn transactions(&mut self) -> TransformResult<Vec<Transaction<'a>>> {
-        let mut transactions = Vec::new();
+        let (mut transactions, mut numbers) = (Vec::new(), HashSet::new());
         while self.role() == Some(Role::Opens(Level::Transaction)) {
-            transactions.push(self.transaction()?);
+            transactions.push(self.transaction(&mut numbers)?);
         }
         Ok(transactions)
     }
@@ -198,7 +222,7 @@ impl<'a> Parser<'_, 'a> {
         Ok(segment)
     }
 
-    fn transaction(&mut self) -> TransformResult<Transaction<'a>> {
+    fn transaction(&mut self, numbers: &mut HashSet<String>) -> TransformResult<Transaction<'a>> {
         let (mut transaction, mut faults) = (self.start_transaction()?, Vec::new());
         if self.standard.type_name(&transaction.header).is_empty() {
             faults.push(Fault::new(FaultKind::MissingType, &transaction.header, "it names no type of transaction"));
@@ -214,6 +238,7 @@ impl<'a> Parser<'_, 'a> {
                 ));
             }
         }
+        faults.extend(self.check_number(Level::Transaction, &transaction.header, numbers));
         if self.role() == Some(Role::Closes(Level::Transaction)) {
             let trailer = self.advance_within(&mut transaction)?;
             faults.extend(self.check_trailer(Level::Transaction, &transaction.header, &trailer, transaction.length));
@@ -237,6 +262,9 @@ impl<'a> Parser<'_, 'a> {
         let outside = |level| format!("there is no {} before it", self.standard.envelope(level).header);
         match (self.role(), &self.next) {
             (Some(Role::Closes(closed)), _) if closed == level => Ok(()),
+            (_, Some(stray)) if self.standard.header_extensions().contains(&stray.tag.as_str()) => {
+                stray.fail("it may only come once, right after ISA")
+            }
             (Some(Role::Data | Role::Closes(Level::Transaction)), Some(stray)) => {
                 stray.fail(outside(Level::Transaction))
             }
@@ -244,6 +272,18 @@ impl<'a> Parser<'_, 'a> {
                 stray.fail(outside(Level::Group))
             }
             _ => header.fail(self.lacks_trailer(level)),
+        }
+    }
+
+    /// An acknowledgement names what it answers by its control number. `earlier` has those in the same envelope.
+    fn check_number(&self, level: Level, header: &Segment, earlier: &mut HashSet<String>) -> Option<Fault> {
+        match header.text(self.standard.envelope(level).control) {
+            "" => Some(Fault::new(FaultKind::MissingControlNumber, header, "it has no control number")),
+            number if earlier.insert(number.to_owned()) => None,
+            number => {
+                let reason = format!("an earlier {} has the control number {} too", header.tag, quoted(number));
+                Some(Fault::new(FaultKind::RepeatedControlNumber, header, reason))
+            }
         }
     }
 

@@ -3,13 +3,12 @@
 use message_transform_api::prelude::*;
 
 use super::delimiters::Delimiters;
+use super::isa;
 use super::segment::{Element, Segment};
 use super::standard::{Level, Role, Standard};
 use crate::formats::encoding::Encoding;
 use crate::formats::lines::{LineEnding, is_break};
 use crate::formats::{fail, quoted};
-
-const ISA_WIDTHS: [usize; 16] = [2, 10, 2, 10, 2, 15, 2, 15, 6, 4, 1, 5, 9, 1, 1, 1];
 
 pub(super) struct Printer<'a> {
     pub standard: Standard,
@@ -18,6 +17,8 @@ pub(super) struct Printer<'a> {
     pub line_ending: LineEnding,
     /// Whether to write UNA even for the usual delimiters.
     pub una: bool,
+    /// Whether it answers a sender, whose own names and delimiters must go back as they came.
+    pub is_reply: bool,
 }
 
 impl Printer<'_> {
@@ -29,12 +30,22 @@ impl Printer<'_> {
             let is_enveloped = self.standard.role(&header.tag) == Role::Opens(Level::Interchange);
             let declared = if is_enveloped { self.standard.encoding(header) } else { Encoding::default() };
             let encoding = self.encoding.unwrap_or(&declared);
-            let mut delimiters = header.delimiters.as_deref().copied().unwrap_or(Delimiters::usual(self.standard));
+            // A delimiter may be any byte, such as 0x85, also one that is no character of the encoding.
+            let superset = encoding.superset();
+            let delimiters = header.delimiters.as_deref().copied().unwrap_or(Delimiters::usual(self.standard));
+            let mut delimiters = delimiters.map(|sign| superset.character_or_byte(sign));
             let mut usual = Delimiters::usual(self.standard);
             if !is_enveloped || !self.standard.has_repeats(header) {
                 (delimiters.repeat, usual.repeat) = (None, None);
             }
             delimiters.check().map_err(|error| error.at("delimiters"))?;
+            if is_enveloped {
+                self.check_single_bytes(&delimiters, encoding)?;
+            }
+            let can_write = |character| {
+                encoding.holds(character)
+                    || (self.is_reply || delimiters.reserves(character)) && superset.holds(character)
+            };
             if let Some(marks) = delimiters.edifact.filter(|_| self.una || delimiters != usual) {
                 let Delimiters { component, element, repeat, .. } = delimiters;
                 text += "UNA";
@@ -43,30 +54,49 @@ impl Printer<'_> {
             }
             for segment in interchange {
                 let start = text.len();
-                self.push_segment(segment, &delimiters, &mut text)?;
-                if let Some(character) = text[start..].chars().find(|character| !encoding.holds(*character)) {
+                self.push_segment(segment, &delimiters, &superset, &mut text)?;
+                if let Some(character) = text[start..].chars().find(|character| !can_write(*character)) {
                     let hint =
                         if self.encoding.is_none() { "; UNB can declare another, such as UNOC or UNOW" } else { "" };
                     return segment.fail(format_args!("the encoding {} has no {character:?}{hint}", encoding.name()));
                 }
             }
             if self.encoding.is_none() {
-                bytes.extend(declared.encode(std::mem::take(&mut text), false)?);
+                bytes.extend(superset.encode(std::mem::take(&mut text), false)?);
             }
         }
-        self.encoding.map_or(Ok(bytes), |encoding| encoding.encode(text, false))
+        self.encoding.map_or(Ok(bytes), |encoding| encoding.superset().encode(text, false))
     }
 
-    fn push_segment(&self, segment: &Segment, delimiters: &Delimiters, text: &mut String) -> TransformResult {
+    /// Receivers take the delimiters from ISA or UNA by their offsets, before they decode anything.
+    fn check_single_bytes(&self, delimiters: &Delimiters, encoding: &Encoding) -> TransformResult {
+        let is_exempt = self.is_reply || self.standard == Standard::Edifact && self.encoding.is_some();
+        match delimiters.reserved().find(|sign| !is_exempt && isa::length(&sign.to_string(), encoding) > 1) {
+            Some(sign) => fail(format!(
+                "delimiters: {sign:?} takes several bytes in {}; change it, or set a single-byte `encoding`",
+                encoding.name()
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn push_segment(
+        &self,
+        segment: &Segment,
+        delimiters: &Delimiters,
+        encoding: &Encoding,
+        text: &mut String,
+    ) -> TransformResult {
         let is_isa = self.standard == Standard::X12 && segment.tag == "ISA";
-        if is_isa && segment.elements.len() > ISA_WIDTHS.len() {
+        let elements = without_trailing(&segment.elements, Element::is_empty);
+        if is_isa && elements.len() > isa::WIDTHS.len() {
             return segment.fail("it has more than 16 elements");
         }
         *text += &segment.tag;
-        for index in 0..if is_isa { ISA_WIDTHS.len() } else { segment.elements.len() } {
+        for index in 0..if is_isa { isa::WIDTHS.len() } else { elements.len() } {
             text.push(delimiters.element);
             let pushed = match is_isa {
-                true => push_isa_element(segment, index, delimiters, text),
+                true => isa::element(segment, index, delimiters, encoding, self.is_reply).map(|value| *text += &value),
                 false => push_element(&segment.elements[index], delimiters, text),
             };
             pushed.or_else(|error| segment.fail(format_args!("{}{:02}: {error}", segment.tag, index + 1)))?;
@@ -84,47 +114,32 @@ impl Printer<'_> {
     }
 }
 
-fn push_isa_element(isa: &Segment, index: usize, delimiters: &Delimiters, text: &mut String) -> TransformResult {
-    let (element, width) = (isa.element(index), ISA_WIDTHS[index]);
-    let Element::Simple(value) = &element else { return fail("ISA has only simple elements") };
-    let value = value.trim_end();
-    let padded = match (index + 1, delimiters.repeat) {
-        (11, Some(repeat)) => repeat.to_string(),
-        (11, None)
-            if !value.starts_with(char::is_alphanumeric) && (value.is_empty() || Standard::X12.has_repeats(isa)) =>
-        {
-            "U".to_owned()
-        }
-        (13, _) => format!("{value:0>width$}"),
-        (16, _) => delimiters.component.to_string(),
-        (1..=8, _) => format!("{value:width$}"),
-        _ => value.to_owned(),
-    };
-    if padded.chars().count() != width {
-        return fail(format!("{} does not fit its {width} characters", quoted(value)));
-    }
-    if padded.contains([delimiters.element, delimiters.segment, '\r', '\n']) {
-        return fail(format!("{} holds a delimiter or a line break", quoted(value)));
-    }
-    *text += &padded;
-    Ok(())
+/// Both standards leave out the separators before nothing.
+fn without_trailing<T>(items: &[T], is_empty: impl Fn(&T) -> bool) -> &[T] {
+    &items[..items.iter().rposition(|item| !is_empty(item)).map_or(0, |last| last + 1)]
 }
 
 fn push_element(element: &Element, delimiters: &Delimiters, text: &mut String) -> TransformResult {
     match element {
         Element::Simple(value) => push_value(value, delimiters, text),
-        Element::Composite(values) => values.iter().enumerate().try_for_each(|(index, value)| {
-            text.extend((index > 0).then_some(delimiters.component));
-            push_value(value, delimiters, text)
-        }),
-        Element::Repeated { repeat } => repeat.iter().enumerate().try_for_each(|(index, element)| {
-            match (index, delimiters.repeat) {
-                (0, _) => {}
-                (_, Some(separator)) => text.push(separator),
-                (_, None) => return fail("a repeat needs `delimiters.repeat`, and X12 from 00402 or EDIFACT syntax 4"),
-            }
-            push_element(element, delimiters, text)
-        }),
+        Element::Composite(values) => {
+            without_trailing(values, String::is_empty).iter().enumerate().try_for_each(|(index, value)| {
+                text.extend((index > 0).then_some(delimiters.component));
+                push_value(value, delimiters, text)
+            })
+        }
+        Element::Repeated { repeat } => {
+            without_trailing(repeat, Element::is_empty).iter().enumerate().try_for_each(|(index, element)| {
+                match (index, delimiters.repeat) {
+                    (0, _) => {}
+                    (_, Some(separator)) => text.push(separator),
+                    (_, None) => {
+                        return fail("a repeat needs `delimiters.repeat`, and X12 from 00402 or EDIFACT syntax 4");
+                    }
+                }
+                push_element(element, delimiters, text)
+            })
+        }
     }
 }
 

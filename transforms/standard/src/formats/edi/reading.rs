@@ -6,8 +6,9 @@ use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
 use message_transform_api::prelude::*;
 
 use super::delimiters::Delimiters;
-use super::document::{Document, Loops};
+use super::document::{Document, MAX_WARNINGS};
 use super::interchange::{Fault, FaultKind, Group, Interchange, Transaction};
+use super::loops::Loops;
 use super::printer::Printer;
 use super::scanner::Scanner;
 use super::segment::Segment;
@@ -20,8 +21,6 @@ use crate::formats::records::new_record;
 use crate::formats::{VENDOR, fail};
 
 const ACK_PORT: &str = "ack";
-/// A file in which every count is wrong does not need a status for each.
-const MAX_WARNINGS: usize = 100;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -43,7 +42,8 @@ impl Options {
             .option("loops", "For each tag that opens a loop, the tags to nest in its `segments`. Loops may nest.")
             .option(
                 "strict",
-                "Fails on a wrong count or control number in a trailer. By default that is a warning status.",
+                "Fails on a wrong count, and on a wrong, missing or repeated control number. \
+                 By default those are warning statuses.",
             )
             .option("encoding", encoding::READ_OPTION)
     }
@@ -64,7 +64,9 @@ impl Options {
             let is_bytes =
                 standard == Standard::Edifact && self.encoding.is_none() && Encoding::marked(bytes).is_none();
             let text = if is_bytes { decode_latin1(bytes) } else { decode(bytes, self.encoding.as_ref(), "encoding")? };
-            Reading { options: self, standard, text, is_bytes, limit: context.max_payload() }.run(context)
+            let misdecoded =
+                self.encoding.as_ref().and_then(|given| Encoding::of(bytes, Some(given)).utf8_warning(bytes));
+            Reading { options: self, standard, text, is_bytes, misdecoded, limit: context.max_payload() }.run(context)
         })?;
         let Some(Whole { json, warnings }) = whole else { return message.discard() };
         message.set_bytes(json)?;
@@ -83,6 +85,8 @@ struct Reading<'a> {
     standard: Standard,
     text: Cow<'a, str>,
     is_bytes: bool,
+    /// A warning about the option `encoding`, for each result that is not ASCII.
+    misdecoded: Option<Status>,
     limit: usize,
 }
 
@@ -123,7 +127,16 @@ impl Reading<'_> {
             self.acknowledge(type_name, segments, context)
                 .map_err(|error| error.at(format_args!("in the {type_name}")))?;
         }
-        Ok(document.map(|document| Whole { json: document.finish(), warnings }))
+        Ok(document.map(|document| {
+            let (json, of_segments) = self.finish(document);
+            Whole { json, warnings: [warnings, of_segments].concat() }
+        }))
+    }
+
+    fn finish(&self, document: Document) -> (Vec<u8>, Vec<Status>) {
+        let (json, mut warnings) = document.finish();
+        warnings.extend(self.misdecoded.as_ref().filter(|_| !json.is_ascii()).cloned());
+        (json, warnings)
     }
 
     fn printer(&self) -> Printer<'_> {
@@ -132,6 +145,7 @@ impl Reading<'_> {
             encoding: self.options.encoding.as_ref(),
             line_ending: LineEnding::None,
             una: false,
+            is_reply: true,
         }
     }
 
@@ -157,10 +171,10 @@ impl Reading<'_> {
         context: &mut MessageTransformContext,
     ) -> TransformResult {
         let (first, rejection) = (&transaction.header, transaction.rejection(self.options.strict));
-        let headers = [&interchange.header].into_iter().chain(group.header());
+        let headers = interchange.headers().chain(group.header());
         let trailers = group.trailer().into_iter().chain([&interchange.trailer]);
-        let payload = if rejection.is_some() {
-            self.as_received(headers, transaction, trailers, &interchange.delimiters)?
+        let (payload, warnings) = if rejection.is_some() {
+            (self.as_received(headers, transaction, trailers, &interchange.delimiters)?, Vec::new())
         } else {
             let count = if self.standard.role(&first.tag) == Role::Receipt { "0" } else { "1" };
             let trailers = trailers.cloned().map(|mut trailer| {
@@ -172,7 +186,7 @@ impl Reading<'_> {
                 interchange.delimiters,
                 headers.map(Cow::Borrowed).chain(transaction.segments()).chain(trailers),
             )?;
-            document.finish()
+            self.finish(document)
         };
         let mut message = new_record(context, first.line, &payload)?;
         message.set_type_name(self.standard.type_name(first))?;
@@ -181,9 +195,8 @@ impl Reading<'_> {
             let reason = fault.reason.strip_prefix(&format!("line {}, ", first.line)).unwrap_or(&fault.reason);
             return context.reject(message, reason);
         }
-        for fault in transaction.faults.iter().chain(&group.faults).chain(&interchange.faults) {
-            message.add_status(Severity::Warning, warning(fault))?;
-        }
+        let faults = transaction.faults.iter().chain(&group.faults).chain(&interchange.faults);
+        faults.map(warning).chain(warnings).try_for_each(|status| message.add_status(Severity::Warning, status))?;
         context.emit(message)
     }
 
@@ -209,7 +222,7 @@ impl Reading<'_> {
             None if self.is_bytes => Ok(encode_latin1_lossy(&text).into_owned()),
             // Without its byte order mark, EDIFACT would be read as UNB declares.
             None => Encoding::default().encode(text, self.standard == Standard::Edifact),
-            Some(encoding) => encoding.encode(text, false),
+            Some(encoding) => encoding.superset().encode(text, false),
         }
     }
 }

@@ -110,9 +110,9 @@ impl<'a> Scanner<'a> {
             header.elements.push(value.replace(is_break, "").trim_end().into());
             self.rest = after;
         }
-        let component = self.take_unwrapped().filter(|sign| !sign.is_alphanumeric()).ok_or_else(incomplete)?;
+        let component = self.take_unwrapped().filter(|sign| !sign.is_ascii_alphanumeric()).ok_or_else(incomplete)?;
         header.elements.push(Element::Simple(component.into()));
-        let is_separator = |sign: &char| !sign.is_alphanumeric() && self.standard.has_repeats(header);
+        let is_separator = |sign: &char| !sign.is_ascii_alphanumeric() && self.standard.has_repeats(header);
         let repeat = header.text(10).parse().ok().filter(is_separator);
         let segment = self.take_terminator().ok_or_else(incomplete)?;
         self.delimiters = Delimiters { element, component, repeat, segment, edifact: None };
@@ -125,7 +125,7 @@ impl<'a> Scanner<'a> {
         let after_breaks = self.rest.trim_ascii_start();
         if !self.rest.starts_with(is_break) {
             self.take()
-        } else if after_breaks.starts_with(|next: char| !next.is_alphanumeric()) {
+        } else if after_breaks.starts_with(|next: char| !next.is_ascii_alphanumeric()) {
             self.rest = after_breaks;
             self.take()
         } else {
@@ -244,6 +244,10 @@ impl<'a> Scanner<'a> {
         let Some(encoding) = self.encoding.as_ref().filter(|_| !self.text[segment.span.clone()].is_ascii()) else {
             return Ok(segment);
         };
+        // The values, since a wrapped line may break within a character.
+        let values = segment.values().collect::<Vec<_>>().join(" ");
+        let misdecoded = encoding.utf8_warning(&encode_latin1_lossy(&values));
+        segment.misdecoded = misdecoded.map(|status| Box::new(segment.warning(&status.code, &status.text)));
         if segment.elements.iter_mut().all(|element| decode_element(element, encoding)) {
             return Ok(segment);
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use message_transform_api::prelude::*;
 
 use super::delimiters::Delimiters;
+use crate::formats::VENDOR;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
@@ -15,6 +16,25 @@ pub(super) enum Element {
     Repeated {
         repeat: Vec<Element>,
     },
+}
+
+impl Element {
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Element::Simple(text) => text.is_empty(),
+            Element::Composite(parts) => parts.iter().all(String::is_empty),
+            Element::Repeated { repeat } => repeat.iter().all(Element::is_empty),
+        }
+    }
+
+    /// Its values, through all components and repeats.
+    pub fn values(&self) -> Vec<&str> {
+        match self {
+            Element::Simple(text) => vec![text],
+            Element::Composite(parts) => parts.iter().map(String::as_str).collect(),
+            Element::Repeated { repeat } => repeat.iter().flat_map(Element::values).collect(),
+        }
+    }
 }
 
 impl From<&str> for Element {
@@ -35,6 +55,8 @@ pub(super) struct Segment {
     pub line: u64,
     /// Its bytes in the text that it was read from. Those of UNB include UNA.
     pub span: Range<usize>,
+    /// Set if it seems to be in another encoding than it was read in.
+    pub misdecoded: Option<Box<Status>>,
 }
 
 impl Segment {
@@ -63,6 +85,10 @@ impl Segment {
         self.component(index, 0)
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.elements.iter().flat_map(Element::values)
+    }
+
     pub fn set(&mut self, index: usize, element: impl Into<Element>) {
         if self.elements.len() <= index {
             self.elements.resize(index + 1, "".into());
@@ -77,6 +103,10 @@ impl Segment {
             (0, number) => format!("segment {number} ({:.20})", self.tag),
             (line, number) => format!("line {line}, segment {number} ({:.20})", self.tag.escape_debug().to_string()),
         }
+    }
+
+    pub fn warning(&self, code: &str, reason: impl std::fmt::Display) -> Status {
+        Status::new(VENDOR, code, format!("{}: {reason}", self.place()))
     }
 
     pub fn fail<T>(&self, reason: impl std::fmt::Display) -> TransformResult<T> {

@@ -61,6 +61,11 @@ impl Standard {
         [Level::Interchange, Level::Group, Level::Transaction].into_iter().find_map(at).unwrap_or(other)
     }
 
+    /// The segments that may follow an interchange's header: X12's requests for a grade and a time of delivery.
+    pub fn header_extensions(self) -> &'static [&'static str] {
+        if self == Standard::X12 { &["ISB", "ISE"] } else { &[] }
+    }
+
     /// What is wrong with a tag, if anything.
     pub fn check_tag(self, tag: &str) -> Result<(), &'static str> {
         let shortest = if self == Standard::X12 { 2 } else { 3 };

@@ -5,6 +5,7 @@ use message_transform_api::prelude::*;
 use super::document::segments_of;
 use super::envelopes;
 use super::printer::Printer;
+use super::segment::Segment;
 use super::standard::Standard;
 use crate::formats::encoding::Encoding;
 use crate::formats::lines::LineEnding;
@@ -28,7 +29,7 @@ impl Options {
             .option(
                 "recount",
                 "Sets each trailer's count and control number, adds missing trailers, and fills in empty \
-                 envelope dates in UTC. Default true.",
+                 envelope dates in UTC. Leaves out segments with no data. Default true.",
             )
             .option(
                 "control_numbers",
@@ -54,13 +55,27 @@ impl Options {
         message: &mut Message,
         context: &mut MessageTransformContext,
     ) -> TransformResult {
-        let mut segments = segments_of(standard, &message.to_json()?)?;
+        // Without `recount`, leaving a segment out would make the given count wrong.
+        let mut segments = segments_of(standard, &message.to_json()?, self.recount)?;
         if self.recount {
             segments = envelopes::complete(standard, segments, self.control_numbers, context)?;
         }
         let line_ending = self.line_ending.unwrap_or(LineEnding::None);
-        message.set_bytes(
-            Printer { standard, encoding: self.encoding.as_ref(), line_ending, una: self.una }.print(&segments)?,
-        )
+        let printer =
+            Printer { standard, encoding: self.encoding.as_ref(), line_ending, una: self.una, is_reply: false };
+        message.set_bytes(printer.print(&segments)?)?;
+        level_a_warning(&segments).map_or(Ok(()), |status| message.add_status(Severity::Warning, status))
     }
+}
+
+/// For the first character that an interchange's UNOA does not allow. Many receivers take it, so it is written.
+fn level_a_warning(segments: &[Segment]) -> Option<Status> {
+    let is_outside = |character: &char| character.is_ascii_lowercase() || "#$@[\\]^`{|}~".contains(*character);
+    let interchanges = segments.chunk_by(|_, next| next.delimiters.is_none());
+    let mut in_level_a = interchanges.filter(|all| all[0].tag == "UNB" && all[0].text(0) == "UNOA").flatten();
+    in_level_a.find_map(|segment| {
+        let character = segment.values().flat_map(str::chars).find(is_outside)?;
+        let reason = format!("UNOA has no {character:?}; change the value, or declare UNOC in UNB");
+        Some(segment.warning("CHARACTER_SET", reason))
+    })
 }

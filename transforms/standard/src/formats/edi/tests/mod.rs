@@ -5,6 +5,8 @@ mod writing;
 
 use message_transform_api::Json;
 
+use crate::formats::testing::{rule, statuses};
+
 const ISA: &str =
     "ISA*00*          *00*          *ZZ*SHOP           *01*MILL           *250115*0900*U*00401*000000007*0*T*>~";
 const GS: &str = "GS*PO*BUYING*SALES*20250115*0900*31*X*004010~";
@@ -17,6 +19,14 @@ fn x12(transactions: &[&str]) -> String {
 
 fn edifact(syntax: &str, messages: &[&str]) -> String {
     format!("UNB+{syntax}+SHOP:14+MILL:ZZZ+250115:0900+7'{}UNZ+{}+7'", messages.concat(), messages.len())
+}
+
+fn latin1(text: &str) -> Vec<u8> {
+    encoding_rs::mem::encode_latin1_lossy(text).into_owned()
+}
+
+fn warnings(class: &str, config: &str, input: impl AsRef<[u8]>) -> Vec<String> {
+    statuses(&rule(class, config).run(input.as_ref()).unwrap())
 }
 
 fn wrapped(text: &[u8], width: usize, ending: &str) -> Vec<u8> {

@@ -18,6 +18,8 @@ fn x12_as_it_arrives_reads_alike() {
         clean.replace('~', "~~"),
         clean.replace('*', "\u{1d}").replace('~', "\u{1c}"),
         clean.replace('*', "\t").replace('~', "…"),
+        clean.replace('*', "þ").replace('~', "Ö\r\n"),
+        clean.replace('~', "\u{85}"),
         clean.replace("          ", ""),
         clean.trim_end_matches('~').to_owned(),
         clean.clone() + "   \0\0\0",
@@ -142,7 +144,62 @@ fn split_gives_each_transaction_its_envelopes_and_rejects_a_broken_one_as_it_cam
 }
 
 #[test]
-fn loops_nest_and_end_at_the_first_stranger() {
+fn utf8_that_is_sent_as_a_single_byte_encoding_gets_a_warning() {
+    let named = |number: u8, name| format!("UNH+{number}+ORDERS'NAD+BY+++{name}'FTX+{name}'UNT+4+{number}'");
+    let file = edifact("UNOC:3", &[&named(1, "Bonn"), &named(2, "Mühle")]);
+    let wanted = r#"segment 7 (NAD): the text is read as ISO-8859-1, but seems to be UTF-8, so "ü" became "Ã¼""#;
+    for config in ["{}", "{split: true, strict: true}"] {
+        for width in [1, 80] {
+            let found = warnings(EDIFACT, config, wrapped(file.as_bytes(), width, "\n"));
+            assert!(matches!(&found[..], [only] if only.contains(wanted) && only.contains("`encoding`")), "{found:?}");
+        }
+        assert_eq!(warnings(EDIFACT, config, latin1(&file)), [""; 0]);
+        assert_eq!(warnings(EDIFACT, config, file.replace("UNOC", "UNOW")), [""; 0]);
+    }
+    assert_eq!(warnings(EDIFACT, "{encoding: 'utf-8'}", &file), [""; 0]);
+    assert_eq!(warnings(EDIFACT, "{encoding: 'latin1', split: true}", &file).len(), 1);
+    assert_eq!(warnings(X12, "{encoding: 'latin1'}", x12(&[ORDER]).replace("SISAL", "Mühle")).len(), 1);
+}
+
+#[test]
+fn isb_and_ise_stay_with_isa() {
+    let extended = |transactions: &[&str]| x12(transactions).replace(GS, &format!("ISB*1~ISE*250116*0800~{GS}"));
+    let (file, broken) = (extended(&[ORDER]), "ST*850*0002~PO1*1~");
+    assert_eq!(text("JsonToX12", "{}", text(X12, "{strict: true}", &file)), file);
+    let run = run_with_error_port(X12, "{split: true}", extended(&[ORDER, broken]));
+    assert_eq!(run.texts(), [text(X12, "{}", &file)]);
+    assert_eq!(run.port("error"), [extended(&[broken])]);
+    assert_fails(&rule(X12, "{}"), file.replace("ISE", "ISB"), "segment 3 (ISB): it may only come once");
+}
+
+fn with_tags(tags: &str) -> String {
+    let count = tags.split(' ').count() + 2;
+    x12(&[&format!("ST*850*0001~{}*1~SE*{count}*0001~", tags.replace(' ', "*1~"))])
+}
+
+#[test]
+fn a_segment_that_falls_out_of_its_loop_gets_a_warning() {
+    for options in ["", "split: true, strict: true"] {
+        let config = format!("{{loops: {{PO1: ['PID', 'AMT', 'SLN'], SLN: ['MSG'], N1: ['N3']}}, {options}}}");
+        for (tags, mention) in [
+            ("PO1 CTP PID AMT PO1 PID", "segment 6 (PID): it is outside the loop PO1, which CTP ended; in `loops`"),
+            ("PO1 CTP PO4 SLN", "(SLN): it is outside the loop PO1, which CTP ended"),
+            ("PO1 N1 N3 PID", "(PID): it is outside the loop PO1, which N1 ended"),
+            ("PO1 SLN PID MSG", "(MSG): it is outside the loop SLN, which PID ended"),
+        ] {
+            let found = warnings(X12, &config, with_tags(tags));
+            assert!(matches!(&found[..], [only] if only.contains(mention)), "{tags}: {found:?}");
+        }
+        for tags in ["PID N1 N3 PO1 PID CTT AMT", "PO1 PID CTP PO1 PID", "PO1 SLN MSG PID PO1 SLN MSG"] {
+            assert_eq!(warnings(X12, &config, with_tags(tags).repeat(2)), [""; 0], "{tags}");
+        }
+    }
+    let invoice = edifact("UNOA:3", &["UNH+1+INVOIC'LIN+1'MOA+203:5'UNS+S'MOA+79:5'UNT+6+1'"]);
+    assert_eq!(warnings(EDIFACT, "{loops: {LIN: ['MOA']}}", invoice), [""; 0]);
+}
+
+#[test]
+fn loops_nest_and_end_at_the_first_unlisted_tag() {
     fn outline(parent: &Json) -> String {
         let one = |segment: &Json| {
             let tag = segment.get("tag").and_then(Json::as_text).unwrap();
@@ -150,7 +207,7 @@ fn loops_nest_and_end_at_the_first_stranger() {
         };
         segments(parent).iter().map(one).collect::<Vec<_>>().join(" ")
     }
-    let file = x12(&["ST*850*1~N1~N3~PO1~PID~N1~N3~PID~PO1~CTT~PID~SE*12*1~"]);
+    let file = with_tags("N1 N3 PO1 PID N1 N3 PID PO1 CTT PID");
     let read = json(X12, "{loops: {PO1: ['PID', 'N1'], N1: ['N3']}}", &file);
     assert_eq!(outline(&read), "ISA GS ST N1(N3) PO1(PID N1(N3) PID) PO1() CTT PID SE GE IEA");
     assert_eq!(text("JsonToX12", "{}", read.to_string()), file);

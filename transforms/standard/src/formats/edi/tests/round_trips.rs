@@ -4,12 +4,19 @@ use serde_json::{Value, json};
 use super::*;
 use crate::formats::testing::{self, bytes, seeded};
 
-/// Segments whose values match `value`. A composite or repeat of one would read back as plain, so there is none.
+/// Segments whose values match `value`, and that end in data, as the writer leaves them.
+/// A composite or repeat of one would read back as plain, so there is none.
 fn bodies(value: &'static str) -> impl Strategy<Value = Vec<Value>> {
-    let occurrence =
-        || prop_oneof![value.prop_map(Value::from), prop::collection::vec(value, 2..4).prop_map(Value::from)];
-    let repeat = prop::collection::vec(occurrence(), 2..4).prop_map(|repeat| json!({"repeat": repeat}));
-    let elements = prop::collection::vec(prop_oneof![4 => occurrence(), 1 => repeat], 0..5);
+    fn ends_in_data(values: &[Value]) -> bool {
+        values.last().is_some_and(|last| last != "")
+    }
+    fn list(item: impl Strategy<Value = Value>, shortest: usize) -> impl Strategy<Value = Value> {
+        let items = prop::collection::vec(item, shortest..5);
+        items.prop_filter("ends in nothing", |items| ends_in_data(items)).prop_map(Value::from)
+    }
+    let occurrence = || prop_oneof![value.prop_map(Value::from), list(value.prop_map(Value::from), 2)];
+    let repeat = list(occurrence(), 2).prop_map(|repeat| json!({"repeat": repeat}));
+    let elements = list(prop_oneof![4 => occurrence(), 1 => repeat], 1);
     prop::collection::vec(
         ("LIN|FTX|PO1", elements).prop_map(|(tag, elements)| json!({"tag": tag, "elements": elements})),
         0..5,
