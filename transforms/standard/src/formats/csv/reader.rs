@@ -77,11 +77,19 @@ impl<'a> Reader<'a> {
             };
             let source = &start[..start.len() - after.len()];
             (self.rest, self.line) = (after, line + count_breaks(source));
+            // A program that quotes every value also quotes the nothing after its last separator.
+            if self.has_trailing_separator && cells.len() == width + 1 && self.ends_in_quote(source) {
+                cells.pop_if(|last| last.is_empty());
+            }
             if fault.is_some() || cells.iter().any(|cell| !cell.trim().is_empty()) {
                 return Ok(Some(Row { line, source: source.trim_end_matches(is_break), fault }));
             }
         }
         Ok(None)
+    }
+
+    fn ends_in_quote(&self, row: &str) -> bool {
+        self.quoting.quote.is_some_and(|quote| row.trim_end().ends_with(char::from(quote)))
     }
 
     /// The line of the next row and how many values it has, if it can be read.

@@ -68,6 +68,7 @@ fn other_dialects_are_read_with_the_option_that_their_error_names() {
         (r"{escape: '\\', quote: ''}", "sku,name\r\nA,1\\,5\\\r\nm\\", "1,5\r\nm\\", "`escape`"),
         ("{trailing_separator: true}", "sku,name\nA,peg,\n", "peg", "`trailing_separator`"),
         ("{trailing_separator: true}", "sku;name\r\n\"A\";; ", "", "`trailing_separator`"),
+        ("{trailing_separator: true}", "sku,name\n\"A\",\"peg\",\"\"\n", "peg", "`trailing_separator`"),
         ("{trailing_separator: true, columns: ['sku', 'name']}", "A;peg;\n", "peg", ""),
     ] {
         let run = rule(READ, config).run(file).unwrap();
@@ -86,6 +87,7 @@ fn a_trailing_separator_hides_no_surplus_or_missing_value() {
     let harness = rule(READ, "{trailing_separator: true}");
     assert_fails(&harness, "sku,net,note\nA,1,50,,\n", "line 2: 4 values");
     assert_fails(&harness, "sku,net\nA,1,50\n", "line 2: 3 values");
+    assert_eq!(statuses(&harness.run("sku,net,\nA,1,\n").unwrap()), [""; 0]);
     assert_eq!(statuses(&harness.run("sku,net\nA,\n").unwrap()), ["line 2: the row ends before column \"net\""]);
 }
 

@@ -75,7 +75,11 @@ impl Reader<'_> {
                 None => self.reject(line, source, self.unknown_code(source), records)?,
             }
         }
-        self.sequence.finish()
+        self.sequence.finish()?;
+        if text.trim_ascii().is_empty() {
+            records.warn(Status::new(VENDOR, "EMPTY_FILE", "the file is empty"));
+        }
+        Ok(())
     }
 
     fn read_record(&mut self, index: usize, line: u64, source: &str, records: &mut Records) -> TransformResult {
@@ -116,9 +120,11 @@ impl Reader<'_> {
         if !rest.trim_ascii().is_empty() {
             let (surplus, width) = (self.quoted(rest), record.width());
             let unit = if self.byte_encoding.is_some() { "bytes" } else { "characters" };
-            return fail(format!(
-                "{surplus} is beyond the {width} {unit} of the record; a field with no name skips text"
-            ));
+            let advice = match rest.chars().count() >= width {
+                true => "if nothing stands between records, set `line_ending: 'none'`",
+                false => "a field with no name skips text",
+            };
+            return fail(format!("{surplus} is beyond the {width} {unit} of the record; {advice}"));
         }
         Ok(Json::Object(members))
     }

@@ -75,6 +75,8 @@ fn a_shifted_number_or_a_cut_record_is_not_read() {
     let unbroken = "{line_ending: 'none', fields: [{name: 'sku', width: 3}]}";
     assert_eq!(text(READ, unbroken, "123A  \n"), r#"[{"sku":"123"},{"sku":"A"}]"#);
     assert_fails(&rule(READ, unbroken), "12345", "line 2: \"45\" is not a whole record");
+    assert_fails(&rule(READ, &unbroken.replace("none", "lf")), "123456", "set `line_ending: 'none'`");
+    assert_eq!(statuses(&rule(READ, unbroken).run("").unwrap()), ["the file is empty"]);
 }
 
 /// A bank file: batches of entries with notes, and lines of nines to fill the last block.
