@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{Engine, Error, NewMessage, Result};
 
-/// What of a [`ChunkedMessage`] is on disk.
+/// How much of a [`ChunkedMessage`] is on disk.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Publication {
@@ -72,7 +72,8 @@ impl Engine {
     /// # }
     /// ```
     pub fn chunked(&self, pattern: NewMessage) -> ChunkedBuilder {
-        let ([start, separator, end], listener) = (Default::default(), Box::new(|_: ChunkEvent| ()));
+        let [start, separator, end] = Default::default();
+        let listener = Box::new(|_: ChunkEvent| ());
         ChunkedBuilder { engine: self.clone(), pattern, accumulates: true, start, separator, end, listener }
     }
 }

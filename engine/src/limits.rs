@@ -1,4 +1,4 @@
-//! How much input may ask of the engine.
+//! Limits on the size and nesting of payloads.
 
 use serde::{Deserialize, Serialize};
 

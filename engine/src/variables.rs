@@ -145,7 +145,8 @@ mod tests {
 
     #[test]
     fn a_reference_with_no_value_is_an_error_or_stays() {
-        let (mut secrets, here) = (Secrets::default(), Path::new(""));
+        let mut secrets = Secrets::default();
+        let here = Path::new("");
         let unset = ExpandError::Unset("MSGT_NEVER_SET".to_owned());
         assert_eq!(secrets.expand("${MSGT_NEVER_SET}", here), Err(unset.clone()));
         for text in ["${KEY", "${}", "${a b}", "${a=b}", "${\0}"] {

@@ -65,7 +65,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        // If this fails the stream has ended, and the host has closed it.
+        // This fails only if the stream has ended, and the host has then closed the connection.
         let _ = host::control(self.handle, abi::CONTROL_CLOSE);
     }
 }

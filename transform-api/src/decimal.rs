@@ -155,7 +155,7 @@ impl FromStr for Decimal {
 
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Passing `f` on would let `{:.2}` cut digits off.
+        // The formatter's options are ignored, since `{:.2}` would cut digits off.
         write!(f, "{}", self.0)
     }
 }

@@ -92,7 +92,7 @@ impl<E: std::error::Error + 'static> From<E> for TransformError {
     fn from(error: E) -> Self {
         let causes = || std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let for_good = causes().any(|cause| cause.is::<MessageTransformFailed>());
-        // Only text crosses the boundary. Some errors quote their source, and others leave it out.
+        // Only text crosses the ABI. Causes are appended, except those that the error's own text already includes.
         let join = |all: String, cause: String| if all.contains(&cause) { all } else { format!("{all}: {cause}") };
         let reason = causes().map(|cause| cause.to_string()).reduce(join).unwrap_or_default();
         Self::new(if for_good { abi::FAILED } else { abi::RETRY }, reason)

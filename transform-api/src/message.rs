@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use crate::{Json, Key, Severity, Status, TransformResult, Vendor, abi, host};
 
-/// A message in a stream. The engine holds the content; this is the way to it.
+/// A message in a stream. The engine holds the content, and this is a handle to it.
 ///
 /// The one passed to `transform` goes on to the next rule by itself. Any other goes nowhere until it
 /// is emitted, and is discarded when dropped. A message cannot leave its thread:
@@ -17,14 +17,14 @@ use crate::{Json, Key, Severity, Status, TransformResult, Vendor, abi, host};
 #[derive(Debug)]
 pub struct Message {
     pub(crate) handle: u64,
-    /// It is new and has been given no payload, so `set` may start an object. One that came empty is not JSON.
+    /// It is new and has been given no payload, so `set` may start an object. A payload that arrived empty is not JSON.
     pub(crate) is_blank: bool,
     not_send: PhantomData<*const ()>,
 }
 
 impl Drop for Message {
     fn drop(&mut self) {
-        // The only failure is a handle that is already gone.
+        // This fails only if the handle has already been given up, which is harmless.
         let _ = host::discard(self.handle);
     }
 }

@@ -66,7 +66,9 @@ pub struct Status {
 impl Status {
     /// A status whose text is taken as it is.
     pub fn new(vendor: impl Into<String>, code: impl Into<String>, text: impl ToString) -> Self {
-        let (vendor, code, text) = (vendor.into(), code.into(), text.to_string());
+        let vendor = vendor.into();
+        let code = code.into();
+        let text = text.to_string();
         Self { severity: Severity::Error, vendor, code, text, parameters: Vec::new(), children: Vec::new() }
     }
 
@@ -93,7 +95,8 @@ impl fmt::Display for Status {
 }
 
 fn fill(template: &str, parameters: &[String]) -> String {
-    let (mut text, mut rest) = (String::new(), template);
+    let mut text = String::new();
+    let mut rest = template;
     while let Some((before, after)) = rest.split_once('%') {
         let (number, tail) = match after.strip_prefix('{').and_then(|inside| inside.split_once('}')) {
             Some(braced) => braced,

@@ -168,8 +168,9 @@ impl Tree {
     }
 
     fn add_text(&mut self, parts: &[&[u8]]) -> Result<Span, Fault> {
-        let (start, len) = (self.source.len() + self.added.len(), parts.iter().map(|part| part.len()).sum::<usize>());
-        // Replaced values stay in `added`, hence the slack. It also keeps every offset within 32 bits.
+        let start = self.source.len() + self.added.len();
+        let len = parts.iter().map(|part| part.len()).sum::<usize>();
+        // Replaced values stay in `added`, so it may be three times the limit. That keeps every offset within 32 bits.
         self.limits.check_payload(len.max((self.added.len() + len) / 3))?;
         self.added.reserve(if self.added.is_empty() { len.max(256) } else { len });
         parts.iter().for_each(|part| self.added.extend_from_slice(part));

@@ -45,7 +45,7 @@ fn byte(text: &[u8], at: usize) -> u8 {
     text.get(at).copied().unwrap_or(0)
 }
 
-/// The first byte from `at` on that is no space, after where it is.
+/// The position and value of the first byte from `at` on that is not white space.
 #[inline(always)]
 fn token(text: &[u8], at: usize) -> (usize, u8) {
     match byte(text, at) {
@@ -91,7 +91,7 @@ fn ignore(_: Child) {}
 
 #[inline(always)]
 fn value(text: &[u8], (at, first): (usize, u8), depth: usize) -> Scanned {
-    // Tests in turn are predicted better than one jump through a table.
+    // The CPU predicts a series of comparisons better than one jump through a table.
     if first == b'"' {
         string(text, at).map(|(end, _)| end)
     } else if first <= b'9' && (first >= b'0' || first == b'-') {
@@ -147,7 +147,8 @@ fn array(text: &[u8], open: usize, depth: usize, mut visit: impl FnMut(Child)) -
 /// The end of the string that opens at `open`, and whether it has an escape.
 #[inline(always)]
 fn string(text: &[u8], open: usize) -> Scanned<(usize, bool)> {
-    let (mut at, mut escaped) = (open + 1, false);
+    let mut at = open + 1;
+    let mut escaped = false;
     loop {
         at = skip_plain(text, at);
         match byte(text, at) {

@@ -133,7 +133,8 @@ proptest! {
     fn edits_agree_with_serde_json(mut wanted in values(), pretty: bool, edits in prop::collection::vec(edits(), 1..12)) {
         let mut document = document(if pretty { format!("{wanted:#}") } else { wanted.to_string() });
         for (steps, edit) in edits {
-            let (mut trial, mut changed) = (document.clone(), wanted.clone());
+            let mut trial = document.clone();
+            let mut changed = wanted.clone();
             let tree = trial.tree().unwrap();
             let result = match &edit {
                 Edit::Set(value, only_missing) => tree.set(ROOT, &steps, value.to_string().as_bytes(), *only_missing),

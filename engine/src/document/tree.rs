@@ -45,7 +45,7 @@ pub(super) struct Node {
     pub spare: u32,
     pub key_escaped: bool,
     pub expanded: bool,
-    /// `value` is out of date but for its first byte; the children are the truth.
+    /// Only the first byte of `value` is still valid, and the content is in the children.
     pub edited: bool,
     pub removed: bool,
     /// `value` has overridden members, which `children` leaves out.
@@ -135,7 +135,8 @@ impl Tree {
 
     /// Makes the nodes from `first` on the children of `id`. Of duplicate keys only the last is one.
     fn adopt(&mut self, id: NodeId, first: usize) {
-        let (all, start) = (first as NodeId..self.nodes.len() as NodeId, self.links.len());
+        let all = first as NodeId..self.nodes.len() as NodeId;
+        let start = self.links.len();
         if self.first_byte(id) == b'{' && self.may_have_duplicates(all.clone()) {
             let mut seen = HashSet::new();
             let kept: Vec<NodeId> = all.clone().rev().filter(|child| seen.insert(self.key(*child))).collect();
@@ -149,7 +150,7 @@ impl Tree {
         node.hides_duplicates = (children.len as usize) < all.len();
     }
 
-    /// Clears the usual small object without hashing.
+    /// Rules out duplicate keys in a small object without hashing.
     fn may_have_duplicates(&self, members: Range<NodeId>) -> bool {
         let members = &self.nodes[members.start as usize..members.end as usize];
         let same = |a: &Node, b: &Node| a.key.len == b.key.len && self.text(a.key) == self.text(b.key);
@@ -231,7 +232,7 @@ impl Tree {
     }
 
     /// The JSON text of a node. It is lent from the source or from `scratch`, never from the added
-    /// text, which an edit could move while a library passes the loan back in.
+    /// text, which an edit could move while a library passes the same bytes back in.
     pub fn json<'a>(&'a self, id: NodeId, scratch: &'a mut Vec<u8>) -> &'a [u8] {
         if let Some(text) = self.source.get(self.node(id).value.range()).filter(|_| !self.node(id).edited) {
             return text;

@@ -1,4 +1,4 @@
-//! Finds rules that get in each other's way, by hashing: no two rules are ever compared.
+//! Finds rules that overlap or duplicate each other. It hashes them, so that it need not compare every pair.
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ impl SymbolTable {
     }
 }
 
-/// All ones where there is a value.
+/// A mask with all bits set for each key that has a value.
 fn mask_of(symbols: &Symbols) -> Symbols {
     symbols.map(|symbol| if symbol == 0 { 0 } else { u32::MAX })
 }
@@ -90,7 +90,8 @@ fn twins(rules: &[Arc<Rule>]) -> Vec<Option<(usize, &'static str)>> {
         oldest: Option<usize>,
         by_normalized: HashMap<Option<String>, usize>,
     }
-    let (mut table, mut deeds) = (SymbolTable::default(), HashMap::default());
+    let mut table = SymbolTable::default();
+    let mut deeds = HashMap::default();
     let mut families = HashMap::<_, Group>::default();
     let twin = |(at, rule): (usize, _)| {
         let rule: &Arc<Rule> = rule;
@@ -100,7 +101,8 @@ fn twins(rules: &[Arc<Rule>]) -> Vec<Option<(usize, &'static str)>> {
         let mut kin = Vec::new();
         let mut join = |part: &'static str, rest, value: Option<&str>| {
             let family = families.entry((deed, part, rest)).or_default();
-            let (oldest, normalized) = (*family.oldest.get_or_insert(at), value.map(normalized));
+            let oldest = *family.oldest.get_or_insert(at);
+            let normalized = value.map(normalized);
             let open = if normalized.is_none() { Some(oldest) } else { family.by_normalized.get(&None).copied() };
             let alike = *family.by_normalized.entry(normalized).or_insert(at);
             kin.extend(open.into_iter().chain([alike]).filter(|other| *other != at).map(|other| (other, part)));
@@ -144,7 +146,8 @@ mod tests {
         let (mut overlapping, mut twinned) = (0, 0);
         for seed in 0..20 {
             let rules = random_rules(&mut fastrand::Rng::with_seed(seed));
-            let (overlaps, twins) = (overlaps(&rules), twins(&rules));
+            let overlaps = overlaps(&rules);
+            let twins = twins(&rules);
             for (at, rule) in rules.iter().map(|rule| &rule.definition).enumerate() {
                 let values = |other: &RuleDefinition| {
                     Key::ALL.map(|key| (rule.keys.get(key), other.keys.get(key).map(str::to_owned)))

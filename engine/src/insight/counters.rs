@@ -8,7 +8,7 @@ use crate::store::Store;
 use crate::stream::Counters;
 
 pub(super) struct DryCounters<'a> {
-    /// Without it, every counter is new.
+    /// Without a store, every counter starts from zero.
     store: Option<&'a Store>,
     /// How many numbers each counter would have given by now.
     drawn: Mutex<HashMap<(i64, String), u64>>,

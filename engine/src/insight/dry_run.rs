@@ -18,7 +18,7 @@ use crate::{Failure, FailureKind, Fate, LogLine, OutputMessage, Prediction, Queu
 /// What the dry runs of one call share.
 pub(super) struct DryRunContext<'a> {
     engine: &'a Inner,
-    /// The engine's own, but for the breaker: a proposed rule that crashes must not suspend live traffic.
+    /// The engine's workers with a separate breaker: a proposed rule that crashes must not suspend live traffic.
     workers: Option<Workers>,
     queues: Mutex<HashMap<QueueName, Option<Arc<Queue>>>>,
 }
@@ -35,7 +35,7 @@ pub(super) struct DryStream {
     pub stop: Option<Stop>,
 }
 
-/// One submission on its way.
+/// The state of one submission's dry run.
 #[derive(Clone)]
 pub(super) struct DryRun<'a> {
     context: &'a DryRunContext<'a>,
@@ -44,7 +44,7 @@ pub(super) struct DryRun<'a> {
     pub queued: VecDeque<(Job, Option<String>)>,
     /// The id that the next stored message would get.
     next_id: i64,
-    /// That of every Dequeue stream.
+    /// The salt of every Dequeue stream.
     salt: i64,
     pub prediction: Prediction,
 }
@@ -60,15 +60,19 @@ impl<'a> DryRunContext<'a> {
         DryRun { counters, salt: self.engine.salt, next_id: first_id, ..self.blank_dry_run() }
     }
 
-    /// One that knows nothing of this database's ids, counters and salt.
+    /// A dry run that does not use this database's ids, counters and salt.
     pub fn blank_dry_run(&'a self) -> DryRun<'a> {
-        let (counters, queued, prediction) = (DryCounters::new(None), VecDeque::new(), Prediction::default());
+        let counters = DryCounters::new(None);
+        let queued = VecDeque::new();
+        let prediction = Prediction::default();
         DryRun { context: self, counters, queued, next_id: 1, salt: 0, prediction }
     }
 
     /// A past submission with the clock and the salt that it had, so that it gets the numbers and keys that it got.
     pub fn job_of(&self, Original { summary, envelope, payload }: &Original) -> Job {
-        let (envelope, payload, now) = (envelope.clone(), payload.clone(), summary.received_at.timestamp_millis());
+        let envelope = envelope.clone();
+        let payload = payload.clone();
+        let now = summary.received_at.timestamp_millis();
         let salt = summary.replay_of.map_or(self.engine.salt, |replayed| self.engine.replay_salt(replayed));
         Job { envelope, payload, attempt: 1, now, salt, ..Job::default() }
     }
@@ -156,7 +160,8 @@ impl DryRun<'_> {
 
     /// Stops the stream instead if its chain cannot run.
     fn prepare(&self, plan: &Plan, stream: &mut DryStream) -> Result<Option<Task>> {
-        let (engine, DryStream { stage, job, .. }) = (self.context.engine, &*stream);
+        let engine = self.context.engine;
+        let DryStream { stage, job, .. } = &*stream;
         let queue = if *stage == Stage::Dequeue { self.context.queue(job.envelope.as_ref().into())? } else { None };
         let chain = match queue {
             Some(queue) => engine.dequeue_chain(plan, &queue, &job.envelope),
@@ -183,7 +188,9 @@ impl DryRun<'_> {
                 continue;
             }
             let Output { envelope, payload, port, .. } = output;
-            let (message, now, salt) = (Some(self.next_id), stream.job.now, self.salt);
+            let message = Some(self.next_id);
+            let now = stream.job.now;
+            let salt = self.salt;
             self.queued.push_back((Job { envelope, payload, message, attempt: 1, now, salt, ..Job::default() }, port));
             self.next_id += 1;
         }

@@ -27,7 +27,9 @@ impl Engine {
     }
 
     fn findings(&self, plan: &Plan, is_wanted: impl Fn(i64) -> bool) -> Result<Vec<Finding>> {
-        let (counters, mut findings, mut rules) = (DryCounters::new(None), Vec::new(), Vec::new());
+        let counters = DryCounters::new(None);
+        let mut findings = Vec::new();
+        let mut rules = Vec::new();
         for (at, rule) in plan.rules.iter().enumerate() {
             let RuleDefinition { enabled, value_chain, class, .. } = &rule.definition;
             if !enabled || !is_wanted(*value_chain) {
@@ -60,9 +62,10 @@ impl Engine {
         Ok(findings)
     }
 
-    /// With no message kept there is nothing to tell.
+    /// It finds nothing if the value chain has no kept messages.
     fn unused(&self, plan: &Plan, value_chain: i64, stage: Stage, rules: Vec<Arc<Rule>>) -> Result<Vec<Finding>> {
-        let (mut used, mut has_traffic) = (HashSet::default(), false);
+        let mut used = HashSet::default();
+        let mut has_traffic = false;
         // For each value in a rule, the ways in which messages spell it.
         let values = rules.iter().flat_map(|rule| rule.definition.keys.iter());
         let mut spellings: HashMap<(Key, String), BTreeSet<String>> =

@@ -60,7 +60,7 @@ fn slip(one: &str, other: &str) -> Option<Slip> {
     is_typo.then_some(Slip::Spelling)
 }
 
-/// What is left of a value without its case, its punctuation and its spare zeros.
+/// Normalises a value by removing differences of case, punctuation and redundant zeros.
 pub(super) fn normalized(value: &str) -> String {
     number(value)
         .unwrap_or_else(|| value.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect())

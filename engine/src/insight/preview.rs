@@ -78,7 +78,7 @@ impl Proposal {
     }
 
     /// Streams are run once for as long as both sets of rules give the same chain. That saves time, and keeps a class
-    /// that gives something new on every run from showing up as a change. Where they never part, there is no
+    /// that gives something new on every run from showing up as a change. If the chains never differ, there is no
     /// second prediction.
     fn predict(
         &self,

@@ -42,7 +42,7 @@ impl Class {
         &self.library.exports[self.at]
     }
 
-    /// Whether it is code that we do not vouch for.
+    /// Whether it always runs in a worker: it comes from a plug-in folder, or runs a user's program.
     pub fn wants_isolation(&self) -> bool {
         self.library.copy.is_some() || self.export().runs_program
     }
@@ -76,7 +76,7 @@ pub struct LibraryInfo {
 
 #[derive(Default)]
 pub(crate) struct Catalog {
-    /// More than one is a conflict.
+    /// By name. Two classes of one name are a conflict.
     classes: BTreeMap<String, Vec<Class>>,
     libraries: Vec<Arc<Library>>,
     problems: BTreeMap<PathBuf, String>,

@@ -24,17 +24,17 @@ impl PrivateCopy {
         self.0.path()
     }
 
-    /// Cleaners of the temporary folder remove old files, even under a running program.
+    /// Whether the file still exists. Cleaners of the temporary folder remove old files even while they are in use.
     pub(super) fn is_in_place(&self) -> bool {
         let inode = |file: io::Result<fs::Metadata>| file.ok().map(|file| file.ino());
         inode(fs::symlink_metadata(self.path())) == inode(self.0.as_file().metadata())
     }
 }
 
-/// Removes the copies that killed processes left behind, as far as we may.
+/// Removes the copies that killed processes left behind, where permissions allow.
 pub(super) fn sweep(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        // An empty one may be about to be locked.
+        // An empty file may have just been created by a process that has not locked it yet.
         let is_copy = entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
             && entry.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
         if is_copy && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok()) {

@@ -20,23 +20,23 @@ use crate::{Error, Result};
 /// Reads the classes of a private copy, given its hash: in this process or in a worker.
 pub(crate) type Inspect<'a> = &'a mut dyn FnMut(&Path, &str) -> Result<Vec<Export>, Fault>;
 
-/// Differs whenever a file's content may have. The change time catches a copy that keeps the modified time.
-type Stamp = (u64, u64, [i64; 4]);
+/// File metadata that changes whenever the content may have changed. The change time catches a copy that keeps the modified time.
+type FileStamp = (u64, u64, [i64; 4]);
 
-/// The least wait before a file that failed for what may be a passing cause is tried again.
+/// The least wait before a file that failed for a possibly temporary reason is tried again.
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-struct Known {
-    stamp: Option<Stamp>,
+struct LibraryFile {
+    stamp: Option<FileStamp>,
     serving: Option<Arc<Library>>,
     problem: Option<String>,
     try_again: Option<Instant>,
 }
 
-impl Known {
+impl LibraryFile {
     /// Brings it up to date, and says whether anything changed. A broken file leaves its earlier version serving.
-    fn follow(&mut self, path: &Path, stamp: Stamp, inspect: Inspect) -> bool {
+    fn follow(&mut self, path: &Path, stamp: FileStamp, inspect: Inspect) -> bool {
         let is_lost = self.serving.take_if(|library| library.copy.iter().any(|copy| !copy.is_in_place())).is_some();
         let started = Instant::now();
         if self.stamp.replace(stamp) == Some(stamp) && !is_lost && self.try_again.is_none_or(|at| started < at) {
@@ -69,7 +69,7 @@ impl Known {
 pub(crate) struct Folders {
     folders: Vec<PathBuf>,
     linked: Vec<Arc<Library>>,
-    files: BTreeMap<PathBuf, Known>,
+    files: BTreeMap<PathBuf, LibraryFile>,
     /// The folders that could not be listed at the last look.
     unlisted: BTreeSet<PathBuf>,
 }
@@ -86,7 +86,7 @@ impl Folders {
         Ok(Self { folders, linked, files: BTreeMap::new(), unlisted: BTreeSet::new() })
     }
 
-    fn list(&mut self) -> BTreeMap<PathBuf, Stamp> {
+    fn list(&mut self) -> BTreeMap<PathBuf, FileStamp> {
         let is_library = |path: &PathBuf| {
             let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
             !hidden && path.extension().is_some_and(|end| end == std::env::consts::DLL_EXTENSION)
@@ -99,7 +99,7 @@ impl Folders {
                     self.unlisted.remove(folder);
                     paths.extend(found);
                 }
-                // That removes no library: we may only have run out of file descriptors.
+                // Keep the folder's libraries: the cause may be temporary, such as a lack of file descriptors.
                 Err(error) => {
                     if self.unlisted.insert(folder.clone()) {
                         tracing::warn!("cannot read the plug-in folder {}: {error}", folder.display());
@@ -133,16 +133,21 @@ fn paths_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
 }
 
-/// None if no file is there. One that is out of reach gets a blank stamp, and reading it then says why.
-fn stamp_of(path: &Path) -> Option<Stamp> {
+/// None if no file is there. An inaccessible file gets a blank stamp, and reading it then gives the error.
+fn stamp_of(path: &Path) -> Option<FileStamp> {
     let file = match fs::metadata(path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => return Some(Stamp::default()),
+        Err(error) if error.kind() != ErrorKind::NotFound => return Some(FileStamp::default()),
         found => found.ok().filter(fs::Metadata::is_file)?,
     };
     Some((file.ino(), file.len(), [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()]))
 }
 
-fn open(path: &Path, stamp: Stamp, serving: Option<&Arc<Library>>, inspect: Inspect) -> Result<Arc<Library>, Fault> {
+fn open(
+    path: &Path,
+    stamp: FileStamp,
+    serving: Option<&Arc<Library>>,
+    inspect: Inspect,
+) -> Result<Arc<Library>, Fault> {
     let bytes = fs::read(path).map_err(|error| Fault::retry(format!("it cannot be read: {error}")))?;
     if stamp_of(path) != Some(stamp) {
         return Err(Fault::retry("it is half written"));

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::{Code, Export};
 
 pub(super) const ENTRY: &str = "msgt_library_v1";
-/// Starts the dynamic loader's own refusals, whose cause may lie outside the file.
+/// The prefix of the dynamic loader's errors, whose cause may lie outside the file.
 pub(super) const LOADER_REFUSED: &str = "it cannot be loaded";
 
 /// What this process has loaded, by content hash, so that the same bytes are mapped once.
@@ -25,7 +25,7 @@ pub(crate) fn load(copy: &Path, hash: &str, host: &'static abi::Host) -> Result<
     }
     let explain = |error: libloading::Error| {
         let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-        // The copy's name tells the operator nothing, and is another at each try.
+        // The copy's name tells the operator nothing, and differs at each try.
         format!("{LOADER_REFUSED}: {}", cause.replace(&format!("{}: ", copy.display()), ""))
     };
     let hidden = |_| format!("it is no transform library: it does not export `{ENTRY}`");
@@ -37,7 +37,7 @@ pub(crate) fn load(copy: &Path, hash: &str, host: &'static abi::Host) -> Result<
     Ok(loaded.entry(hash.to_owned()).or_insert(exports).clone())
 }
 
-/// What stands for the hash of a library that has no file.
+/// A linked library has no file to hash, so its name and version identify it.
 pub(crate) fn linked_hash(library: &message_transform_api::Library) -> String {
     format!("{} {}", library.name(), library.version())
 }

@@ -16,12 +16,12 @@ use crate::{RoutingKeys, Rule};
 type Symbol = u32;
 /// The symbols of a rule or a message, ascending.
 type Symbols = SmallVec<[Symbol; Key::ALL.len()]>;
-/// Most values fit in the table itself, which spares a look elsewhere in memory.
+/// Most values are stored inline in the table, which saves a cache miss.
 type Values = HashMap<SmallVec<[u8; 16]>, Symbol>;
 
 /// The rules of one value chain and stage.
 struct Tree {
-    /// Those that any rule has a value in.
+    /// The keys for which any rule has a value.
     keys: Vec<(Key, Values)>,
     /// The nodes, each before its children: two counts, the positions of the rules that end there, and for each child
     /// its symbol and offset.
@@ -53,7 +53,8 @@ impl Matcher {
 impl Tree {
     fn new(rules: &[(&RoutingKeys, u32)]) -> Self {
         let distinct = |key| rules.iter().filter_map(|(keys, _)| keys.get(key)).collect::<HashSet<&str>>();
-        let (mut all, mut numbers) = (Key::ALL.map(|key| (key, distinct(key))), 0..);
+        let mut all = Key::ALL.map(|key| (key, distinct(key)));
+        let mut numbers = 0..;
         all.sort_by_key(|(_, values)| Reverse(values.len()));
         let numbered = |(key, values): (Key, HashSet<&str>)| {
             (key, values.into_iter().map(|value| value.as_bytes().into()).zip(&mut numbers).collect())
@@ -66,7 +67,7 @@ impl Tree {
         tree
     }
 
-    /// Without the values that no rule has.
+    /// It leaves out the values that no rule has.
     fn symbols_of(&self, keys: &RoutingKeys) -> Symbols {
         self.keys.iter().filter_map(|(key, values)| values.get(keys.get(*key)?.as_bytes()).copied()).collect()
     }

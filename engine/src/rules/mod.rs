@@ -40,7 +40,7 @@ pub struct RuleDefinition {
     pub description: Option<String>,
 }
 
-/// What tells one rule from another: no two have the same.
+/// The fields that identify a rule. No two rules have the same key.
 pub(crate) type RuleKey<'a> = (i64, &'a RoutingKeys, Stage, Option<i64>);
 
 impl RuleDefinition {
@@ -91,7 +91,7 @@ impl RuleDefinition {
 pub struct Rule {
     /// Never reused.
     pub id: i64,
-    /// The entry of the history that made it what it is.
+    /// The number of its latest entry in the rule history.
     pub revision: i64,
     /// What it says.
     pub definition: RuleDefinition,

@@ -31,7 +31,9 @@ fn the_matcher_agrees_with_a_naive_scan() {
         rules.sort_by_key(Rule::run_order);
         let matcher = Matcher::new(&rules);
         for _ in 0..100 {
-            let (value_chain, stage, keys) = (random.i64(1..4), stage(random), random_keys(random, 0.7));
+            let value_chain = random.i64(1..4);
+            let stage = stage(random);
+            let keys = random_keys(random, 0.7);
             let mut wanted: Vec<&Rule> = by_id.iter().collect();
             wanted.retain(|Rule { definition: rule, .. }| {
                 (rule.enabled, rule.value_chain, rule.stage) == (true, value_chain, stage)

@@ -47,7 +47,7 @@ impl Runner {
         Ok(Self { limits, services, workers, libraries, catalog: Mutex::default() })
     }
 
-    /// The classes of the moment. It is the same `Arc` until a library changes.
+    /// The classes that are available now. It is the same `Arc` until a library changes.
     pub fn catalog(&self) -> Arc<Catalog> {
         // A new library may be slow to load, and meanwhile other callers go on with the old one.
         let mut libraries = match self.libraries.try_lock().ok_or_else(|| self.catalog.lock().clone()) {

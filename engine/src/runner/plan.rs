@@ -14,7 +14,7 @@ use crate::stream::{Counters, RunContext};
 use crate::types::Types;
 use crate::{Envelope, Rule, Stage};
 
-/// A refusal may have a passing cause, such as a worker that could not start, so it is asked again after this.
+/// A refusal may have a temporary cause, such as a worker that could not start, so the check is repeated after this.
 const RECHECK_AFTER: Duration = Duration::from_secs(5);
 const MAX_CACHED_CHAINS: usize = 50_000;
 
@@ -95,7 +95,8 @@ impl Plan {
             return Ok(chain.clone());
         }
         let steps = positions.iter().map(|at| self.step(runner, context, *at as usize)).collect::<Result<_, _>>()?;
-        let (chain, mut chains) = (Arc::new(Chain::new(steps)), self.chains.write());
+        let chain = Arc::new(Chain::new(steps));
+        let mut chains = self.chains.write();
         if chains.len() >= MAX_CACHED_CHAINS {
             chains.clear();
         }
@@ -131,7 +132,8 @@ impl Plan {
         let step = Arc::new(Step::new(rule, class)?);
         let warnings = runner.check(&step, context)?;
         // A rule that is not yet saved has no id.
-        let (rule, class) = (Some(step.rule.id).filter(|id| *id != 0), &step.rule.definition.class);
+        let rule = Some(step.rule.id).filter(|id| *id != 0);
+        let class = &step.rule.definition.class;
         for warning in warnings.iter().filter(|_| !context.is_muted) {
             tracing::warn!(target: "message_transform::class", rule, "{class}: {warning}");
         }

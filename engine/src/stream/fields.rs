@@ -41,7 +41,8 @@ pub(super) fn set(message: &mut Message, field: u32, name: &str, value: Option<&
         _ => {}
     }
     let text = str::from_utf8(bytes).map_err(|_| Fault::invalid("the value is not UTF-8"))?;
-    let (envelope, present) = (Arc::make_mut(&mut message.envelope), || (!text.is_empty()).then(|| text.to_owned()));
+    let envelope = Arc::make_mut(&mut message.envelope);
+    let present = || (!text.is_empty()).then(|| text.to_owned());
     match field {
         abi::FIELD_TYPE_NAME => envelope.type_name = present(),
         abi::FIELD_ORDER_KEY => envelope.order_key = present(),

@@ -42,6 +42,6 @@ pub(crate) trait StreamIo {
     fn output(&mut self, output: Output) -> Result<(), Fault>;
     fn log(&mut self, line: LogLine);
     fn observe(&mut self, event: TraceEvent);
-    /// The rule at this position in the chain, and the record from this line, are to blame from now on.
+    /// Records which rule is running and on which source line, so that a crash can be attributed to them.
     fn enter(&mut self, _position: usize, _line: Option<u64>) {}
 }

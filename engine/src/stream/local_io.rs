@@ -10,14 +10,14 @@ use crate::types::Types;
 /// A stream's audit trail keeps this many lines. `tracing` gets them all.
 const MAX_LOG_LINES: usize = 1000;
 
-/// What streams can see beyond their message.
+/// The types, counters and settings that streams run with.
 #[derive(Clone, Copy)]
 pub(crate) struct RunContext<'a> {
     pub types: &'a Types,
     pub counters: &'a dyn Counters,
     /// Services commit nothing, and calls that cannot be undone are refused.
     pub dry_run: bool,
-    /// What classes log stays out of `tracing`, where it would pass for live traffic.
+    /// What classes log stays out of `tracing`, where it would be mistaken for live traffic.
     pub is_muted: bool,
 }
 

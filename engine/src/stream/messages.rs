@@ -27,7 +27,7 @@ fn split(handle: u64) -> (u32, u32) {
     ((handle >> 32) as u32, handle as u32)
 }
 
-/// A message's place in its stream's family tree. It outlasts the message, so no id is given twice.
+/// A message's ancestry within its stream, from which its id comes. It outlives the message, so no id is given twice.
 #[derive(Default)]
 pub(super) struct Lineage {
     /// See `Output::suffix`.
@@ -75,7 +75,8 @@ impl Message {
 
     /// The tree, and the node that a handle stands for. 0 is the root.
     pub fn resolve(&mut self, node: u64) -> Result<(&mut Tree, NodeId), Fault> {
-        let (tree, (serial, id)) = (self.document.tree()?, split(node));
+        let tree = self.document.tree()?;
+        let (serial, id) = split(node);
         if node != 0 && (serial != self.node_serial || !tree.holds(id)) {
             return Err(Fault::invalid("the node handle is wrong or stale"));
         }
@@ -94,14 +95,15 @@ struct Slot {
 pub(super) struct Messages {
     slots: SmallVec<[Slot; 1]>,
     free: SmallVec<[u32; 4]>,
-    /// Of the messages that are gone.
+    /// The cost of the messages that have been emitted or discarded.
     pub cost: Cost,
 }
 
 impl Messages {
     pub fn insert(&mut self, owner: usize, message: Box<Message>) -> u64 {
         let slot = Slot { serial: fresh_serial(), owner, message: Some(message) };
-        let (serial, index) = (slot.serial, self.free.pop().unwrap_or(self.slots.len() as u32));
+        let serial = slot.serial;
+        let index = self.free.pop().unwrap_or(self.slots.len() as u32);
         match self.slots.get_mut(index as usize) {
             Some(free) => *free = slot,
             None => self.slots.push(slot),

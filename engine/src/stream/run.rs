@@ -30,7 +30,7 @@ pub(crate) fn configure(step: &Arc<Step>, limits: Limits, io: &mut dyn StreamIo)
     let stream = RefCell::new(Stream::new(std::slice::from_ref(step), &job, limits, io, Phase::Configure));
     let instance = serve(&stream, || code.configure())
         .map_err(|code| format!("the class refused its Config: {}", stream.borrow_mut().take_details(code).reason))?;
-    // If another thread was quicker, ours is dropped.
+    // If another thread has configured it meanwhile, this instance is dropped.
     let _ = step.instance.set(instance);
     Ok(stream.into_inner().warnings)
 }
@@ -57,7 +57,8 @@ pub(crate) fn run(
     serve(&stream, || {
         start(&stream);
         stream.borrow_mut().phase = Phase::Flow;
-        let (document, root) = (Document::new(job.payload.clone(), limits), stream.borrow().root.clone());
+        let document = Document::new(job.payload.clone(), limits);
+        let root = stream.borrow().root.clone();
         // SAFETY: no hook is running, and nothing is freed before `finish`.
         unsafe { flow(&stream, 0, Message::new(job.envelope.clone(), document, root)) };
         // SAFETY: `flow` has returned, and nothing is freed before `finish`.
@@ -195,7 +196,8 @@ unsafe fn call(cell: &RefCell<Stream>, position: usize, hook: Hook) {
 /// # Safety
 /// No hook of this stream is running, and no state has been freed.
 unsafe fn call_each(cell: &RefCell<Stream>, hook: Hook) -> usize {
-    let (count, has_not_failed) = (cell.borrow().rule_states.len(), || cell.borrow().failure.is_none());
+    let count = cell.borrow().rule_states.len();
+    let has_not_failed = || cell.borrow().failure.is_none();
     if !cell.borrow().has_hooks {
         return count;
     }
@@ -237,8 +239,8 @@ unsafe fn finish(cell: &RefCell<Stream>) {
     if !stream.has_hooks {
         return;
     }
-    let (started, retryable) =
-        (stream.rule_states.len(), stream.failure.as_ref().is_some_and(|failure| failure.is_retryable()));
+    let started = stream.rule_states.len();
+    let retryable = stream.failure.as_ref().is_some_and(|failure| failure.is_retryable());
     drop(stream);
 
     // SAFETY: the caller's promise, and each state is freed once, last.

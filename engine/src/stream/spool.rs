@@ -79,7 +79,8 @@ impl Spool {
         let Some(file) = &mut self.rest else { return Ok(()) };
         let unreadable = |error| Error::io("read a stream's spooled output", error);
         file.rewind().map_err(unreadable)?;
-        let (mut reader, mut frame) = (BufReader::with_capacity(1 << 16, file.get_ref()), Vec::new());
+        let mut reader = BufReader::with_capacity(1 << 16, file.get_ref());
+        let mut frame = Vec::new();
         let mut next = || -> io::Result<Output> {
             let mut length = [0; 8];
             reader.read_exact(&mut length)?;
@@ -111,7 +112,8 @@ mod tests {
     fn what_spills_comes_back_in_order_and_again() {
         let mut spool = Spool::default();
         for number in 0..100_u8 {
-            let (suffix, payload) = (format!(".{number}"), vec![number; 100_000].into());
+            let suffix = format!(".{number}");
+            let payload = vec![number; 100_000].into();
             spool.push(Output { suffix, port: None, envelope: Default::default(), payload }).unwrap();
         }
         assert!(spool.first.len() < 50);

@@ -1,4 +1,4 @@
-//! Shares out a stream's time among its rules.
+//! Measures how much of a stream's time each rule takes.
 
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,7 @@ impl Stopwatch {
         Self { since: Instant::now(), times: vec![Duration::ZERO; rules] }
     }
 
-    /// Charges the time since the last lap to nobody.
+    /// Discards the time since the last lap.
     pub fn skip(&mut self) {
         self.since = Instant::now();
     }

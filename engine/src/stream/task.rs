@@ -27,7 +27,7 @@ pub(crate) struct Job {
     pub now: i64,
     /// With `message`, or else the sender's id, it makes idempotency keys that are the same on a retry.
     pub salt: i64,
-    /// Whether the ending is to have each rule's time.
+    /// Whether to measure each rule's time.
     pub is_timed: bool,
     /// Whether the stream gives [`TraceEvent`]s.
     pub traced: bool,

@@ -9,12 +9,12 @@ use super::state::Stream;
 /// How many of a rule's onward messages are copied, and how many of its port messages.
 const MAX_COPIES: u64 = 20;
 
-/// What a traced stream tells as it goes, so that a crash loses only the rest.
+/// A traced stream reports these as it goes, so that those before a crash are kept.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum TraceEvent {
     /// A message left the rule at this position.
     Left(usize, Output),
-    /// The stream is over. There is one for each rule.
+    /// The stream has ended. The list has an entry for each rule.
     Counts(Vec<RuleCounts>),
 }
 

@@ -35,7 +35,8 @@ fn mismatch(library: Library, class: &str, example: &Example) -> Option<String> 
             let sent = run.outputs.iter().filter_map(|output| {
                 Some((output.port.clone()?, String::from_utf8_lossy(output.payload()).into_owned()))
             });
-            let (outputs, ports) = (run.texts(), sent.collect::<Vec<_>>());
+            let outputs = run.texts();
+            let ports = sent.collect::<Vec<_>>();
             (outputs != example.outputs || ports != example.ports)
                 .then(|| format!("it gives {outputs:?} and sends {ports:?}"))
         }

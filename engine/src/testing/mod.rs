@@ -44,7 +44,7 @@ use crate::{
 /// 2025-01-01T00:00:00Z.
 const FIXED_NOW: i64 = 1_735_689_600_000;
 
-/// A chain in the making. Its rules match every message of value chain 1, and run in the order given.
+/// A builder for a chain, which it also runs. Its rules match every message of value chain 1, and run in the order given.
 #[must_use]
 pub struct Harness {
     settings: Settings,
@@ -176,7 +176,7 @@ impl Harness {
         Self { now: now.timestamp_millis(), ..self }
     }
 
-    /// Sets which attempt classes take this for. The default is 1.
+    /// Sets the attempt number that classes see. The default is 1.
     pub fn attempt(self, attempt: u32) -> Self {
         Self { attempt, ..self }
     }

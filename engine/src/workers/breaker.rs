@@ -21,7 +21,8 @@ impl StreakKey {
     /// The rule has its own streak, which the successes of other rules of its class do not end. Where the Config is a
     /// program, the class has none: one bad program must not hold the messages of all the others.
     fn all_of(step: &Step) -> impl Iterator<Item = Self> {
-        let (export, library) = (step.class.export(), || step.class.library.hash.clone());
+        let export = step.class.export();
+        let library = || step.class.library.hash.clone();
         let class = (!export.runs_program).then(|| Self::Class { library: library(), name: export.name.clone() });
         class.into_iter().chain([Self::Rule { library: library(), id: step.rule.id, revision: step.rule.revision }])
     }
@@ -141,7 +142,8 @@ mod tests {
 
     #[test]
     fn only_new_messages_in_a_row_count() {
-        let (mut breaker, rule) = (Breaker::new(3, HOUR), step(1, 1, "A", "v1"));
+        let mut breaker = Breaker::new(3, HOUR);
+        let rule = step(1, 1, "A", "v1");
         assert!(!crash(&mut breaker, &rule, &[1, 1, 1, 2]));
         breaker.record_success(&rule);
         assert!(!crash(&mut breaker, &rule, &[1, 2, 3, 4]));
@@ -152,7 +154,9 @@ mod tests {
 
     #[test]
     fn a_healthy_rule_does_not_shield_a_crashing_one_of_its_class() {
-        let (mut breaker, sick, healthy) = (Breaker::new(2, HOUR), step(1, 1, "A", "v1"), step(2, 2, "A", "v1"));
+        let mut breaker = Breaker::new(2, HOUR);
+        let sick = step(1, 1, "A", "v1");
+        let healthy = step(2, 2, "A", "v1");
         crash(&mut breaker, &sick, &[1]);
         breaker.record_success(&healthy);
         assert!(crash(&mut breaker, &sick, &[2]) && breaker.refusal(&healthy).is_none());
@@ -167,7 +171,8 @@ mod tests {
 
     #[test]
     fn after_the_cool_down_one_new_message_decides() {
-        let (mut breaker, rule) = (Breaker::new(2, HOUR), step(1, 1, "A", "v1"));
+        let mut breaker = Breaker::new(2, HOUR);
+        let rule = step(1, 1, "A", "v1");
         assert!(crash(&mut breaker, &rule, &[1, 2]));
         for (until, _) in breaker.streaks.values_mut().flat_map(|streak| &mut streak.suspended) {
             *until = Instant::now() - Duration::from_millis(1);

@@ -157,7 +157,8 @@ impl Decoder {
 #[cfg(fuzzing)]
 pub fn fuzz_frames(bytes: &[u8]) {
     fn read_all<T: Serialize + DeserializeOwned>(mut bytes: &[u8]) -> Vec<u8> {
-        let (mut decoder, mut written) = (Decoder::default(), Vec::new());
+        let mut decoder = Decoder::default();
+        let mut written = Vec::new();
         while decoder.fill(&mut bytes).unwrap() > 0 {}
         while let Ok(Some(frame)) = decoder.next::<T>() {
             Encoder::default().write(&frame, |frame| io::Write::write_all(&mut written, frame)).unwrap();
@@ -181,7 +182,9 @@ mod tests {
 
         #[test]
         fn frames_come_back_however_the_bytes_are_cut(texts: Vec<String>, cut in 1..40_usize) {
-            let (mut bytes, mut decoder, mut found) = (Vec::new(), Decoder::default(), Vec::<String>::new());
+            let mut bytes = Vec::new();
+            let mut decoder = Decoder::default();
+            let mut found = Vec::<String>::new();
             for text in &texts {
                 Encoder::default().write(text, |frame| io::Write::write_all(&mut bytes, frame)).unwrap();
             }

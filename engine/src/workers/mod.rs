@@ -153,7 +153,8 @@ impl Workers {
                     .map(|step| if chain.wants_isolation() { self.timeout(step) } else { Duration::MAX })
             };
             let accept = |report| if let Report::Ended(ending) = report { Some(ending) } else { None };
-            let (mut io, last) = (make_io(task), &chain.steps[chain.steps.len() - 1]);
+            let mut io = make_io(task);
+            let last = &chain.steps[chain.steps.len() - 1];
             match worker.serve_item(job, &mut io, &allowed, accept) {
                 Ok((mut ending, lost)) => {
                     if let (None, Some(Fault { code, reason })) = (&ending.failure, lost) {

@@ -37,12 +37,14 @@ impl Pool {
         let mut state = self.state.lock();
         self.vacancy.wait_while(&mut state, |state| state.busy >= isolation.max_workers);
         state.busy += 1;
-        let (_permit, idle) = (Permit(self), state.idle.pop());
+        let _permit = Permit(self);
+        let idle = state.idle.pop();
         drop(state);
 
         let mut worker = idle.map_or_else(|| Worker::start(isolation), Ok)?;
         let result = work(&mut worker);
-        let (is_reusable, mut state) = (worker.is_reusable(), self.state.lock());
+        let is_reusable = worker.is_reusable();
+        let mut state = self.state.lock();
         if is_reusable && worker.libraries.is_subset(&state.libraries) {
             state.idle.push(worker);
         }

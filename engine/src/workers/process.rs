@@ -47,15 +47,17 @@ impl Process {
     }
 
     fn spawn(isolation: &Isolation) -> io::Result<Self> {
-        let ((socket, theirs), (shared, memory)) = (UnixStream::pair()?, SharedMemory::create()?);
+        let (socket, theirs) = UnixStream::pair()?;
+        let (shared, memory) = SharedMemory::create()?;
         socket.set_read_timeout(Some(SAMPLE_EVERY))?;
         socket.set_write_timeout(Some(OVERHEAD_TIMEOUT))?;
         let mut command =
             isolation.executable.as_ref().map_or_else(system::this_program, |path| Ok(Command::new(path)))?;
         // In a group of its own, Ctrl-C does not reach it, and what it starts can be ended with it.
         let child = command.arg(FLAG).stdin(OwnedFd::from(theirs)).stdout(memory).process_group(0).spawn()?;
-        let (encoder, decoder, watchdog) =
-            (Encoder::default(), Decoder::default(), Watchdog::new(isolation.max_memory));
+        let encoder = Encoder::default();
+        let decoder = Decoder::default();
+        let watchdog = Watchdog::new(isolation.max_memory);
         Ok(Self { child, socket, shared, encoder, decoder, received: 0, watchdog, exit: None })
     }
 
@@ -70,7 +72,8 @@ impl Process {
     /// Works out and sends the answer that the worker waits for. The time counts against its rule, or a loop of slow
     /// calls would never end. A call that has begun is always answered, and one that comes after the deadline never is.
     pub fn answer(&mut self, allowed: &dyn Fn(Progress) -> Duration, work: impl FnOnce() -> Answer) {
-        let (progress, started) = (self.shared.progress(), Instant::now());
+        let progress = self.shared.progress();
+        let started = Instant::now();
         if let Err(cause) = self.watchdog.check_time(progress, allowed(progress)) {
             self.stop(Some(cause));
         } else if self.is_alive() {
@@ -119,7 +122,8 @@ impl Process {
             if system::has_ended(&self.child) {
                 return self.stop(None);
             }
-            let (resident, progress) = (system::resident_bytes(&self.child).unwrap_or(0), self.shared.progress());
+            let resident = system::resident_bytes(&self.child).unwrap_or(0);
+            let progress = self.shared.progress();
             if let Err(cause) = self.watchdog.sample(Instant::now(), progress, allowed(progress), resident) {
                 self.stop(Some(cause));
             }

@@ -128,7 +128,8 @@ impl Steps<'_> {
         if let Some(step) = step {
             return Ok(step.clone());
         }
-        let (exports, hash) = (open(library, self.linked)?, library.hash.clone());
+        let exports = open(library, self.linked)?;
+        let hash = library.hash.clone();
         let library = Arc::new(plugins::Library { name: hash.clone(), hash, copy: None, exports });
         let class = Catalog::new(vec![library], Default::default()).class(&rule.definition.class)?.clone();
         Ok(step.insert(Arc::new(Step::new(rule.clone(), class)?)).clone())

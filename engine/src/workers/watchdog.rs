@@ -44,7 +44,8 @@ impl Watchdog {
 
     /// Does work of the parent's, whose time no sample charges to a rule.
     pub fn without_charge<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        let (started, result) = (Instant::now(), work());
+        let started = Instant::now();
+        let result = work();
         self.sampled += started.elapsed();
         result
     }

@@ -32,7 +32,9 @@ pub(super) struct Worker {
 
 impl Worker {
     pub fn start(isolation: &Isolation) -> Result<Self, String> {
-        let (process, steps, libraries) = (Process::start(isolation)?, HashMap::default(), BTreeSet::new());
+        let process = Process::start(isolation)?;
+        let steps = HashMap::default();
+        let libraries = BTreeSet::new();
         Ok(Self { process, steps, last_step: 0, unsent_steps: Vec::new(), sweep_at: 0, libraries, finished: 0 })
     }
 

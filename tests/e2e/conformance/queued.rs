@@ -22,13 +22,13 @@ pub fn drain(engine: &Engine, queue: &str) -> Vec<String> {
     payloads
 }
 
-struct World {
+struct Fixture {
     engine: Engine,
     erp: File,
     clock: Clock,
 }
 
-impl World {
+impl Fixture {
     /// Adds rules that split, copy each record to the queue `side`, book it, and then do as `last` says.
     fn chain(&self, stage: Stage, last: &str) {
         let rules = [("Lines", ""), ("Hooks", "{copy_to: 'side'}"), ("Calls", ""), ("Hooks", last)];
@@ -48,7 +48,7 @@ impl World {
     }
 }
 
-fn in_each_mode(test: impl Fn(World)) {
+fn in_each_mode(test: impl Fn(Fixture)) {
     let libraries = plugins(&["conformance-transforms"]);
     for isolation in [None, Some(Isolation::new().executable(msgt_file()))] {
         println!("isolation: {isolation:?}");
@@ -57,7 +57,7 @@ fn in_each_mode(test: impl Fn(World)) {
         let builder = Engine::builder(folder.path().join("db")).plugins(libraries.path()).clock(clock.clone());
         let builder = builder.service(1, "erp", erp.service().function("book", "INSERT INTO booking VALUES (:id)"));
         let builder = isolation.into_iter().fold(builder.fast_commits(), |builder, it| builder.isolation(it));
-        test(World { engine: builder.open().unwrap(), erp, clock });
+        test(Fixture { engine: builder.open().unwrap(), erp, clock });
     }
 }
 
@@ -65,38 +65,41 @@ fn in_each_mode(test: impl Fn(World)) {
 fn a_rolled_back_stream_leaves_no_row_and_no_message() {
     for hook in ["end", "commit"] {
         let failing = format!("{{fail_in: '{hook}', how: 'rollback'}}");
-        in_each_mode(|world| {
-            world.chain(Enqueue, &failing);
-            assert!(!world.engine.enqueue(NewMessage::new("q", TWO_BOOKINGS)).unwrap_err().is_retryable());
-            assert_eq!((world.booked(), world.states()), (vec![], vec![]));
+        in_each_mode(|fixture| {
+            fixture.chain(Enqueue, &failing);
+            assert!(!fixture.engine.enqueue(NewMessage::new("q", TWO_BOOKINGS)).unwrap_err().is_retryable());
+            assert_eq!((fixture.booked(), fixture.states()), (vec![], vec![]));
         });
-        in_each_mode(|world| {
-            world.chain(Dequeue, &failing);
-            world.engine.enqueue(NewMessage::new("q", TWO_BOOKINGS)).unwrap();
-            assert!(world.engine.dequeue("q").unwrap().is_none());
-            assert_eq!((world.booked(), world.states()), (vec![], vec![State::Failed]));
+        in_each_mode(|fixture| {
+            fixture.chain(Dequeue, &failing);
+            fixture.engine.enqueue(NewMessage::new("q", TWO_BOOKINGS)).unwrap();
+            assert!(fixture.engine.dequeue("q").unwrap().is_none());
+            assert_eq!((fixture.booked(), fixture.states()), (vec![], vec![State::Failed]));
         });
     }
 }
 
 #[test]
 fn a_stream_that_a_class_retries_doubles_nothing() {
-    in_each_mode(|world| {
-        world.chain(Dequeue, "{fail_in: 'prepare_commit', how: 'retry', until_attempt: 2}");
-        world.engine.enqueue(NewMessage::new("q", TWO_BOOKINGS)).unwrap();
+    in_each_mode(|fixture| {
+        fixture.chain(Dequeue, "{fail_in: 'prepare_commit', how: 'retry', until_attempt: 2}");
+        fixture.engine.enqueue(NewMessage::new("q", TWO_BOOKINGS)).unwrap();
         for wait in [59, 1, 59, 1] {
-            assert!(world.engine.dequeue("q").unwrap().is_none());
-            assert_eq!((world.booked(), world.states()), (vec![], vec![State::Waiting]));
-            world.clock.advance(Duration::from_secs(wait));
+            assert!(fixture.engine.dequeue("q").unwrap().is_none());
+            assert_eq!((fixture.booked(), fixture.states()), (vec![], vec![State::Waiting]));
+            fixture.clock.advance(Duration::from_secs(wait));
         }
-        assert_eq!(drain(&world.engine, "q").len(), 2);
-        assert_eq!((drain(&world.engine, "side").join("\n"), world.booked()), (TWO_BOOKINGS.to_owned(), vec![1, 2]));
+        assert_eq!(drain(&fixture.engine, "q").len(), 2);
+        assert_eq!(
+            (drain(&fixture.engine, "side").join("\n"), fixture.booked()),
+            (TWO_BOOKINGS.to_owned(), vec![1, 2])
+        );
     });
 }
 
 #[test]
 fn port_messages_are_published_once_however_often_the_consumer_is_given_the_stream() {
-    in_each_mode(|World { ref engine, ref clock, .. }| {
+    in_each_mode(|Fixture { ref engine, ref clock, .. }| {
         let split = RuleDefinition::new("test.Hooks", Dequeue).config("{copy_to: 'side'}").ports("{side: 'side'}");
         engine.add_rule(split).unwrap();
         engine.enqueue(NewMessage::new("q", "a")).unwrap();
@@ -118,7 +121,7 @@ fn port_messages_are_published_once_however_often_the_consumer_is_given_the_stre
 
 #[test]
 fn statuses_reach_the_consumer_and_logs_the_audit_trail() {
-    in_each_mode(|World { engine, .. }| {
+    in_each_mode(|Fixture { engine, .. }| {
         engine.add_rule(RuleDefinition::new("test.Probe", Enqueue).config("{of: 'statuses'}")).unwrap();
         engine.add_rule(RuleDefinition::new("test.Probe", Dequeue).config("{of: 'log'}")).unwrap();
         engine.enqueue(NewMessage::new("q", "")).unwrap();
@@ -136,7 +139,7 @@ fn statuses_reach_the_consumer_and_logs_the_audit_trail() {
 #[test]
 fn a_retry_gets_the_same_ids_keys_and_numbers_and_another_message_does_not() {
     for probe in ["keys", "numbers"] {
-        in_each_mode(|World { engine, .. }| {
+        in_each_mode(|Fixture { engine, .. }| {
             engine.add_rule(RuleDefinition::new("test.Lines", Dequeue).precedence(1)).unwrap();
             engine.add_rule(RuleDefinition::new("test.Probe", Dequeue).config(format!("{{of: '{probe}'}}"))).unwrap();
             engine.enqueue_batch([(); 2].map(|()| NewMessage::new("q", "a\na")));
@@ -155,7 +158,7 @@ fn a_retry_gets_the_same_ids_keys_and_numbers_and_another_message_does_not() {
 
 #[test]
 fn a_rule_is_refused_when_saved_for_an_unbound_port_or_a_path_that_its_type_lacks() {
-    in_each_mode(|World { engine, .. }| {
+    in_each_mode(|Fixture { engine, .. }| {
         engine.set_type(1, "Order", r#"{"properties": {"net": {}}}"#).unwrap();
         let save = |class, config| engine.add_rule(RuleDefinition::new(class, Enqueue).config(config));
         assert!(save("test.Hooks", "{copy_to: 'side'}").unwrap_err().to_string().contains("`side` is unbound"));

@@ -22,7 +22,7 @@ macro_rules! on_each_store {
 
 mod batches;
 mod concurrency;
-mod foresight;
+mod dry_runs;
 mod leases;
 mod model;
 mod order;

@@ -1,4 +1,4 @@
-//! Random work on the queue, against the plainest reading of its rules.
+//! Random work on the queue, compared with a simple in-memory model of it.
 
 use std::time::Duration;
 

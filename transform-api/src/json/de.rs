@@ -19,7 +19,7 @@ pub(crate) fn convert<T: DeserializeOwned>(json: &Json, strict: bool) -> Result<
 #[derive(Debug, thiserror::Error)]
 #[error("{reason}")]
 pub(crate) struct Mismatch {
-    /// From the value up to the root.
+    /// The path to the value, innermost step first.
     trail: Vec<Segment>,
     reason: String,
 }

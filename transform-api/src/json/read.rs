@@ -7,10 +7,10 @@ use num_bigint::BigInt;
 
 use super::{Json, Number};
 
-/// As deep as any engine's nesting limit goes.
+/// The highest nesting limit that an engine can be given.
 const MAX_DEPTH: usize = 1000;
 
-/// Takes apart text that is known to be JSON.
+/// Parses text that is known to be valid JSON.
 pub(crate) fn valid(text: &str) -> Result<Json, String> {
     match text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         Some(plain) if !plain.contains('\\') => Ok(Json::String(plain.to_owned())),
@@ -76,7 +76,9 @@ impl Reader<'_> {
     }
 
     fn string(&mut self) -> Result<String, String> {
-        let (start, bytes, mut escaped) = (self.at, self.text.as_bytes(), false);
+        let start = self.at;
+        let bytes = self.text.as_bytes();
+        let mut escaped = false;
         self.at += 1;
         while bytes[self.at] != b'"' {
             escaped |= bytes[self.at] == b'\\';
