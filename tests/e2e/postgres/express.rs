@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use message_transform::{Engine, Error, NewMessage, RuleDefinition, Stage, Verdict};
-use message_transform_tests::{PostgresCluster, PostgresDatabase};
+use message_transform_tests::{PostgresCluster, PostgresDatabase, Site};
 
 use super::{OURS, open, put, restart_with_standby, take, until_it_waits};
 
@@ -26,17 +26,38 @@ fn claim_came_last(database: &PostgresDatabase) -> bool {
     database.sql(&format!("SELECT left(query, 6) FROM {OURS} ORDER BY query_start DESC LIMIT 1")) == ["WITH q"]
 }
 
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn the_usual_cycle_is_three_statements_that_write() {
-    let database = PostgresDatabase::create();
-    let engine = warm(&database);
+/// From now on the table `seen` gets each statement that writes a message.
+fn record_writes(database: &PostgresDatabase) {
     database.sql(
         "CREATE TABLE seen (xid xid8, statement text);
          CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS
              'BEGIN INSERT INTO seen VALUES (pg_current_xact_id(), current_query()); RETURN NULL; END';
          CREATE TRIGGER see AFTER INSERT OR UPDATE OR DELETE ON message FOR EACH ROW EXECUTE FUNCTION see()",
     );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_variable_turns_them_off() {
+    let (site, database) = (Site::new(&[]), PostgresDatabase::create());
+    drop(warm(&database));
+    record_writes(&database);
+    for (variable, is_used) in [("MSGT_TEST_UNUSED", "t"), ("MSGT_TEST_NO_EXPRESS", "f")] {
+        for arguments in [&["enqueue", "q", "/dev/null"][..], &["dequeue", "q"]] {
+            let output = site.command(arguments).env("MSGT_DB", database.url()).env(variable, "1").output().unwrap();
+            assert!(output.status.success(), "{output:?}");
+        }
+        let used = database.sql("SELECT bool_or(statement LIKE 'WITH%') FROM seen; TRUNCATE seen");
+        assert_eq!(used, [is_used], "{variable}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_usual_cycle_is_three_statements_that_write() {
+    let database = PostgresDatabase::create();
+    let engine = warm(&database);
+    record_writes(&database);
     let cycle = |name: &str| {
         put(&engine, (0..5).map(|at| NewMessage::new("q", format!("{{\"n\":{at}}}")).id(format!("{name} {at}"))));
         assert_eq!(take(&engine, 9).len(), 5);

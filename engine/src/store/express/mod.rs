@@ -9,6 +9,8 @@ mod claim;
 mod insertion;
 mod submit;
 
+use std::sync::LazyLock;
+
 use super::Store;
 use super::sql::Access;
 use super::tx::Tx;
@@ -17,10 +19,13 @@ use crate::Result;
 /// The server's clock, in milliseconds.
 pub(super) const CLOCK: &str = "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
 
+/// Lets the tests run the shared operations on PostgreSQL in every case.
+static IS_OFF: LazyLock<bool> = LazyLock::new(|| std::env::var_os("MSGT_TEST_NO_EXPRESS").is_some());
+
 impl Store {
     /// Whether the express operations can do anything.
     pub fn has_express(&self) -> bool {
-        self.is_postgres
+        self.is_postgres && !*IS_OFF
     }
 
     /// `work` runs one statement. It is given the time if a test's clock stands in for the server's.
