@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use super::{HeaderMap, HeaderName, HeaderValue, Uri, header};
-use crate::tls::{self, Identity, Trust};
+use crate::tls::{self, Check, Identity, Trust};
 use crate::variables::{ExpandError, Secrets};
 
 /// How to trust a server and log in to it.
@@ -80,7 +80,7 @@ impl Options {
         };
         let authorities = self.authority.as_ref().map(|file| tls::read_certificates(&folder.join(file))).transpose();
         let authorities = authorities.map_err(|why| format!("authority: {why}"))?.unwrap_or_default();
-        Ok(tls::client_config(Trust::system_and(authorities), identity))
+        Ok(tls::client_config(Trust::new(authorities, true, Check::All), identity))
     }
 }
 

@@ -1,16 +1,17 @@
 //! TLS for outgoing connections: whom they trust, and which certificate they show.
 
+mod certificate;
 mod trust;
 
 use std::net::IpAddr;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-pub(crate) use trust::Trust;
+pub(crate) use trust::{Check, Trust};
 
 /// A client certificate with its key.
 #[derive(Clone)]
@@ -56,16 +57,6 @@ pub(crate) fn read_certificates(file: &Path) -> Result<Vec<CertificateDer<'stati
 fn read_pem(file: &Path) -> Result<Vec<u8>, String> {
     let bytes = std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
     Ok(String::from_utf8_lossy(&bytes).replace('\u{feff}', "").into_bytes())
-}
-
-/// The system's certificate authorities, or those in `SSL_CERT_FILE` and `SSL_CERT_DIR`.
-pub(crate) fn roots() -> &'static [CertificateDer<'static>] {
-    static ROOTS: LazyLock<Vec<CertificateDer>> = LazyLock::new(|| {
-        let found = rustls_native_certs::load_native_certs();
-        found.errors.iter().for_each(|error| tracing::warn!("cannot read trusted certificates: {error}"));
-        found.certs
-    });
-    &ROOTS
 }
 
 /// Passed to each client, since the process-wide default is the embedding application's to choose.

@@ -24,7 +24,7 @@ fn no_password_is_shown_and_one_can_come_from_the_environment() {
     refuse(format!("postgres://tester:{password}x@{place}"), 1, "password authentication failed");
     refuse(format!("postgres://tester:x@{password}@{place}"), 1, "%40");
     refuse(format!("postgress://tester:{password}@{place}"), 1, "starts with postgres://");
-    refuse(format!("{}&sslmod=require", database.url()), 1, "the URL is not like");
+    refuse(format!("{}&sslmod=require", database.url()), 1, "`sslmod` is unknown");
     refuse(format!("{}_missing", database.url()), 1, "does not exist");
     refuse(format!("{}&sslmode=require", database.url()), 1, "TLS");
     let mut list = site.command(&["--db", &format!("postgresql://tester@{place}"), "enqueue", "q", "/dev/null"]);

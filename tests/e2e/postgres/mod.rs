@@ -2,6 +2,7 @@
 
 mod connections;
 mod express;
+mod libpq;
 mod locks;
 mod migrate;
 mod nodes;

@@ -42,6 +42,40 @@ fn every_type_goes_in_and_comes_out_exactly() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn anonymous_records_come_out_as_to_json_gives_them() {
+    let database = PostgresDatabase::create();
+    database.sql("CREATE TABLE t (n int)");
+    let service = |sql| Service::postgres(database.url()).function("f", sql);
+    for (sql, wanted) in [
+        ("SELECT array_agg(x) FROM (SELECT 1) x", r#"[{"array_agg":[{"?column?":1}]}]"#),
+        (
+            r#"SELECT x AS "a""b", n FROM (SELECT n, 1.50 AS net FROM generate_series(1, :n) n) x ORDER BY n DESC; -- end"#,
+            r#"[{"a\"b":{"n":2,"net":1.50},"n":2},{"a\"b":{"n":1,"net":1.50},"n":1}]"#,
+        ),
+        (
+            "INSERT INTO t VALUES (:n) RETURNING (n, 'a'), NULL::record AS none",
+            r#"[{"row":{"f1":2,"f2":"a"},"none":null}]"#,
+        ),
+        ("SELECT '=r/tester'::aclitem AS acl", r#"[{"acl":"=r/tester"}]"#),
+    ] {
+        assert_eq!(rows(&service(sql), "f {n: 2}"), wanted, "{sql}");
+    }
+    let nested = service("WITH gone AS (DELETE FROM t RETURNING n) SELECT gone FROM gone");
+    refused(&nested, "f", Retryable, "put the column `gone` in to_json()");
+    assert_eq!(database.sql("SELECT n FROM t"), ["2"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_host_that_never_answers_is_passed_over() {
+    let (database, silent) = (PostgresDatabase::create(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = database.url().replace('@', &format!("@{},", silent.local_addr().unwrap()));
+    let service = Service::postgres(format!("{url}&connect_timeout=3")).function("f", "SELECT 1 AS n");
+    assert_eq!(rows(&service, "f"), r#"[{"n":1}]"#);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn many_rows_keep_their_order_up_to_the_limit() {
     let database = PostgresDatabase::create();
     let service = Service::postgres(database.url())

@@ -1,19 +1,20 @@
 //! A PostgreSQL database as a service.
 
+mod backend;
 mod values;
 
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use backend::Backend;
 use message_transform_api::Json;
-use postgres::Client;
 
 use super::pool::Database;
 use super::sql::{Dialect, Statement};
 use super::{Secrets, Spec, parameter};
 use crate::failure::Fault;
-use crate::postgres::{Server, describe};
+use crate::postgres::{Purpose, Server, describe};
 
 /// The server's own time-out gives the better error and keeps the connection, so ours waits this much longer.
 const GRACE: Duration = Duration::from_secs(2);
@@ -24,32 +25,24 @@ pub(super) struct Postgres {
     functions: HashMap<String, Arc<Statement>>,
 }
 
-/// The client blocks without limit on a server that has frozen, so it has a thread that can be left behind.
+/// It has a thread of its own, since the caller's may belong to the application's async runtime.
 pub(super) struct Connection {
     /// Absent once the server has failed to answer.
     jobs: Option<mpsc::Sender<Job>>,
     in_transaction: bool,
 }
 
-type Job = Box<dyn FnOnce(&mut Result<Backend, Fault>) + Send>;
-
-struct Backend {
-    client: Client,
-    prepared: HashMap<String, postgres::Statement>,
-    in_transaction: bool,
-    /// The savepoint of the last call is the newest one, and not yet released.
-    has_savepoint: bool,
-}
+type Job = Box<dyn FnOnce(&mut Backend) + Send>;
 
 impl Postgres {
     pub fn new(url: &str, spec: &Spec, secrets: &mut Secrets) -> Result<Self, String> {
-        let mut server = Server::parse(url)?;
+        let mut server = Server::parse(url, Purpose::Service)?;
         let config = &mut server.config;
         if let Some(password) = &spec.password {
             config.password(password);
         }
         secrets.add(&String::from_utf8_lossy(config.get_password().unwrap_or_default()));
-        config.connect_timeout(spec.timeout);
+        server.timeout = config.get_connect_timeout().map_or(spec.timeout, |own| spec.timeout.min(*own));
         let functions = spec.compile(|text| Statement::parse(text, Dialect::Postgres).map(Arc::new))?;
         Ok(Self { server, timeout: spec.timeout, functions })
     }
@@ -60,10 +53,7 @@ impl Postgres {
         work: impl FnOnce(&mut Backend) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
         let (reply, answer) = mpsc::channel();
-        let job: Job = Box::new(move |backend| {
-            let result = backend.as_mut().map_err(|fault| fault.clone()).and_then(work);
-            let _ = reply.send((result, backend.as_ref().is_ok_and(|backend| backend.in_transaction)));
-        });
+        let job: Job = Box::new(move |backend| drop(reply.send((work(backend), backend.in_transaction))));
         let sent = connection.jobs.as_ref().and_then(|jobs| jobs.send(job).ok());
         let Some((result, in_transaction)) = sent.and_then(|()| answer.recv_timeout(self.timeout + GRACE).ok()) else {
             *connection = Connection { jobs: None, in_transaction: false };
@@ -78,22 +68,28 @@ impl Database for Postgres {
     type Connection = Connection;
 
     fn connect(&self) -> Result<Connection, Fault> {
-        let ((jobs, inbox), server) = (mpsc::channel::<Job>(), self.server.clone());
-        let serve = move || {
-            let new =
-                |client| Backend { client, prepared: HashMap::new(), in_transaction: false, has_savepoint: false };
-            let mut backend = server.connect().map(new).map_err(|error| Fault::retry(describe(&error)));
-            inbox.into_iter().for_each(|job| job(&mut backend));
+        let (jobs, inbox) = mpsc::channel::<Job>();
+        let (reply, connected) = mpsc::channel();
+        let server = self.server.clone();
+        let serve = move || match Backend::connect(&server) {
+            Ok(mut backend) => {
+                let _ = reply.send(Ok(()));
+                inbox.into_iter().for_each(|job| job(&mut backend));
+                backend.close();
+            }
+            Err(fault) => drop(reply.send(Err(fault))),
         };
         std::thread::Builder::new().name("postgres service".to_owned()).spawn(serve).map_err(Fault::retry)?;
+        // Each host has a time-out of its own.
+        connected.recv().map_err(Fault::retry)??;
         let mut connection = Connection { jobs: Some(jobs), in_transaction: false };
         let limit = format!("SET statement_timeout = {}", self.timeout.as_millis());
-        self.run(&mut connection, move |backend| backend.client.batch_execute(&limit).map_err(fault))?;
+        self.run(&mut connection, move |backend| backend.control(&limit))?;
         Ok(connection)
     }
 
     fn is_current(&self, connection: &mut Connection) -> bool {
-        self.run(connection, |backend| backend.client.check_connection().map_err(fault)).is_ok()
+        self.run(connection, Backend::check).is_ok()
     }
 
     fn begin(&self, connection: &mut Connection) -> Result<(), Fault> {
@@ -120,44 +116,7 @@ impl Database for Postgres {
     }
 }
 
-impl Backend {
-    /// After a failure no transaction is open: COMMIT would take an aborted one for a rollback, and report success.
-    fn control(&mut self, sql: &str) -> Result<(), Fault> {
-        self.has_savepoint = false;
-        self.client.batch_execute(sql).map_err(fault).inspect_err(|_| {
-            self.in_transaction = false;
-            let _ = self.client.batch_execute("ROLLBACK");
-        })
-    }
-
-    fn call(&mut self, statement: &Statement, values: &[Json]) -> Result<String, Fault> {
-        if !self.in_transaction {
-            // Otherwise the write would stay even if its rows cannot be given.
-            self.control("BEGIN")?;
-            let rows = self.query(statement, values);
-            let ended = self.control(if rows.is_ok() { "COMMIT" } else { "ROLLBACK" });
-            return rows.and_then(|rows| ended.map(|()| rows));
-        }
-        // Any error aborts the whole transaction, unless there is a savepoint to go back to.
-        self.control(if self.has_savepoint { "RELEASE call; SAVEPOINT call" } else { "SAVEPOINT call" })?;
-        let result = self.query(statement, values);
-        self.has_savepoint = result.is_ok() || self.control("ROLLBACK TO call").is_ok();
-        result
-    }
-
-    fn query(&mut self, Statement { sql, binds }: &Statement, values: &[Json]) -> Result<String, Fault> {
-        let prepared = match self.prepared.remove_entry(sql) {
-            Some(prepared) => prepared,
-            None => (sql.clone(), self.client.prepare(sql).map_err(|error| Fault::retry(describe(&error)))?),
-        };
-        let result = values::query(&mut self.client, &prepared.1, binds, values);
-        // After a failure it is prepared afresh, as a table may have changed under it.
-        self.prepared.extend(result.is_ok().then_some(prepared));
-        result
-    }
-}
-
-fn fault(error: postgres::Error) -> Fault {
+fn fault(error: tokio_postgres::Error) -> Fault {
     // By class of SQLSTATE: cardinality, data, constraint, check option, a limit, and RAISE in a function.
     let class = error.code().and_then(|state| state.code().get(..2));
     match class {

@@ -1,13 +1,14 @@
 //! Values to and from PostgreSQL. The server reads and writes their text, so every type works and no digit is lost.
 
 use std::error::Error;
+use std::pin::pin;
 
 use base64::prelude::*;
 use bytes::BytesMut;
+use futures_util::TryStreamExt;
 use message_transform_api::Json;
-use postgres::fallible_iterator::FallibleIterator;
-use postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
-use postgres::{Client, Row, Statement};
+use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
+use tokio_postgres::{Client, Row, Statement};
 
 use super::fault;
 use crate::failure::Fault;
@@ -95,8 +96,8 @@ fn plain(row: &Row, column: usize) -> Option<Json> {
     }
 }
 
-pub(super) fn query(
-    client: &mut Client,
+pub(super) async fn query(
+    client: &Client,
     statement: &Statement,
     names: &[String],
     values: &[Json],
@@ -107,15 +108,15 @@ pub(super) fn query(
     };
     let binds = names.iter().zip(values).zip(statement.params()).map(bind).collect::<Result<Vec<_>, _>>()?;
     let mut rows = Rows::new(statement.columns().iter().map(|column| column.name()))?;
-    let (mut found, mut size, mut stream) = (Vec::new(), 0, client.query_raw(statement, binds).map_err(fault)?);
-    while let Some(row) = stream.next().map_err(fault)? {
+    let (mut found, mut size) = (Vec::new(), 0);
+    let mut stream = pin!(client.query_raw(statement, binds).await.map_err(fault)?);
+    while let Some(row) = stream.try_next().await.map_err(fault)? {
         size += row.raw_size_bytes() + size_of::<Row>();
         if size > MAX_RESULT_BYTES {
             return Err(too_large());
         }
         found.push(row);
     }
-    drop(stream);
 
     // The client asks for results in binary, so the rest go back to the server to be written as JSON.
     let cells = found.iter().flat_map(|row| (0..row.len()).map(move |column| (row, column)));
@@ -124,8 +125,8 @@ pub(super) fn query(
     for cells in hard.chunks(CELLS_AT_ONCE) {
         let list: Vec<_> = (1..=cells.len()).map(|number| format!("to_json(${number})::text")).collect();
         let binds = cells.iter().map(|(row, column)| (wire(row, *column), row.columns()[*column].type_().clone()));
-        let answer = client.query_typed_raw(&format!("SELECT {}", list.join(",")), binds).map_err(fault)?;
-        for row in answer.collect::<Vec<_>>().map_err(fault)? {
+        let answer = client.query_typed_raw(&format!("SELECT {}", list.join(",")), binds).await.map_err(fault)?;
+        for row in answer.try_collect::<Vec<_>>().await.map_err(fault)? {
             written.extend((0..row.len()).map(|column| row.get::<_, String>(column)));
         }
     }

@@ -14,9 +14,9 @@ use tokio_postgres::{Client, Statement};
 
 use super::dialect;
 use super::reactor::Reactor;
-use super::site::{DriverError, Site, Wire, may_pass};
+use super::site::{DriverError, Site};
 use super::values::{Answer, Parameter};
-use crate::postgres::describe;
+use crate::postgres::{Wire, describe, may_pass};
 use crate::store::sql::Row;
 use crate::{Error, Result};
 

@@ -24,7 +24,7 @@ use transaction::Transaction;
 
 use super::sql::{Access, Database, Row, Sql};
 use super::{Options, QueueNotifier};
-use crate::postgres::Server;
+use crate::postgres::{Purpose, Server};
 use crate::{Error, Result};
 
 const MAX_RUNS: u32 = 8;
@@ -41,10 +41,7 @@ pub(super) struct Postgres {
 
 impl Postgres {
     pub fn open(url: &str, options: &Options) -> Result<Self> {
-        let mut server = Server::parse(url).map_err(Error::Invalid)?;
-        if let (None, Ok(password)) = (server.config.get_password(), std::env::var("PGPASSWORD")) {
-            server.config.password(password);
-        }
+        let server = Server::parse(url, Purpose::Store).map_err(Error::Invalid)?;
         let site = Arc::new(Site::new(server, options.fast_commits));
         let pool = Pool::new(site.clone());
         migrate::bring_up_to_date(&mut *pool.take()?, options.must_exist)?;
