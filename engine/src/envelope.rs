@@ -145,12 +145,6 @@ impl Envelope {
     }
 }
 
-impl Error {
-    pub(crate) fn duplicate(envelope: &Envelope) -> Self {
-        Error::Duplicate { sender: envelope.sender.clone(), id: envelope.id.clone().unwrap_or_default() }
-    }
-}
-
 /// A value chain and a name. Plain text converts to a queue of value chain 1.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[non_exhaustive]

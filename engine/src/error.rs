@@ -13,13 +13,15 @@ pub enum Error {
     #[error(transparent)]
     Transform(#[from] Box<Failure>),
     /// A submission with this sender and id was already accepted.
-    #[error("duplicate: `{id}`{} was already accepted", sender.as_ref().map(|name| format!(" from `{name}`")).unwrap_or_default())]
+    #[error("duplicate: `{id}`{} was already accepted{}", from(sender), comparison(*same_payload))]
     #[non_exhaustive]
     Duplicate {
         /// Who sent it.
         sender: Option<String>,
         /// The sender's id for it.
         id: String,
+        /// Whether the accepted one had the same bytes. It is unknown if a release before format 2 accepted it.
+        same_payload: Option<bool>,
     },
     /// An earlier submission of the batch with this order key must be sent again first.
     #[error("refused to keep order: an earlier message with order key `{0}` has to be sent again first")]
@@ -46,7 +48,7 @@ pub enum Error {
     /// sender's id is safe to send again: if it was stored, the repeat is refused as a duplicate.
     #[error("the outcome of the commit is unknown, so send it again under the same id: {0}")]
     CommitUnknown(String),
-    /// The database, the disk or a worker process let us down. Nothing was half stored.
+    /// The database, the disk or a worker process failed. Nothing was half stored.
     #[error("{reason}")]
     #[non_exhaustive]
     System {
@@ -55,6 +57,18 @@ pub enum Error {
         /// Whether it may pass, as a full disk or a lock does.
         retryable: bool,
     },
+}
+
+fn from(sender: &Option<String>) -> String {
+    sender.as_ref().map(|name| format!(" from `{name}`")).unwrap_or_default()
+}
+
+fn comparison(same_payload: Option<bool>) -> &'static str {
+    match same_payload {
+        Some(true) => " with the same payload",
+        Some(false) => ", and this payload differs from that one; send it under a new id",
+        None => "",
+    }
 }
 
 impl Error {

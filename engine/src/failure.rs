@@ -77,6 +77,14 @@ impl Failure {
     pub fn is_retryable(&self) -> bool {
         self.kind != FailureKind::Permanent
     }
+
+    /// Whether the class crashed, panicked or ran past a limit, rather than asked for a retry.
+    #[doc(hidden)]
+    pub fn is_crash(&self) -> bool {
+        // The C ABI has no code for a panic. The SDK reports one with these words.
+        self.kind == FailureKind::Crashed
+            || self.kind == FailureKind::Retryable && self.reason.starts_with("panicked: ")
+    }
 }
 
 impl fmt::Display for Failure {

@@ -37,6 +37,8 @@ mod plugins;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite")]
+mod process;
+#[cfg(feature = "sqlite")]
 mod queue;
 mod rules;
 mod runner;
@@ -67,7 +69,7 @@ pub use insight::Preview;
 pub use message_transform_api::{
     Description, Example, Key, Level, Library, OptionDescription, Severity, Stage, Status,
 };
-pub use model::{AccessToken, Grant, Role};
+pub use model::{AccessToken, ConnectorInfo, ConnectorState, Direction, Grant, Role};
 pub use model::{
     AuditEntry, Enqueued, Event, LeaseToken, MessageDetails, MessageFilter, MessageSummary, NodeInfo, QueueInfo,
     QueueSettings, QueuedMessage, RuleAction, RuleRevision, State, SubmissionDetails, SubmissionOutcome,
@@ -77,8 +79,13 @@ pub use model::{
     Difference, Effect, Explanation, Fate, Finding, FindingKind, Mismatch, Miss, Prediction, Remedy, Repeats,
     ReplayOptions, Replayed, Slip, StepTally, StepTrace, Stop, StreamTrace,
 };
+#[doc(hidden)]
+pub use model::{Pick, Refund, SourceLease};
 pub use new_message::NewMessage;
 pub use plugins::{ClassInfo, LibraryInfo};
+#[cfg(feature = "sqlite")]
+#[doc(hidden)]
+pub use queue::SourceItem;
 #[cfg(feature = "sqlite")]
 pub use queue::{Batch, Delivery, Engine, EngineBuilder, KeptLeases, RuleRun, Setback, Verdict};
 pub use rules::{Rule, RuleDefinition};

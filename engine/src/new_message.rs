@@ -114,6 +114,18 @@ impl NewMessage {
         self
     }
 
+    /// The folder that it is to go to, should it become a file.
+    pub fn output_path(mut self, path: impl Into<String>) -> Self {
+        self.envelope.output_path = present(path);
+        self
+    }
+
+    /// The line of its source that it was read from.
+    pub fn line(mut self, line: u64) -> Self {
+        self.envelope.line = Some(line);
+        self
+    }
+
     /// The checked envelope, with the queue's keys filled in, and the payload.
     pub(crate) fn seal(mut self, limits: &Limits) -> Result<(Arc<Envelope>, Bytes)> {
         self.refusal.map_or(Ok(()), Err)?;

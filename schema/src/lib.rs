@@ -6,7 +6,15 @@
 pub const SQLITE_APPLICATION_ID: i32 = i32::from_be_bytes(*b"MSGT");
 
 /// The migrations for SQLite, in order. Users bring their own `sqlite3`, so they need no more than 3.40.
-pub const SQLITE: &[&str] = &[include_str!("../sqlite/0001_rules.sql"), include_str!("../sqlite/0002_queue.sql")];
+pub const SQLITE: &[&str] = &[
+    include_str!("../sqlite/0001_rules.sql"),
+    include_str!("../sqlite/0002_queue.sql"),
+    include_str!("../sqlite/0003_connectors.sql"),
+];
 
 /// The migrations for PostgreSQL 15 and later, in order. They give the same tables and columns as SQLite's.
-pub const POSTGRES: &[&str] = &[include_str!("../postgres/0001_rules.sql"), include_str!("../postgres/0002_queue.sql")];
+pub const POSTGRES: &[&str] = &[
+    include_str!("../postgres/0001_rules.sql"),
+    include_str!("../postgres/0002_queue.sql"),
+    include_str!("../postgres/0003_connectors.sql"),
+];

@@ -104,6 +104,11 @@ impl Engine {
         self.inner.store.back_up(file.as_ref())
     }
 
+    /// Whether the database answers. If a write has failed since the last call, also whether it takes one now.
+    pub fn check_writable(&self) -> Result<()> {
+        self.inner.store.check_writable()
+    }
+
     /// Reads the whole database, and gives whatever is wrong with it.
     pub fn check_integrity(&self) -> Result<Vec<String>> {
         self.inner.store.check_integrity()

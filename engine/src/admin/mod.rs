@@ -1,5 +1,7 @@
 //! The engine's methods for operators: rules, queue settings, recovery, replay, access tokens and nodes.
 
+mod connectors;
+mod counters;
 mod manage;
 mod nodes;
 mod recover;

@@ -1,42 +1,76 @@
 //! Lets long-running processes be seen. An engine that does not register pays nothing.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
 use crate::queue::Engine;
 use crate::store::Heartbeat;
-use crate::{Error, LibraryInfo, NodeInfo, Result};
+use crate::{ConnectorInfo, Error, LibraryInfo, NodeInfo, Result, process};
 
 const BEAT_EVERY: Duration = Duration::from_secs(5);
 
 /// Keeps this process in [`Engine::nodes`], and its engine open, until it is dropped.
 #[derive(Debug)]
 #[must_use = "the node is listed only until this is dropped"]
-pub struct NodeRegistration(Option<(Sender<()>, JoinHandle<()>)>);
+pub struct NodeRegistration {
+    id: i64,
+    node: Arc<(Engine, Mutex<Heartbeat>)>,
+    thread: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+#[doc(hidden)]
+impl NodeRegistration {
+    /// The id under which the node holds leases on sources.
+    pub fn id(&self) -> i64 {
+        self.id
+    }
+
+    /// Reports the node's connectors, now and with every heartbeat.
+    pub fn report_connectors(&self, mut connectors: Vec<ConnectorInfo>) -> Result<()> {
+        let (engine, heartbeat) = &*self.node;
+        let mut heartbeat = heartbeat.lock();
+        connectors.iter_mut().for_each(|it| (it.host, it.pid) = (heartbeat.host.clone(), std::process::id()));
+        heartbeat.connectors = connectors;
+        engine.report(&mut heartbeat)
+    }
+}
 
 impl Engine {
     /// Lists this process as a node, with its libraries, and has a thread report every 5 seconds that it is alive.
     ///
-    /// This is for operators to see. Nothing else depends on it.
+    /// An application needs this only to be seen by operators.
     pub fn register_node(&self, role: impl Into<String>) -> Result<NodeRegistration> {
-        let host = hostname::get().unwrap_or_default().to_string_lossy().into_owned();
-        let mut heartbeat = Heartbeat { id: fastrand::i64(..), role: role.into(), host, libraries: Default::default() };
+        let id = fastrand::i64(..);
+        let mut heartbeat = Heartbeat {
+            id,
+            role: role.into(),
+            host: hostname::get().unwrap_or_default().to_string_lossy().into_owned(),
+            process: process::own_name(),
+            libraries: Default::default(),
+            connectors: Vec::new(),
+        };
         self.report(&mut heartbeat)?;
-        let (engine, (stop, stopped)) = (self.clone(), mpsc::channel());
+        let node = Arc::new((self.clone(), Mutex::new(heartbeat)));
+        let (stop, stopped) = mpsc::channel();
+        let shared = node.clone();
         let run = move || {
+            let (engine, heartbeat) = &*shared;
             // An outage is reported by the node's real work.
             while stopped.recv_timeout(BEAT_EVERY) == Err(RecvTimeoutError::Timeout) {
-                engine
-                    .report(&mut heartbeat)
-                    .unwrap_or_else(|error| tracing::debug!("cannot report as a node: {error}"));
+                let reported = engine.report(&mut heartbeat.lock());
+                reported.unwrap_or_else(|error| tracing::debug!("cannot report as a node: {error}"));
             }
-            let removed = engine.inner.store.remove_node(heartbeat.id);
+            let removed = engine.inner.store.remove_node(id);
             removed.unwrap_or_else(|error| tracing::debug!("cannot leave the list of nodes: {error}"));
         };
         let thread = std::thread::Builder::new().name("msgt-node".into()).spawn(run);
-        Ok(NodeRegistration(Some((stop, thread.map_err(|error| Error::io("start a thread", error))?))))
+        let thread = thread.map_err(|error| Error::io("start a thread", error))?;
+        Ok(NodeRegistration { id, node, thread: Some((stop, thread)) })
     }
 
     /// The registered nodes, oldest first. One that died without leaving stays for an hour.
@@ -55,7 +89,7 @@ impl Engine {
 
 impl Drop for NodeRegistration {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
+        if let Some((stop, thread)) = self.thread.take() {
             drop(stop);
             let _ = thread.join();
         }

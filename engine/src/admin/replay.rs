@@ -118,9 +118,8 @@ impl Inner {
 
     fn replay(&self, Original { summary, envelope, payload }: &Original, options: ReplayOptions) -> Result<Replayed> {
         let earlier = self.store.prepare_replay(summary.id)?;
-        if summary.outcome == SubmissionOutcome::Failed && !options.again && self.store.find_duplicates(&[envelope])?[0]
-        {
-            return Err(Error::duplicate(envelope));
+        if summary.outcome == SubmissionOutcome::Failed && !options.again {
+            self.store.find_duplicates(&[(envelope, payload)])?.remove(0).map_or(Ok(()), Err)?;
         }
         let (envelope, payload, plan) = (envelope.clone(), payload.clone(), self.plan()?);
         let (now, salt) = (self.store.local_now(), self.replay_salt(summary.id));

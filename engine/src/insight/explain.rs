@@ -40,7 +40,7 @@ impl Engine {
     pub fn explain(&self, message: NewMessage) -> Result<Explanation> {
         let (engine, context) = (&*self.inner, DryRunContext::new(&self.inner));
         let (envelope, payload) = message.seal(&engine.runner.limits)?;
-        let is_duplicate = engine.store.find_duplicates(&[&envelope])?[0];
+        let is_duplicate = engine.store.find_duplicates(&[(&envelope, &payload)])?[0].is_some();
         let (now, salt) = (engine.store.local_now(), engine.salt);
         let job = Job { envelope, payload, attempt: 1, now, salt, ..Job::default() };
         let told = explain(&*engine.plan()?, context.dry_run(engine.store.last_id()? + 1), job)?;
@@ -64,7 +64,7 @@ impl Engine {
 
         let attempt = if matches!(summary.state, State::Done | State::Failed) { 1 } else { summary.attempts + 1 };
         let (envelope, payload) = (Arc::new(summary.envelope), payload.into());
-        let (now, salt) = (engine.store.local_now(), engine.salt);
+        let (now, salt) = (engine.store.local_now(), engine.store.salt_of(id)?.combined_with(engine.salt));
         let mut dry_run = context.dry_run(engine.store.last_id()? + 1);
         dry_run.queued.push_back((
             Job { envelope, payload, message: Some(id), attempt, now, salt, ..Job::default() },

@@ -54,7 +54,7 @@ pub struct MessageSummary {
     pub error: Option<String>,
     /// When it was stored.
     pub created_at: DateTime<Utc>,
-    /// When its wait or its lease ends.
+    /// When its wait or its lease ends. A message that is parked for a destination has no such time.
     pub due_at: Option<DateTime<Utc>>,
     /// When it became done or failed.
     pub finished_at: Option<DateTime<Utc>>,

@@ -1,6 +1,7 @@
 //! What the queue's callers and its store both speak of.
 
 mod access;
+mod connector;
 mod explanation;
 mod filter;
 mod history;
@@ -12,6 +13,7 @@ mod state;
 mod token;
 
 pub use access::{AccessToken, Grant, Role};
+pub use connector::{ConnectorInfo, ConnectorState, Direction, Pick, Refund, SourceLease};
 pub use explanation::{Difference, Effect, Explanation, Fate, Finding, FindingKind, Mismatch, Miss, Prediction, Slip};
 pub use explanation::{StepTally, StepTrace, Stop, StreamTrace};
 pub use filter::MessageFilter;

@@ -21,7 +21,7 @@ pub struct NodeInfo {
     pub started_at: DateTime<Utc>,
     /// When it last reported.
     pub seen_at: DateTime<Utc>,
-    /// Whether that was within 20 seconds.
+    /// Whether that was within 20 seconds, and the process is not known to have ended.
     pub alive: bool,
     /// The hash of each library that it serves, by file name. A linked library has its crate and version.
     pub libraries: BTreeMap<String, String>,

@@ -1,4 +1,4 @@
-//! A queue's settings and figures.
+//! A queue's settings and counts.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,9 +11,10 @@ use crate::{Error, QueueName, Result, State};
 pub struct QueueSettings {
     /// How often a message is tried before it is `failed`. The default is 5.
     pub max_attempts: u32,
-    /// The first wait after a failed attempt, 10 s by default. It doubles each time, up to 256 times this, and
-    /// jitter adds up to a quarter.
+    /// The first wait after a failed attempt, 10 s by default. It doubles each time, and jitter adds up to a quarter.
     pub backoff: Duration,
+    /// The longest wait after a failed attempt. Without it, the wait stops doubling at 256 times the first.
+    pub max_backoff: Option<Duration>,
     /// How long a consumer has to settle a delivery. The default is 60 s.
     pub lease: Duration,
     /// How long done messages and the journal are kept. The default is 7 days.
@@ -42,8 +43,9 @@ impl QueueSettings {
 
     /// The wait after this many attempts.
     pub(crate) fn wait_after(&self, attempts: u32) -> Duration {
-        let wait = self.backoff.saturating_mul(1 << attempts.saturating_sub(1).min(8));
-        wait.saturating_add(wait.mul_f64(fastrand::f64() / 4.0))
+        let most_doublings = if self.max_backoff.is_some() { 31 } else { 8 };
+        let wait = self.backoff.saturating_mul(1 << attempts.saturating_sub(1).min(most_doublings));
+        wait.saturating_add(wait.mul_f64(fastrand::f64() / 4.0)).min(self.max_backoff.unwrap_or(Duration::MAX))
     }
 }
 

@@ -14,6 +14,8 @@ words! {
         Skip = "skip",
         /// Deletes a message with its audit trail, and with the original if it is the last of its submission.
         Purge = "purge",
+        /// Makes a waiting message ready now. It keeps the attempts that it has spent.
+        Expedite = "expedite",
     }
 }
 
@@ -25,6 +27,7 @@ impl Remedy {
             Remedy::Redeliver => &[State::Done],
             Remedy::Skip => &[State::Ready, State::Leased, State::Waiting, State::Held, State::Failed],
             Remedy::Purge => State::ALL,
+            Remedy::Expedite => &[State::Waiting],
         }
     }
 }

@@ -47,7 +47,7 @@ words! {
         Ready = "ready",
         /// A consumer has it.
         Leased = "leased",
-        /// Its delay or backoff has not passed.
+        /// Its delay or backoff has not passed, or it is parked until its destination can take it.
         Waiting = "waiting",
         /// A rule that matches it cannot run. It becomes ready by itself when that is mended.
         Held = "held",
@@ -83,6 +83,10 @@ words! {
         Skipped = "skipped",
         /// A replay of its submission took its place.
         Cancelled = "cancelled",
+        /// Its last attempts turned out to have met an outage of its destination, and were given back.
+        Refunded = "refunded",
+        /// An operator ended its wait.
+        Expedited = "expedited",
     }
 }
 

@@ -17,6 +17,7 @@ pub struct Delivery {
     pub(super) engine: Engine,
     pub(super) token: LeaseToken,
     pub(super) attempt: u32,
+    pub(super) salt: i64,
     pub(super) lease: Duration,
     pub(super) backoff: Duration,
     pub(super) claimed_at: Instant,
@@ -107,6 +108,12 @@ impl Delivery {
         self.token
     }
 
+    /// Names the rule revisions and libraries that made it.
+    #[doc(hidden)]
+    pub fn chain_id(&self) -> Option<i64> {
+        self.token.chain
+    }
+
     /// How long its queue's leases last.
     pub fn lease(&self) -> Duration {
         self.lease
@@ -123,9 +130,9 @@ impl Delivery {
     }
 
     /// Names one of its messages to a receiver that drops repeats. It is the same on every attempt, and differs from
-    /// that of every other message, those of other databases included.
+    /// that of every other message, also of another database, and of this one before it was restored.
     pub fn idempotency_key(&self, message: &OutputMessage) -> String {
-        hex::encode(&Sha256::digest(format!("delivery {} {}", self.engine.inner.salt, message.id))[..16])
+        hex::encode(&Sha256::digest(format!("delivery {} {}", self.salt, message.id))[..16])
     }
 
     /// Says that it is dealt with.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::holds::{Obstacle, hold};
 use super::{Batch, Delivery, Engine, Setback, log_text};
 use crate::runner::{Plan, Unavailable};
-use crate::store::{Claim, Claimed, End, Queue, QueueSnapshot, Settlement, Staging};
+use crate::store::{Claim, Claimed, Content, End, Queue, QueueSnapshot, Settlement, Staging};
 use crate::stream::{Job, Outcome, Output, Task};
 use crate::{Event, Failure, FailureKind, LeaseToken, OutputMessage, QueueName, Result, State};
 
@@ -17,6 +17,7 @@ const SUSPENSION: Duration = Duration::from_secs(5);
 struct Success {
     token: LeaseToken,
     attempt: u32,
+    salt: i64,
     log: Option<String>,
     onward: Vec<Output>,
     ports: Vec<Output>,
@@ -92,6 +93,12 @@ impl Engine {
             }
             let snapshot = store.snapshot(&name)?.filter(|snapshot| !snapshot.queue.settings.paused && max > 0);
             let batch = snapshot.as_ref().map(|snapshot| self.claim(snapshot, max)).transpose()?;
+            if batch.as_ref().is_some_and(Batch::is_empty)
+                && let Some(snapshot) = snapshot.as_ref().filter(|snapshot| snapshot.has_waiting())
+                && store.free_abandoned_lanes(&snapshot.queue)?
+            {
+                continue;
+            }
             let left = wait.saturating_sub(started.elapsed());
             match batch.unwrap_or_default() {
                 batch if !batch.is_empty() || left.is_zero() => return Ok(batch),
@@ -124,7 +131,7 @@ impl Engine {
         self.prepare_batch(engine.store.claim(snapshot, max, &satisfied)?)
     }
 
-    fn prepare_batch(&self, Claim { queue, generation, leased, failed }: Claim) -> Result<Batch> {
+    pub(super) fn prepare_batch(&self, Claim { queue, generation, leased, failed }: Claim) -> Result<Batch> {
         let (engine, mut batch) = (&*self.inner, Batch::default());
         let expired = |(id, attempt, reason)| Setback { id, attempt, state: State::Failed, reason, failure: None };
         batch.setbacks.extend(failed.into_iter().map(expired));
@@ -145,7 +152,7 @@ impl Engine {
     fn deliver(&self, plan: &Plan, queue: &Queue, leased: Vec<Claimed>, batch: &mut Batch) -> Result<()> {
         let (mut undelivered, claimed_at) = (Undelivered::default(), Instant::now());
         let successes = self.run_chains(plan, queue, leased, &mut undelivered)?;
-        for Success { token, attempt, onward, ports, .. } in self.stage(queue, successes)? {
+        for Success { token, attempt, salt, onward, ports, .. } in self.stage(queue, successes)? {
             if onward.is_empty() {
                 let end = End::Done(if ports.is_empty() { Event::Filtered } else { Event::Routed });
                 undelivered.push(Settlement { token, end, log: None }, attempt, None);
@@ -157,6 +164,7 @@ impl Engine {
                 engine: self.clone(),
                 token,
                 attempt,
+                salt,
                 lease: queue.settings.lease,
                 backoff: queue.settings.wait_after(attempt),
                 claimed_at,
@@ -179,13 +187,13 @@ impl Engine {
         for Claimed { token, attempt, content } in leased {
             let mut refuse = |end, failure| undelivered.push(Settlement { token, end, log: None }, attempt, failure);
             let job = match content {
-                Ok((envelope, payload)) => Job {
+                Ok(Content { envelope, salt, payload }) => Job {
                     envelope,
                     payload,
                     message: Some(token.message),
                     attempt,
                     now,
-                    salt: engine.salt,
+                    salt: salt.combined_with(engine.salt),
                     is_timed: engine.observer.is_some(),
                     traced: false,
                     stream_id: None,
@@ -218,7 +226,7 @@ impl Engine {
             }
             let mut onward = outputs.into_vec()?;
             let ports = onward.extract_if(.., |output| output.port.is_some()).collect();
-            successes.push(Success { token, attempt, log, onward, ports });
+            successes.push(Success { token, attempt, salt: task.job.salt, log, onward, ports });
         }
         Ok(successes)
     }
@@ -258,7 +266,7 @@ impl Engine {
                 End::Fail(reason) | End::Retry { reason, .. } | End::Hold { reason, .. } | End::Expire(reason) => {
                     batch.setbacks.push(Setback { id, attempt, state, reason, failure });
                 }
-                End::Done(_) | End::Release => batch.filtered.push(id),
+                End::Done(_) | End::Release | End::Park { .. } => batch.filtered.push(id),
             }
         }
         batch.setbacks.sort_by_key(|setback| setback.id);

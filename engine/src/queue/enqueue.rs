@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 
-use super::{Engine, Inner, log_text};
+use super::{Engine, Inner, SourceItem, log_text};
 use crate::runner::{Plan, Unavailable};
 use crate::store::Submission;
 use crate::stream::{Job, Outcome, Spool, Task};
-use crate::{Enqueued, Envelope, Error, Failure, FailureKind, FilePlace, NewMessage, Result, Stage};
+use crate::{Enqueued, Envelope, Error, Failure, FailureKind, FilePlace, NewMessage, Result, SourceLease, Stage};
 
 /// A submission that has passed the first checks.
 struct Candidate {
@@ -17,6 +17,16 @@ struct Candidate {
     at: usize,
     job: Job,
     delay: Duration,
+    is_last_attempt: bool,
+}
+
+/// Who hands a batch in.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Origin<'a> {
+    #[default]
+    Application,
+    /// Its items are in order, so none that has an order key may pass one that is to be tried again.
+    Source(Option<&'a SourceLease>),
 }
 
 /// What the caller is told of a submission once it is stored.
@@ -28,7 +38,10 @@ struct Report {
 
 /// One call's progress.
 #[derive(Default)]
-struct Progress {
+struct Progress<'a> {
+    origin: Origin<'a>,
+    /// For a source, the first place in the batch that has an unfinished item before it.
+    overtaking_from: Option<usize>,
     /// By place in the caller's batch. Those that stay empty share the fate of the whole call.
     results: Vec<Option<Result<Enqueued>>>,
     submissions: Vec<Submission>,
@@ -41,6 +54,15 @@ type OrderKey = (i64, String, String);
 
 pub(crate) fn order_key(envelope: &Envelope) -> Option<OrderKey> {
     envelope.order_key.as_ref().map(|key| (envelope.value_chain, envelope.queue.clone(), key.clone()))
+}
+
+fn first_order_key(outputs: &mut Spool) -> Result<Option<String>> {
+    let mut found = None;
+    outputs.for_each(|output| {
+        found = found.take().or_else(|| output.envelope.order_key.clone());
+        Ok(())
+    })?;
+    Ok(found)
 }
 
 impl Engine {
@@ -64,9 +86,21 @@ impl Engine {
 
     /// Enqueues messages in one commit, each with an outcome of its own, in their order.
     pub fn enqueue_batch(&self, messages: impl IntoIterator<Item = NewMessage>) -> Vec<Result<Enqueued>> {
-        let (engine, mut progress, mut candidates) = (&*self.inner, Progress::default(), Vec::new());
+        let item = |message| SourceItem { message, is_last_attempt: false, overtakes: false };
+        self.enqueue_items(messages.into_iter().map(item), Origin::Application)
+    }
+
+    pub(super) fn enqueue_items(
+        &self,
+        items: impl IntoIterator<Item = SourceItem>,
+        origin: Origin,
+    ) -> Vec<Result<Enqueued>> {
+        let engine = &*self.inner;
+        let mut progress = Progress { origin, ..Progress::default() };
+        let mut candidates = Vec::new();
         let now = engine.store.local_now();
-        for (at, message) in messages.into_iter().enumerate() {
+        for (at, SourceItem { message, is_last_attempt, overtakes }) in items.into_iter().enumerate() {
+            progress.overtaking_from = progress.overtaking_from.or(overtakes.then_some(at));
             let delay = message.delay;
             let sealed = message.seal(&engine.runner.limits).map(|(envelope, payload)| {
                 let job = Job {
@@ -80,7 +114,7 @@ impl Engine {
                     traced: false,
                     stream_id: None,
                 };
-                candidates.push(Candidate { at, job, delay });
+                candidates.push(Candidate { at, job, delay, is_last_attempt });
             });
             progress.results.push(sealed.err().map(Err));
         }
@@ -91,20 +125,21 @@ impl Engine {
     }
 }
 
-impl Progress {
+impl Progress<'_> {
     fn take(&mut self, engine: &Inner, candidates: Vec<Candidate>) -> Result<()> {
-        if self.pass_through(engine, &candidates)? {
+        if matches!(self.origin, Origin::Application) && self.pass_through(engine, &candidates)? {
             return Ok(());
         }
         let plan = engine.plan()?;
-        let envelopes: Vec<&Envelope> = candidates.iter().map(|candidate| &*candidate.job.envelope).collect();
-        let duplicates = engine.store.find_duplicates(&envelopes)?;
+        let originals: Vec<_> =
+            candidates.iter().map(|Candidate { job, .. }| (&*job.envelope, &job.payload[..])).collect();
+        let duplicates = engine.store.find_duplicates(&originals)?;
 
         // Classes may commit elsewhere, so none runs on a submission that an earlier one of its key could yet stall.
         let (mut wave, mut keys_in_wave) = (Vec::with_capacity(candidates.len()), HashSet::default());
-        for (candidate, is_duplicate) in candidates.into_iter().zip(duplicates) {
-            if is_duplicate {
-                self.results[candidate.at] = Some(Err(Error::duplicate(&candidate.job.envelope)));
+        for (candidate, duplicate) in candidates.into_iter().zip(duplicates) {
+            if let Some(duplicate) = duplicate {
+                self.results[candidate.at] = Some(Err(duplicate));
                 continue;
             }
             if let Some(key) = order_key(&candidate.job.envelope).filter(|key| !keys_in_wave.insert(key.clone())) {
@@ -117,7 +152,7 @@ impl Progress {
         self.store(engine)
     }
 
-    /// Where no rule matches, no class runs, so the write itself can look for changed rules and for duplicates.
+    /// Where no rule matches, no class runs, so the write itself can look for changed rules.
     /// False if it has stored nothing.
     fn pass_through(&mut self, engine: &Inner, candidates: &[Candidate]) -> Result<bool> {
         let Some((generation, plan)) = engine.last_plan().filter(|_| engine.store.has_express()) else {
@@ -145,15 +180,17 @@ impl Progress {
     fn run(&mut self, engine: &Inner, plan: &Arc<Plan>, wave: Vec<Candidate>) -> Result<()> {
         let context = plan.context(&*engine.store, false);
         let (mut tasks, mut places) = (Vec::with_capacity(wave.len()), Vec::with_capacity(wave.len()));
-        for Candidate { at, job, delay } in wave {
-            if let Some((.., key)) = order_key(&job.envelope).filter(|key| self.stalled.contains(key)) {
+        for Candidate { at, job, delay, is_last_attempt } in wave {
+            if let Some((.., key)) =
+                order_key(&job.envelope).filter(|key| self.stalled.contains(key) || self.overtakes(at))
+            {
                 self.results[at] = Some(Err(Error::OutOfOrder(key)));
                 continue;
             }
             match plan.chain(&engine.runner, context, Stage::Enqueue, &job.envelope) {
                 Ok(chain) => {
                     tasks.push(Task { chain, job });
-                    places.push((at, delay));
+                    places.push((at, delay, is_last_attempt));
                 }
                 Err(Unavailable { rule, reason }) => {
                     self.stall(at, &job.envelope, job.failure(FailureKind::Unavailable, &rule, reason));
@@ -162,11 +199,21 @@ impl Progress {
         }
         engine.save_chains(tasks.iter().map(|task| &task.chain))?;
         let outcomes = engine.run_observed(&tasks, context);
-        for ((Task { chain, job }, (at, delay)), Outcome { outputs, log, ending, .. }) in
+        for ((Task { chain, job }, (at, delay, is_last_attempt)), Outcome { mut outputs, log, ending, .. }) in
             tasks.into_iter().zip(places).zip(outcomes)
         {
-            match ending.failure {
+            let mut failure = ending.failure;
+            if let Some(crash) = failure.as_mut().filter(|failure| is_last_attempt && failure.is_crash()) {
+                crash.kind = FailureKind::Permanent;
+                crash.reason += "; that was its last attempt";
+            }
+            match failure {
                 Some(failure) if failure.is_retryable() => self.stall(at, &job.envelope, failure),
+                None if self.overtakes(at)
+                    && let Some(key) = first_order_key(&mut outputs)? =>
+                {
+                    self.results[at] = Some(Err(Error::OutOfOrder(key)));
+                }
                 failure => {
                     self.submissions.push(Submission {
                         envelope: job.envelope,
@@ -185,7 +232,14 @@ impl Progress {
         Ok(())
     }
 
+    fn overtakes(&self, at: usize) -> bool {
+        self.overtaking_from.is_some_and(|first| at >= first)
+    }
+
     fn stall(&mut self, at: usize, envelope: &Envelope, failure: Box<Failure>) {
+        if matches!(self.origin, Origin::Source(_)) && !self.overtakes(at) {
+            self.overtaking_from = Some(at);
+        }
         self.stalled.extend(order_key(envelope));
         self.results[at] = Some(Err(failure.into()));
     }
@@ -195,7 +249,11 @@ impl Progress {
             return Ok(());
         }
         let mut messages = 0;
-        let stored = engine.store.submit(std::mem::take(&mut self.submissions))?;
+        let submissions = std::mem::take(&mut self.submissions);
+        let stored = match self.origin {
+            Origin::Source(Some(lease)) => engine.store.submit_under_lease(submissions, lease)?,
+            _ => engine.store.submit(submissions)?,
+        };
         for (stored, report) in stored.into_iter().zip(self.reports.drain(..)) {
             let Report { at, failure, source_place } = report;
             self.results[at] = Some(stored.and_then(|enqueued| {

@@ -4,6 +4,7 @@
 //! the rest of [`Engine`]'s methods.
 
 mod builder;
+mod connectors;
 mod delivery;
 mod dequeue;
 mod enqueue;
@@ -15,6 +16,7 @@ mod upkeep;
 use std::sync::Arc;
 
 pub use builder::EngineBuilder;
+pub use connectors::SourceItem;
 pub use delivery::{Batch, Delivery, Setback, Verdict};
 pub(crate) use enqueue::order_key;
 use holds::HoldReviews;

@@ -7,7 +7,7 @@ use super::contents::{self, Content, ContentRows};
 use super::leases::new_nonce;
 use super::queues::{COLUMNS, Queue};
 use super::settle::{End, Settlement};
-use super::sql::{Row, values};
+use super::sql::{Row, Value, values};
 use super::tx::Tx;
 use super::{Store, holds, settle};
 use crate::clock::{duration, millis};
@@ -25,6 +25,13 @@ pub(crate) struct QueueSnapshot {
     pub due_in: Option<Duration>,
     first_wait_ends: Option<i64>,
     first_lease_ends: Option<i64>,
+}
+
+impl QueueSnapshot {
+    /// Whether any message waits for a time or is parked.
+    pub fn has_waiting(&self) -> bool {
+        self.first_wait_ends.is_some()
+    }
 }
 
 pub(crate) struct Claimed {
@@ -76,9 +83,6 @@ impl Store {
 
     /// Frees the messages of the `satisfied` holds, and then leases up to `max`, oldest first.
     pub fn claim(&self, snapshot: &QueueSnapshot, max: usize, satisfied: &[holds::SatisfiedHold]) -> Result<Claim> {
-        static SELECT: LazyLock<String> = LazyLock::new(|| {
-            format!("SELECT {COLUMNS}, (SELECT generation FROM installation) FROM queue q WHERE id = ?1")
-        });
         self.write(|tx| {
             let (queue, mut failed, now) = (&snapshot.queue, Vec::new(), tx.now()?);
             let has_passed = |end: Option<i64>| end.is_some_and(|end| end <= now);
@@ -88,18 +92,32 @@ impl Store {
             }
             let expired =
                 if has_passed(snapshot.first_lease_ends) { take_expired(tx, queue, &mut failed)? } else { None };
-            let chosen = expired.map_or_else(|| choose_ready(tx, queue, max), |one| Ok(vec![one]))?;
-
-            let latest = tx.row(&SELECT, &values![queue.id], |row| Ok((Queue::read(row)?, row.take()?)))?;
-            let (queue, generation) = latest.ok_or_else(|| Error::damaged(format!("queue {} is missing", queue.id)))?;
-            let leased = if queue.settings.paused { Vec::new() } else { lease(tx, &queue, chosen)? };
-            Ok(Claim { queue, generation, leased, failed })
+            let chosen = match expired {
+                Some(alone) => vec![alone],
+                None => choose(tx, "state = 'ready' AND blocked = 0 ORDER BY due_at, id", &values![queue.id, max])?,
+            };
+            lease_unless_paused(tx, queue, chosen, failed)
         })
     }
 }
 
+/// It reads the queue again, whose settings may have changed while the transaction waited.
+pub(super) fn lease_unless_paused(
+    tx: &mut Tx,
+    queue: &Queue,
+    chosen: Vec<Candidate>,
+    failed: Vec<(i64, u32, String)>,
+) -> Result<Claim> {
+    static SELECT: LazyLock<String> =
+        LazyLock::new(|| format!("SELECT {COLUMNS}, (SELECT generation FROM installation) FROM queue q WHERE id = ?1"));
+    let latest = tx.row(&SELECT, &values![queue.id], |row| Ok((Queue::read(row)?, row.take()?)))?;
+    let (queue, generation) = latest.ok_or_else(|| Error::damaged(format!("queue {} is missing", queue.id)))?;
+    let leased = if queue.settings.paused { Vec::new() } else { lease(tx, &queue, chosen)? };
+    Ok(Claim { queue, generation, leased, failed })
+}
+
 /// A message that is about to be leased.
-struct Candidate {
+pub(super) struct Candidate {
     id: i64,
     attempts: u32,
     size: u64,
@@ -152,18 +170,17 @@ fn end_waits(tx: &mut Tx, queue: &Queue) -> Result<()> {
     tx.change_for("UPDATE message SET state = 'ready', due_at = 0 WHERE id IN ?1", &due, &[])
 }
 
-fn choose_ready(tx: &mut Tx, queue: &Queue, max: usize) -> Result<Vec<Candidate>> {
-    let select = format!(
-        "SELECT {} FROM message WHERE queue_id = ?1 AND state = 'ready' AND blocked = 0
-         ORDER BY due_at, id LIMIT ?2 FOR UPDATE SKIP LOCKED",
-        Candidate::COLUMNS
-    );
+/// Locks the first messages that pass a condition, which ends with their order. `?1` is the queue, and `?2` the most.
+pub(super) fn choose(tx: &mut Tx, condition: &str, parameters: &[Value]) -> Result<Vec<Candidate>> {
+    let columns = Candidate::COLUMNS;
+    let select =
+        format!("SELECT {columns} FROM message WHERE queue_id = ?1 AND {condition} LIMIT ?2 FOR UPDATE SKIP LOCKED");
     let mut bytes = 0;
     let fits = |Candidate { size, .. }: &Candidate| {
         bytes += size;
         bytes - size < MAX_BATCH_BYTES
     };
-    Ok(tx.rows(&select, &values![queue.id, max], Candidate::read)?.into_iter().take_while(fits).collect())
+    Ok(tx.rows(&select, parameters, Candidate::read)?.into_iter().take_while(fits).collect())
 }
 
 fn lease(tx: &mut Tx, queue: &Queue, chosen: Vec<Candidate>) -> Result<Vec<Claimed>> {

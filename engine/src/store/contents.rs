@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::HashMap;
 
+use super::salt::Salt;
 use super::sql::Row;
 use super::tx::Tx;
 use crate::{Envelope, Error, Result};
@@ -16,11 +17,21 @@ pub(super) struct ContentRows {
     pub body: Option<i64>,
 }
 
-pub(crate) type Content = (Arc<Envelope>, Bytes);
+pub(crate) struct Content {
+    pub envelope: Arc<Envelope>,
+    pub salt: Salt,
+    pub payload: Bytes,
+}
+
+type SaltedEnvelope = (Arc<Envelope>, Salt);
+
+fn parse(text: &str) -> serde_json::Result<SaltedEnvelope> {
+    Ok((serde_json::from_str(text)?, serde_json::from_str(text)?))
+}
 
 #[derive(Clone, Default)]
 struct Parts {
-    envelope: Option<Result<Arc<Envelope>>>,
+    envelope: Option<Result<SaltedEnvelope>>,
     payload: Option<Bytes>,
 }
 
@@ -29,7 +40,7 @@ struct Parts {
 pub(super) struct Rows {
     parts: HashMap<i64, Parts>,
     /// Neighbours often have one envelope, which is then parsed once.
-    last: Option<(String, Result<Arc<Envelope>>)>,
+    last: Option<(String, Result<SaltedEnvelope>)>,
 }
 
 impl Rows {
@@ -37,8 +48,8 @@ impl Rows {
     pub fn add(&mut self, id: i64, row: &mut Row) -> Result<()> {
         let envelope = row.take::<Option<&str>>()?.map(|text| {
             self.last.take_if(|(known, _)| known != text);
-            let parse = || (text.to_owned(), serde_json::from_str(text).map_err(Error::damaged));
-            self.last.get_or_insert_with(parse).1.clone()
+            let parsed = || (text.to_owned(), parse(text).map_err(Error::damaged));
+            self.last.get_or_insert_with(parsed).1.clone()
         });
         self.parts.insert(id, Parts { envelope, payload: row.take()? });
         Ok(())
@@ -58,7 +69,7 @@ impl Rows {
     fn complete(&self, submission: i64, own: Parts) -> Result<Content> {
         let original = self.parts.get(&submission).cloned().unwrap_or_default();
         match (own.envelope.or(original.envelope), own.payload.or(original.payload)) {
-            (Some(envelope), Some(payload)) => Ok((envelope?, payload)),
+            (Some(envelope), Some(payload)) => envelope.map(|(envelope, salt)| Content { envelope, salt, payload }),
             _ => Err(Error::damaged("its submission is missing")),
         }
     }

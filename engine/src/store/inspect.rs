@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Store;
 use super::selection::{MESSAGE_ENVELOPE, MESSAGES, Selection};
+use super::settle::FIRST_LANE;
 use super::sql::{Row, values};
 use super::tx::Tx;
 use crate::clock::time;
@@ -97,7 +98,7 @@ pub(super) fn messages(tx: &mut Tx, filter: &MessageFilter) -> Result<Vec<Messag
             attempts: row.take()?,
             error: row.take()?,
             created_at: row.take()?,
-            due_at: matches!(state, State::Waiting | State::Leased).then(|| time(due_at)),
+            due_at: (matches!(state, State::Waiting | State::Leased) && due_at < FIRST_LANE).then(|| time(due_at)),
             finished_at: matches!(state, State::Done | State::Failed).then(|| time(due_at)),
             state,
         })

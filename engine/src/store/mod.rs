@@ -4,6 +4,8 @@
 
 mod access;
 mod audit;
+mod backup;
+mod checks;
 mod claim;
 mod contents;
 mod counters;
@@ -15,16 +17,20 @@ mod leases;
 mod nodes;
 mod notifier;
 mod order;
+mod parking;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod publish;
 mod purge;
 mod queues;
+mod receipts;
 mod recover;
 mod replay;
 mod rules;
+mod salt;
 mod selection;
 mod settle;
+mod source_leases;
 mod sql;
 mod sqlite;
 mod stage;
@@ -37,9 +43,11 @@ mod types;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub(crate) use claim::{Claim, Claimed, QueueSnapshot};
+pub(crate) use contents::Content;
 pub(crate) use holds::{Hold, SatisfiedHold};
 pub(crate) use nodes::Heartbeat;
 pub(crate) use notifier::QueueNotifier;
@@ -72,6 +80,8 @@ pub(crate) struct Store {
     /// Present where there is one writer at a time.
     submitters: Option<submit::Submitters>,
     is_postgres: bool,
+    /// Set by a write that the database refused, and cleared by [`Store::check_writable`].
+    has_failed_to_write: AtomicBool,
     pub notifier: Arc<QueueNotifier>,
 }
 
@@ -98,7 +108,14 @@ impl Store {
             }
         };
         let submitters = url.is_none().then(submit::Submitters::new);
-        Ok(Self { database, clock: options.clock, submitters, is_postgres: url.is_some(), notifier: Arc::default() })
+        Ok(Self {
+            database,
+            clock: options.clock,
+            submitters,
+            is_postgres: url.is_some(),
+            has_failed_to_write: AtomicBool::new(false),
+            notifier: Arc::default(),
+        })
     }
 
     /// How often a waiting consumer must look for what other processes did, given what it will be told.
@@ -113,11 +130,15 @@ impl Store {
 
     fn run<T>(&self, access: Access, mut work: impl FnMut(&mut Tx) -> Result<T>) -> Result<T> {
         let mut done = None;
-        self.database.run(access, &mut |sql| {
+        let ran = self.database.run(access, &mut |sql| {
             let mut tx = Tx::new(sql, self.clock.as_ref());
             done = Some((work(&mut tx)?, tx.wake_mask));
             if tx.wake_mask == 0 { Ok(()) } else { tx.sql.announce(tx.wake_mask) }
-        })?;
+        });
+        if matches!((access, &ran), (Access::Write | Access::Statement, Err(Error::System { .. }))) {
+            self.has_failed_to_write.store(true, Ordering::Relaxed);
+        }
+        ran?;
         let (result, wake_mask) = done.expect("the work ran");
         if wake_mask != 0 {
             self.notifier.notify(wake_mask);
@@ -135,49 +156,5 @@ impl Store {
 
     fn write<T>(&self, work: impl FnMut(&mut Tx) -> Result<T>) -> Result<T> {
         self.run(Access::Write, work)
-    }
-
-    /// The copy gets its name only once it is whole, and never replaces a file.
-    pub fn back_up(&self, file: &Path) -> Result<()> {
-        let refuse = |error| Error::io(format_args!("write {}", file.display()), error);
-        if file.exists() {
-            return Err(Error::Invalid(format!("{} already exists; give the backup a new name", file.display())));
-        }
-        let file = std::path::absolute(file).map_err(refuse)?;
-        let folder = file.parent().unwrap_or(&file);
-        let partial = tempfile::Builder::new().suffix(".partial").tempfile_in(folder).map_err(refuse)?;
-        self.database.back_up(partial.path())?;
-        partial.as_file().sync_all().map_err(refuse)?;
-        partial.persist_noclobber(&file).map_err(|failure| refuse(failure.error))?;
-        std::fs::File::open(folder).and_then(|folder| folder.sync_all()).map_err(refuse)
-    }
-
-    /// What is wrong with the storage, or with how its rows fit together.
-    pub fn check_integrity(&self) -> Result<Vec<String>> {
-        const FAULTS: [(&str, &str); 5] = [
-            ("messages have no submission", "message m WHERE NOT EXISTS (SELECT 1 FROM submission WHERE id = m.submission_id)"),
-            ("messages have no body", "message m WHERE has_body = 1 AND NOT EXISTS (SELECT 1 FROM body WHERE message_id = m.id)"),
-            (
-                "submissions have no message",
-                "submission s WHERE outcome = 'queued' AND NOT EXISTS (SELECT 1 FROM message WHERE id = s.id)
-                 AND NOT EXISTS (SELECT 1 FROM message WHERE submission_id = s.id AND submission_id <> id)",
-            ),
-            (
-                "messages are out of step with their order key",
-                "message m WHERE order_key IS NOT NULL AND state <> 'done' AND (blocked = 1) <> EXISTS (SELECT 1 FROM message
-                 WHERE queue_id = m.queue_id AND order_key = m.order_key AND state <> 'done' AND id < m.id)",
-            ),
-            (
-                "messages are held without a cause",
-                "message m WHERE state = 'held' AND NOT EXISTS (SELECT 1 FROM hold WHERE queue_id = m.queue_id AND id = m.due_at)",
-            ),
-        ];
-        let mut found = self.database.check_storage()?;
-        for (fault, rows) in FAULTS {
-            let count =
-                self.read(|tx| tx.row(&format!("SELECT count(*) FROM {rows}"), &[], |row| row.take::<u64>()))?;
-            found.extend(count.filter(|count| *count > 0).map(|count| format!("{count} {fault}")));
-        }
-        Ok(found)
     }
 }

@@ -11,7 +11,7 @@ use crate::clock::{duration, millis};
 use crate::{Envelope, Error, QueueInfo, QueueName, QueueSettings, Result, State};
 
 pub(super) const COLUMNS: &str = "q.id, q.value_chain_id, q.name, q.max_attempts, q.backoff_ms, q.lease_ms, \
-    q.retention_ms, q.receipt_ms, q.paused, q.keep_delivered, q.required_classes";
+    q.retention_ms, q.receipt_ms, q.paused, q.keep_delivered, q.required_classes, q.max_backoff_ms";
 
 #[derive(Clone)]
 pub(crate) struct Queue {
@@ -34,6 +34,7 @@ impl Queue {
                 paused: row.take()?,
                 keep_delivered: row.take()?,
                 required_classes: row.take_json()?,
+                max_backoff: row.take()?,
             },
         })
     }
@@ -90,7 +91,7 @@ impl Store {
             let required = serde_json::to_string(&settings.required_classes).expect("names are plain data");
             tx.execute(
                 "UPDATE queue SET max_attempts = ?2, backoff_ms = ?3, lease_ms = ?4, retention_ms = ?5, receipt_ms = ?6,
-                 paused = ?7, keep_delivered = ?8, required_classes = ?9 WHERE id = ?1",
+                 paused = ?7, keep_delivered = ?8, required_classes = ?9, max_backoff_ms = ?10 WHERE id = ?1",
                 &values![
                     id,
                     settings.max_attempts,
@@ -100,7 +101,8 @@ impl Store {
                     millis(settings.duplicate_window),
                     settings.paused,
                     settings.keep_delivered,
-                    &required
+                    &required,
+                    settings.max_backoff.map(millis)
                 ],
             )?;
             tx.wake(name);

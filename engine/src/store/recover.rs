@@ -21,7 +21,7 @@ pub(super) struct LockedMessage {
     queue: i64,
     order_key: Option<String>,
     entries: i64,
-    attempts: u32,
+    pub attempts: u32,
     has_staged: bool,
 }
 
@@ -104,6 +104,7 @@ impl Store {
                 Remedy::Redeliver => make_ready(tx, &messages, Event::Redelivered)?,
                 Remedy::Skip => close(tx, &messages, Event::Skipped)?,
                 Remedy::Purge => delete(tx, messages)?,
+                Remedy::Expedite => end_waits(tx, &messages)?,
             }
             Ok(still)
         })
@@ -126,6 +127,12 @@ fn make_ready(tx: &mut Tx, messages: &[LockedMessage], event: Event) -> Result<(
     )?;
     keys.advance(tx)?;
     record(tx, messages, event)
+}
+
+fn end_waits(tx: &mut Tx, messages: &[LockedMessage]) -> Result<()> {
+    let update = "UPDATE message SET state = 'ready', due_at = 0, entries = entries + 1 WHERE id IN ?1";
+    tx.change_for(update, &ids_of(messages), &[])?;
+    record(tx, messages, Event::Expedited)
 }
 
 /// Makes messages done without delivering them.
@@ -157,7 +164,7 @@ fn discard_staged(tx: &mut Tx, messages: &[LockedMessage]) -> Result<()> {
     Ok(())
 }
 
-fn record(tx: &mut Tx, messages: &[LockedMessage], event: Event) -> Result<()> {
+pub(super) fn record(tx: &mut Tx, messages: &[LockedMessage], event: Event) -> Result<()> {
     let entry = |message: &LockedMessage| NewEntry {
         message: message.rows.id,
         entry: message.entries + 1,

@@ -12,6 +12,13 @@ use super::{Store, holds, stage};
 use crate::clock::millis;
 use crate::{Event, LeaseToken, Result, State};
 
+/// Due times from here on never come, and name the lanes of parked messages. See `parking`.
+pub(super) const FIRST_LANE: i64 = 1 << 62;
+
+pub(super) fn lane_due_at(lane: i64) -> i64 {
+    FIRST_LANE | lane & i64::MAX
+}
+
 /// How a lease ends.
 #[derive(Clone)]
 pub(crate) enum End {
@@ -29,6 +36,10 @@ pub(crate) enum End {
         at_least: Duration,
     },
     Release,
+    Park {
+        lane: i64,
+        reason: String,
+    },
 }
 
 pub(crate) struct Settlement {
@@ -79,7 +90,7 @@ fn finish(tx: &mut Tx, done: Vec<(&Lease, NewEntry)>) -> Result<()> {
             tx.wake(&lease.queue.name);
         }
     }
-    // With anything else to its name, a message is left for the purge to clear away.
+    // A message that has an audit trail or staged rows is left for the purge, which deletes those too.
     let leaves_no_trace =
         |lease: &Lease| lease.queue.settings.retention.is_zero() && lease.entries == 0 && !lease.has_staged;
     let (gone, kept): (Vec<_>, Vec<_>) = done.into_iter().partition(|(lease, _)| leaves_no_trace(lease));
@@ -121,10 +132,11 @@ fn set_back(tx: &mut Tx, lease: &Lease, settlement: &Settlement) -> Result<State
             let hold = holds::record(tx, lease.queue.id, cause, now + millis(*at_least))?;
             (State::Held, hold, Some(Event::Held), Some(reason))
         }
+        End::Park { lane, reason } => (State::Waiting, lane_due_at(*lane), None, Some(reason)),
         End::Release | End::Done(_) => (State::Ready, 0, None, None),
     };
     let is_refunded = match settlement.end {
-        End::Hold { .. } | End::Release => true,
+        End::Hold { .. } | End::Release | End::Park { .. } => true,
         // Any of its batch may have been what killed the consumer.
         End::Expire(_) => !lease.was_alone,
         _ => false,

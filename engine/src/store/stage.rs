@@ -6,6 +6,7 @@ use super::Store;
 use super::leases::{Lease, find_leases};
 use super::publish::{NewRow, Publisher};
 use super::queues::Queues;
+use super::salt::Salt;
 use super::sql::values;
 use super::tx::{Lock, Tx, index_key};
 use crate::stream::Output;
@@ -61,6 +62,7 @@ pub(super) fn publish(tx: &mut Tx, lease: &Lease) -> Result<()> {
     if staged.is_empty() {
         return Ok(());
     }
+    let salt = Salt::draw()?;
     let (mut queues, mut rows) = (Queues::default(), Vec::with_capacity(staged.len()));
     for (port, envelope, payload) in staged {
         rows.push(NewRow {
@@ -73,7 +75,7 @@ pub(super) fn publish(tx: &mut Tx, lease: &Lease) -> Result<()> {
             order_key: envelope.order_key.as_deref().map(|key| index_key(key).into_owned()),
             due_at: 0,
             size: payload.len(),
-            envelope: Some(envelope.to_json()),
+            envelope: Some(salt.stored_text(&envelope)),
             payload: Some(payload),
         });
     }

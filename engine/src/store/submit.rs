@@ -5,17 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use foldhash::HashSet;
 
-use super::Store;
 use super::group_commit::GroupCommit;
 use super::publish::{NewRow, Publisher};
 use super::queues::{Queue, Queues};
+use super::salt::Salt;
 use super::sql::values;
 use super::tx::{Lock, Tx, index_key};
+use super::{Store, receipts, source_leases};
 use crate::clock::millis;
 use crate::stream::{Output, Spool};
-use crate::{Enqueued, Envelope, Error, QueuedMessage, Result, SubmissionOutcome};
+use crate::{Enqueued, Envelope, Error, QueuedMessage, Result, SourceLease, SubmissionOutcome};
 
 /// One call's results, or why nothing of it was stored.
 type Stored = Result<Vec<Result<Enqueued>>>;
@@ -35,6 +35,11 @@ pub(crate) struct Submission {
 }
 
 impl Submission {
+    /// A submission that failed leaves no receipt, and a replay has had one.
+    fn for_receipt(&self) -> Option<receipts::Original<'_>> {
+        (self.error.is_none() && self.replay_of.is_none()).then(|| (&*self.envelope, &self.payload[..]))
+    }
+
     fn outcome(&self) -> SubmissionOutcome {
         match (&self.error, self.outputs.len()) {
             (Some(_), _) => SubmissionOutcome::Failed,
@@ -45,19 +50,27 @@ impl Submission {
 }
 
 /// A message's envelope and payload, each absent where its submission's holds.
-pub(super) fn changes(envelope: &Envelope, payload: &[u8], output: &Output) -> (Option<String>, Option<Bytes>) {
+pub(super) fn changes(
+    envelope: &Envelope,
+    payload: &[u8],
+    output: &Output,
+    salt: Salt,
+) -> (Option<String>, Option<Bytes>) {
     let is_same_envelope = std::ptr::eq(&*output.envelope, envelope) || *output.envelope == *envelope;
     let is_same_payload = std::ptr::eq(&*output.payload, payload) || output.payload == payload;
-    ((!is_same_envelope).then(|| output.envelope.to_json()), (!is_same_payload).then(|| output.payload.clone()))
+    (
+        (!is_same_envelope).then(|| salt.stored_text(&output.envelope)),
+        (!is_same_payload).then(|| output.payload.clone()),
+    )
 }
 
 /// Submissions' envelopes as JSON. Neighbours often have one envelope, and comparing is cheaper than writing it again.
 pub(super) struct EnvelopeTexts(Vec<(String, usize)>);
 
 impl EnvelopeTexts {
-    pub fn of(submissions: &[Submission]) -> Self {
+    pub fn of(submissions: &[Submission], salt: Salt) -> Self {
         let runs = submissions.chunk_by(|one, next| one.envelope == next.envelope);
-        Self(runs.map(|run| (run[0].envelope.to_json(), run.len())).collect())
+        Self(runs.map(|run| (salt.stored_text(&run[0].envelope), run.len())).collect())
     }
 
     /// One for each submission.
@@ -78,28 +91,10 @@ pub(crate) fn count_ports(outputs: &mut Spool) -> Result<PortCounts> {
     Ok(counts)
 }
 
-pub(super) fn receipt_key(envelope: &Envelope) -> Option<String> {
-    let parts = (envelope.value_chain, &envelope.sender, envelope.id.as_ref()?);
-    Some(index_key(&serde_json::to_string(&parts).expect("these are plain data")).into_owned())
-}
-
 impl Store {
-    /// Which of these have a receipt.
-    pub fn find_duplicates(&self, envelopes: &[&Envelope]) -> Result<Vec<bool>> {
-        let keys: Vec<_> = envelopes.iter().map(|envelope| receipt_key(envelope)).collect();
-        let asked: Vec<&str> = keys.iter().flatten().map(String::as_str).collect();
-        let mut found = HashSet::<String>::default();
-        if !asked.is_empty() {
-            found.extend(self.quick_read(|tx| {
-                // With the expiry in the statement, PostgreSQL may go by that index and read every receipt.
-                let select = "SELECT receipt_key, expires_at FROM receipt WHERE receipt_key IN ?1";
-                let receipts =
-                    tx.rows(select, &values![&asked], |row| Ok((row.take::<String>()?, row.take::<i64>()?)))?;
-                let now = if receipts.is_empty() { 0 } else { tx.now()? };
-                Ok(receipts.into_iter().filter_map(move |(key, expires_at)| (expires_at > now).then_some(key)))
-            })?);
-        }
-        Ok(keys.iter().map(|key| key.as_ref().is_some_and(|key| found.contains(key))).collect())
+    /// As [`Store::submit`], unless another node has taken the source over.
+    pub fn submit_under_lease(&self, mut submissions: Vec<Submission>, lease: &SourceLease) -> Stored {
+        self.write(|tx| source_leases::check(tx, lease).and_then(|()| submit(tx, &mut submissions)))
     }
 
     /// Gives each submission's own result, which is an error only for a duplicate.
@@ -131,19 +126,23 @@ impl Store {
 
 pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<Result<Enqueued>>> {
     let (mut queues, now) = (Queues::default(), tx.now()?);
-    let homes = submissions.iter().map(|submission| queues.of(tx, &submission.envelope)).collect::<Result<Vec<_>>>()?;
-    let accepted = issue_receipts(tx, submissions, &homes)?;
+    let home_queues =
+        submissions.iter().map(|submission| queues.of(tx, &submission.envelope)).collect::<Result<Vec<_>>>()?;
+    let refusals =
+        receipts::issue(tx, &submissions.iter().map(Submission::for_receipt).collect::<Vec<_>>(), &home_queues)?;
+    let salt = Salt::draw()?;
     lock_order_keys(tx, submissions, &mut queues)?;
     let id_count = |submission: &Submission| submission.outputs.len().max(1);
-    let wanted = submissions.iter().zip(&accepted).filter(|(_, accepted)| **accepted).map(|(each, _)| id_count(each));
+    let wanted =
+        submissions.iter().zip(&refusals).filter(|(_, refusal)| refusal.is_none()).map(|(each, _)| id_count(each));
     let all_ids = tx.sql.new_ids(wanted.sum())?;
 
     let (mut ids, mut publisher) = (all_ids.as_slice(), Publisher::default());
     let (mut results, mut with_ports) = (Vec::with_capacity(submissions.len()), Vec::new());
     let mut names = BTreeMap::<i64, Arc<str>>::new();
-    for (submission, is_accepted) in submissions.iter_mut().zip(accepted) {
-        if !is_accepted {
-            results.push(Err(Error::duplicate(&submission.envelope)));
+    for (submission, refusal) in submissions.iter_mut().zip(refusals) {
+        if let Some(duplicate) = refusal {
+            results.push(Err(duplicate));
             continue;
         }
         let own_ids = ids.split_off(..id_count(submission)).expect("enough were drawn");
@@ -153,7 +152,7 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
             let (id, queue) = (own_ids[messages.len()], queues.of(tx, &output.envelope)?);
             let name = names.entry(queue.id).or_insert_with(|| queue.name.name.as_str().into());
             messages.push(QueuedMessage { id, queue: name.clone() });
-            let (envelope, payload) = changes(envelope, payload, output);
+            let (envelope, payload) = changes(envelope, payload, output, salt);
             let is_delayed = !delay.is_zero() && output.port.is_none();
             has_ports |= output.port.is_some();
             let row = NewRow {
@@ -177,32 +176,8 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
         results.push(Ok(Enqueued { submission: own_ids[0], messages, ..Enqueued::default() }));
     }
     publisher.flush(tx)?;
-    insert_originals(tx, submissions, &homes, &results, &with_ports)?;
+    insert_originals(tx, submissions, &home_queues, &results, &with_ports, salt)?;
     Ok(results)
-}
-
-/// Gives false for each duplicate, of an earlier submission or of one in this batch.
-fn issue_receipts(tx: &mut Tx, submissions: &[Submission], homes: &[Arc<Queue>]) -> Result<Vec<bool>> {
-    let wants_one = |submission: &Submission| submission.error.is_none() && submission.replay_of.is_none();
-    let keys: Vec<_> = submissions.iter().map(|each| receipt_key(&each.envelope).filter(|_| wants_one(each))).collect();
-    let (mut by_window, mut seen) = (BTreeMap::<Duration, Vec<&str>>::new(), HashSet::default());
-    for (key, home) in keys.iter().zip(homes) {
-        if let Some(key) = key.as_deref().filter(|key| seen.insert(*key)) {
-            by_window.entry(home.settings.duplicate_window).or_default().push(key);
-        }
-    }
-    let (mut issued, now) = (HashSet::<String>::default(), tx.now()?);
-    for (window, keys) in &by_window {
-        // The ORDER BY keeps concurrent writers from deadlock.
-        issued.extend(tx.rows(
-            "INSERT INTO receipt (receipt_key, expires_at) SELECT k.value, ?2 FROM texts(?1) k ORDER BY k.value
-             ON CONFLICT (receipt_key) DO UPDATE SET expires_at = excluded.expires_at WHERE receipt.expires_at <= ?3
-             RETURNING receipt_key",
-            &values![keys, now + millis(*window), now],
-            |row| row.take::<String>(),
-        )?);
-    }
-    Ok(keys.iter().map(|key| key.as_ref().is_none_or(|key| issued.remove(key))).collect())
 }
 
 /// Ids must be drawn under these locks, or a key's messages could commit out of the order of their ids.
@@ -224,17 +199,18 @@ fn lock_order_keys(tx: &mut Tx, submissions: &mut [Submission], queues: &mut Que
 fn insert_originals(
     tx: &mut Tx,
     submissions: &[Submission],
-    homes: &[Arc<Queue>],
+    home_queues: &[Arc<Queue>],
     results: &[Result<Enqueued>],
     with_ports: &[(i64, PortCounts)],
+    salt: Salt,
 ) -> Result<()> {
     let port_counts: BTreeMap<i64, String> = with_ports
         .iter()
         .map(|(id, counts)| (*id, serde_json::to_string(counts).expect("counts are plain data")))
         .collect();
     let now = tx.now()?;
-    let texts = EnvelopeTexts::of(submissions);
-    let rows = submissions.iter().zip(texts.iter()).zip(homes).zip(results).filter_map(
+    let texts = EnvelopeTexts::of(submissions, salt);
+    let rows = submissions.iter().zip(texts.iter()).zip(home_queues).zip(results).filter_map(
         |(((each, envelope), home), result)| {
             Some(values![
                 result.as_ref().ok()?.submission,

@@ -14,8 +14,8 @@ use super::tx::Tx;
 use super::{Options, nodes, sqlite, url_in};
 use crate::{Error, Result};
 
-/// A sequence on PostgreSQL; who is running; and what only SQLite's triggers need.
-const LEFT_OUT: [&str; 3] = ["id_series", "node", "rule_head.rule_key"];
+/// A sequence on PostgreSQL; who is running; scratch space; and what only SQLite's triggers need.
+const LEFT_OUT: [&str; 4] = ["id_series", "node", "write_probe", "rule_head.rule_key"];
 const MAX_ROWS: usize = 1000;
 const MAX_BYTES: usize = 8 << 20;
 

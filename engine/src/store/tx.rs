@@ -117,15 +117,15 @@ pub(super) struct Lock(i64);
 
 impl Lock {
     pub fn order_key(queue: i64, key: &str) -> Self {
-        Self(hash(&format!("order {queue} {key}")))
+        Self(hash(format!("order {queue} {key}")))
     }
 
     pub fn submission(id: i64) -> Self {
-        Self(hash(&format!("submission {id}")))
+        Self(hash(format!("submission {id}")))
     }
 
     pub fn holds(queue: i64) -> Self {
-        Self(hash(&format!("holds {queue}")))
+        Self(hash(format!("holds {queue}")))
     }
 
     pub fn named(name: &str) -> Self {
@@ -133,8 +133,8 @@ impl Lock {
     }
 }
 
-pub(super) fn hash(text: &str) -> i64 {
-    i64::from_le_bytes(*Sha256::digest(text).first_chunk().expect("a digest has 32 bytes"))
+pub(super) fn hash(bytes: impl AsRef<[u8]>) -> i64 {
+    i64::from_le_bytes(*Sha256::digest(bytes).first_chunk().expect("a digest has 32 bytes"))
 }
 
 /// Text of any length and content, in a form that every database can index.

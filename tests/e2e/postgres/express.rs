@@ -58,17 +58,17 @@ fn the_usual_cycle_is_three_statements_that_write() {
     let database = PostgresDatabase::create();
     let engine = warm(&database);
     record_writes(&database);
-    let cycle = |name: &str| {
-        put(&engine, (0..5).map(|at| NewMessage::new("q", format!("{{\"n\":{at}}}")).id(format!("{name} {at}"))));
+    let cycle = || {
+        put(&engine, (0..5).map(|at| NewMessage::new("q", format!("{{\"n\":{at}}}"))));
         assert_eq!(take(&engine, 9).len(), 5);
         let kinds = database.sql("SELECT left(statement, 4) FROM seen GROUP BY xid, statement");
         database.sql("TRUNCATE seen");
         kinds
     };
-    assert_eq!(cycle("bare"), ["WITH"; 3]);
+    assert_eq!(cycle(), ["WITH"; 3]);
     engine.configure_queue("q", |queue| queue.retention = Duration::from_secs(9999)).unwrap();
     engine.add_rule(RuleDefinition::new("std.Set", Stage::Enqueue).config("{fields: {a: 1}}")).unwrap();
-    assert_eq!(cycle("changed and kept"), ["WITH"; 3]);
+    assert_eq!(cycle(), ["WITH"; 3]);
 }
 
 #[test]

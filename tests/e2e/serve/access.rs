@@ -35,6 +35,11 @@ const CALLS: &[(&str, &str, &str, &str)] = &[
     ("setQueue", "admin", "queue=q&max_attempts=9", ""),
     ("resumeQueue", "admin", "queue=q", ""),
     ("pauseQueue", "admin", "queue=q", ""),
+    ("listConnectors", "monitor", "", ""),
+    ("pauseConnector", "admin", "name=erp", ""),
+    ("resumeConnector", "admin", "name=erp2", ""),
+    ("listCounters", "admin", "", ""),
+    ("setCounter", "admin", "name=classified&last=9", ""),
     ("listMessages", "admin", "id=1&id=2&id=3", ""),
     ("showMessage", "admin", "", ""),
     ("waitForMessages", "admin", "id=1&id=2&id=3", ""),
@@ -47,6 +52,7 @@ const CALLS: &[(&str, &str, &str, &str)] = &[
     ("lintRules", "admin", "", ""),
     ("lintFile", "admin", "format=json", RULE),
     ("retryMessages", "admin", "id=1", ""),
+    ("expediteMessages", "admin", "all=true", ""),
     ("skipMessages", "admin", "all=true", ""),
     ("redeliverMessages", "admin", "all=true", ""),
     ("replaySubmission", "admin", "", ""),
@@ -81,6 +87,8 @@ impl Estate {
     fn new() -> Self {
         let site = Site::new(&[]);
         let token = site.run(&words("tokens create owner --role admin"), "");
+        site.sql("INSERT INTO paused_connector VALUES (1, 'erp'), (1, 'erp2')").unwrap();
+        site.run(&words("counters set classified 1"), "");
         let server = Server::start(&site);
         let (client, owner) = (Client::of(&server), Client::of(&server).bearing(&token));
         let rule =
@@ -130,7 +138,7 @@ impl Estate {
     fn holdings(&self) -> Vec<Value> {
         let mut queues = self.owner.ok("GET /v1/queues", "");
         queues["queues"].as_array_mut().unwrap().iter_mut().for_each(|queue| _ = queue["oldest_ready_ms"].take());
-        let listings = ["messages", "submissions", "rules/history", "types"]
+        let listings = ["messages", "submissions", "rules/history", "types", "counters"]
             .map(|what| self.owner.ok(&format!("GET /v1/{what}"), ""));
         [&listings[..], &[queues]].concat()
     }

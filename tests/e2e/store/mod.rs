@@ -22,6 +22,7 @@ macro_rules! on_each_store {
 
 mod batches;
 mod concurrency;
+mod connectors;
 mod dry_runs;
 mod leases;
 mod model;

@@ -4,6 +4,7 @@ mod apply;
 mod backup;
 mod classes;
 mod completions;
+mod counters;
 mod dequeue;
 mod doctor;
 mod enqueue;
@@ -39,6 +40,8 @@ pub enum Command {
     Submissions(messages::Submissions),
     #[command(subcommand)]
     Types(types::Types),
+    #[command(subcommand)]
+    Counters(counters::Counters),
     Serve(serve::Serve),
     #[command(subcommand)]
     Tokens(tokens::Tokens),
@@ -63,6 +66,7 @@ impl Command {
             Command::Submissions(command) => command.run(globals),
             Command::Messages(command) => command.run(globals),
             Command::Types(command) => command.run(globals),
+            Command::Counters(command) => command.run(globals),
             Command::Serve(command) => command.run(globals),
             Command::Tokens(command) => command.run(globals),
             Command::Apply(command) => command.run(globals),

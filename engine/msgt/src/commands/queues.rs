@@ -46,6 +46,9 @@ pub struct Set {
     /// The first wait after a failed attempt. It doubles each time [at first: 10s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     backoff: Option<Duration>,
+    /// The longest wait between attempts. 0 lifts it [at first: none, and the wait stops doubling at 256 times the first]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    max_backoff: Option<Duration>,
     /// How long a silent consumer keeps a message [at first: 60s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     lease: Option<Duration>,
@@ -114,6 +117,7 @@ impl Set {
             ("Queue", queue_text(&self.queue.name())),
             ("Max attempts", settings.max_attempts.to_string()),
             ("Backoff", duration_text(settings.backoff)),
+            ("Max backoff", output::or_blank(settings.max_backoff.map(duration_text))),
             ("Lease", duration_text(settings.lease)),
             ("Retention", duration_text(settings.retention)),
             ("Duplicate window", duration_text(settings.duplicate_window)),
@@ -126,6 +130,7 @@ impl Set {
     fn change(&self, settings: &mut QueueSettings) {
         settings.max_attempts = self.max_attempts.unwrap_or(settings.max_attempts);
         settings.backoff = self.backoff.unwrap_or(settings.backoff);
+        settings.max_backoff = self.max_backoff.or(settings.max_backoff).filter(|longest| !longest.is_zero());
         settings.lease = self.lease.unwrap_or(settings.lease);
         settings.retention = self.retention.unwrap_or(settings.retention);
         settings.duplicate_window = self.duplicate_window.unwrap_or(settings.duplicate_window);

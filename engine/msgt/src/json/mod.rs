@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use base64::Engine as _;
 use message_transform::{
-    AuditEntry, Enqueued, Envelope, Error, ImportReport, Key, MessageDetails, MessageSummary, OutputMessage, QueueInfo,
-    RoutingKeys, Rule, RuleRevision, Status,
+    AuditEntry, ConnectorInfo, Enqueued, Envelope, Error, ImportReport, Key, MessageDetails, MessageSummary,
+    OutputMessage, QueueInfo, RoutingKeys, Rule, RuleRevision, Status,
 };
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -188,6 +188,7 @@ pub fn queue(queue: &QueueInfo) -> Value {
         "paused": settings.paused,
         "max_attempts": settings.max_attempts,
         "backoff_ms": milliseconds(settings.backoff),
+        "max_backoff_ms": settings.max_backoff.map(milliseconds),
         "lease_ms": milliseconds(settings.lease),
         "retention_ms": milliseconds(settings.retention),
         "duplicate_window_ms": milliseconds(settings.duplicate_window),
@@ -217,12 +218,11 @@ pub fn enqueued(result: &Result<Enqueued, Error>) -> Value {
             "submission": submission,
             "messages": messages.iter().map(|it| json!({"id": it.id, "queue": it.queue})).collect::<Vec<_>>(),
         }),
+        Err(error @ Error::Duplicate { same_payload, .. }) => {
+            json!({"outcome": "duplicate", "submission": null, "error": error.to_string(), "same_payload": same_payload})
+        }
         Err(error) => json!({
-            "outcome": match error {
-                Error::Duplicate { .. } => "duplicate",
-                _ if error.is_retryable() => "retry",
-                _ => "failed",
-            },
+            "outcome": if error.is_retryable() { "retry" } else { "failed" },
             "submission": if let Error::Transform(failure) = error { failure.submission } else { None },
             "error": error.to_string(),
         }),
@@ -239,5 +239,29 @@ pub fn access_token(token: &message_transform::AccessToken) -> Value {
         "queues": token.grant.queues,
         "created_at": token.created_at,
         "revoked_at": token.revoked_at,
+    })
+}
+
+/// Each counter, with the last number that it gave.
+pub fn counters(counters: BTreeMap<(i64, String), u64>) -> impl Iterator<Item = Value> {
+    counters
+        .into_iter()
+        .map(|((value_chain, name), last)| json!({"value_chain": value_chain, "name": name, "last": last}))
+}
+
+/// A source or destination on one node.
+pub fn connector(connector: &ConnectorInfo) -> Value {
+    let ConnectorInfo { name, kind, direction, value_chain, queue, state, since, error, host, pid, .. } = connector;
+    json!({
+        "name": name,
+        "kind": kind,
+        "direction": direction,
+        "value_chain": value_chain,
+        "queue": queue,
+        "state": state,
+        "since": since,
+        "error": error,
+        "host": host,
+        "pid": pid,
     })
 }

@@ -6,7 +6,6 @@ use crate::store::sql::{Value, values};
 
 /// Each has a value for every submission.
 pub(super) struct Columns<'a> {
-    pub receipt_keys: Vec<Value<'a>>,
     /// Chain, log, envelope and payload.
     pub originals: [Vec<Value<'a>>; 4],
     /// Size, delay if any, and whether it has a body.
@@ -16,27 +15,26 @@ pub(super) struct Columns<'a> {
 }
 
 impl<'a> Columns<'a> {
-    /// The statement gives the new ids, with 0 for a duplicate.
+    /// The statement gives the new ids.
     pub fn statement(
         &'a self,
         queue: &'a QueueName,
         generation: Option<i64>,
         now: Option<i64>,
     ) -> (String, Vec<Value<'a>>) {
-        let has_receipts = self.receipt_keys.iter().any(|key| *key != Value::Null);
-        let mut parameters = Parameters { values: Vec::new(), has_receipts };
+        let mut parameters = Parameters { values: Vec::new() };
         let [value_chain, queue_name, generation, now] =
             values![queue.value_chain, &queue.name, generation, now].map(|value| parameters.bind(value));
         let home = format!(
             "home AS (
-                SELECT id AS queue, receipt_ms, coalesce({now}, {CLOCK}) AS now FROM queue
+                SELECT id AS queue, coalesce({now}, {CLOCK}) AS now FROM queue
                 WHERE value_chain_id = {value_chain} AND name = {queue_name}
                 AND ((SELECT generation FROM installation) = {generation}) IS NOT FALSE
             )"
         );
         let mut parts = vec![
             home,
-            draw_ids(&mut parameters, &self.receipt_keys),
+            draw_ids(&mut parameters, self.originals[0].len()),
             insert_originals(&mut parameters, &self.originals),
             insert_messages(&mut parameters, &self.messages),
         ];
@@ -48,8 +46,6 @@ impl<'a> Columns<'a> {
 /// The parameters of a statement that is being written.
 struct Parameters<'a> {
     values: Vec<Value<'a>>,
-    /// Whether some submissions may turn out to be duplicates.
-    has_receipts: bool,
 }
 
 impl<'a> Parameters<'a> {
@@ -63,7 +59,7 @@ impl<'a> Parameters<'a> {
         }
     }
 
-    /// Gives what stands for each column, and a table with a row for each accepted submission: its `id`, `queue`,
+    /// Gives what stands for each column, and a table with a row for each submission: its `id`, `queue`,
     /// `now` and the columns that vary.
     fn table<const N: usize>(&mut self, columns: &'a [Vec<Value<'a>>; N]) -> ([String; N], String) {
         let mut arrays = String::new();
@@ -75,31 +71,14 @@ impl<'a> Parameters<'a> {
             arrays += &format!(", unnest({array}) AS c{}", self.values.len());
             format!("c{}", self.values.len())
         });
-        let is_accepted = if self.has_receipts { "id <> 0" } else { "true" };
-        (names, format!("(SELECT queue, now, unnest(ids) AS id{arrays} FROM drawn) submitted WHERE {is_accepted}"))
+        (names, format!("(SELECT queue, now, unnest(ids) AS id{arrays} FROM drawn) submitted"))
     }
 }
 
-/// Defines `drawn`, whose `ids` have 0 for a duplicate. The ORDER BY keeps concurrent writers from deadlock.
-fn draw_ids<'a>(parameters: &mut Parameters<'a>, keys: &'a [Value<'a>]) -> String {
-    if !parameters.has_receipts {
-        let ids = format!("SELECT nextval('id_series') FROM generate_series(1, {})", parameters.bind(keys.len()));
-        return format!("drawn AS (SELECT queue, now, ARRAY({ids}) AS ids FROM home)");
-    }
-    let keys = parameters.bind(Value::Column(keys));
-    format!(
-        "issued AS (
-            INSERT INTO receipt (receipt_key, expires_at)
-            SELECT key, now + receipt_ms FROM home, unnest({keys}) key WHERE key IS NOT NULL ORDER BY key
-            ON CONFLICT (receipt_key) DO UPDATE SET expires_at = excluded.expires_at
-            WHERE receipt.expires_at <= (SELECT now FROM home) RETURNING receipt_key
-        ), drawn AS (
-            SELECT queue, now, ARRAY(
-                SELECT CASE WHEN key IS NULL OR key IN (SELECT receipt_key FROM issued) THEN nextval('id_series') ELSE 0 END
-                FROM unnest({keys}) key
-            ) AS ids FROM home
-        )"
-    )
+/// Defines `drawn`, which has the new `ids`.
+fn draw_ids(parameters: &mut Parameters, count: usize) -> String {
+    let ids = format!("SELECT nextval('id_series') FROM generate_series(1, {})", parameters.bind(count));
+    format!("drawn AS (SELECT queue, now, ARRAY({ids}) AS ids FROM home)")
 }
 
 fn insert_originals<'a>(parameters: &mut Parameters<'a>, columns: &'a [Vec<Value<'a>>; 4]) -> String {
@@ -129,7 +108,7 @@ fn insert_bodies<'a>(parameters: &mut Parameters<'a>, columns: &'a [Vec<Value<'a
     Some(format!(
         "bodies AS (
             INSERT INTO body (message_id, envelope, payload)
-            SELECT id, {envelope}, {payload} FROM {table} AND ({envelope} IS NOT NULL OR {payload} IS NOT NULL)
+            SELECT id, {envelope}, {payload} FROM {table} WHERE {envelope} IS NOT NULL OR {payload} IS NOT NULL
         )"
     ))
 }

@@ -1,17 +1,16 @@
-//! Stores submissions to one queue that each gave one message, with no order key.
+//! Stores submissions to one queue that each gave one message, with no order key and no sender's id.
 
 use std::sync::Arc;
-
-use foldhash::HashSet;
 
 use super::insertion::Columns;
 use crate::clock::millis;
 use crate::store::publish::{MAX_BYTES, MAX_ROWS};
+use crate::store::salt::Salt;
 use crate::store::sql::{Row, Value};
-use crate::store::submit::{EnvelopeTexts, changes, receipt_key};
+use crate::store::submit::{EnvelopeTexts, changes};
 use crate::store::{Store, Submission};
 use crate::stream::Output;
-use crate::{Enqueued, Error, QueueName, QueuedMessage, Result};
+use crate::{Enqueued, QueueName, QueuedMessage, Result};
 
 fn column<'a, T: Into<Value<'a>>>(values: impl Iterator<Item = T>) -> Vec<Value<'a>> {
     values.map(Into::into).collect()
@@ -26,14 +25,14 @@ fn only_outputs<'a>(submissions: &'a [Submission], queue: &QueueName) -> Option<
         let is_plain = [&submission.envelope, &output.envelope].iter().all(|envelope| {
             envelope.value_chain == queue.value_chain && envelope.queue == queue.name && envelope.order_key.is_none()
         });
-        (is_plain && submission.replay_of.is_none() && bytes <= MAX_BYTES).then_some(output)
+        let needs_no_receipt = submission.envelope.id.is_none() && submission.replay_of.is_none();
+        (is_plain && needs_no_receipt && bytes <= MAX_BYTES).then_some(output)
     };
     (submissions.len() <= MAX_ROWS).then(|| submissions.iter().map(output).collect())?
 }
 
 impl Store {
-    /// None if they are not of that kind, repeat a sender and id among themselves or name a queue that is new, or if
-    /// the rules are no longer of this `generation`.
+    /// None if they are not of that kind or name a queue that is new, or if the rules are no longer of this `generation`.
     pub fn submit_express(
         &self,
         submissions: &[Submission],
@@ -42,20 +41,15 @@ impl Store {
         let Some(first) = submissions.first().filter(|_| self.has_express()) else { return Ok(None) };
         let queue = QueueName { value_chain: first.envelope.value_chain, name: first.envelope.queue.clone() };
         let Some(outputs) = only_outputs(submissions, &queue) else { return Ok(None) };
-        let keys: Vec<_> = submissions.iter().map(|each| receipt_key(&each.envelope)).collect();
-        let mut seen = HashSet::default();
-        if !keys.iter().flatten().all(|key| seen.insert(key)) {
-            return Ok(None);
-        }
 
-        let texts = EnvelopeTexts::of(submissions);
+        let salt = Salt::draw()?;
+        let texts = EnvelopeTexts::of(submissions, salt);
         let changes: Vec<_> = submissions
             .iter()
             .zip(&outputs)
-            .map(|(each, output)| changes(&each.envelope, &each.payload, output))
+            .map(|(each, output)| changes(&each.envelope, &each.payload, output, salt))
             .collect();
         let columns = Columns {
-            receipt_keys: column(keys.iter().map(Option::as_ref)),
             originals: [
                 column(submissions.iter().map(|each| each.chain)),
                 column(submissions.iter().map(|each| each.log.as_ref())),
@@ -74,17 +68,13 @@ impl Store {
         };
 
         let name = Arc::<str>::from(queue.name.as_str());
-        let result = |(submission, &id): (&Submission, &i64)| match id {
-            0 => Err(Error::duplicate(&submission.envelope)),
-            _ => {
-                let messages = vec![QueuedMessage { id, queue: name.clone() }];
-                Ok(Enqueued { submission: id, messages, ..Enqueued::default() })
-            }
+        let result = |&id: &i64| {
+            let messages = vec![QueuedMessage { id, queue: name.clone() }];
+            Ok(Enqueued { submission: id, messages, ..Enqueued::default() })
         };
         self.express(|tx, now| {
             let (statement, parameters) = columns.statement(&queue, generation, now);
-            let read =
-                |row: &mut Row| Ok(submissions.iter().zip(row.take::<&[i64]>()?).map(result).collect::<Vec<_>>());
+            let read = |row: &mut Row| Ok(row.take::<&[i64]>()?.iter().map(result).collect::<Vec<_>>());
             Ok(tx.row(&statement, &parameters, read)?.inspect(|_| tx.wake(&queue)))
         })
     }

@@ -34,6 +34,11 @@ pub enum Messages {
     /// Make done messages ready again, to pass through today's Dequeue rules
     #[command(after_help = "Examples:\n  msgt messages redeliver 5812\n  msgt messages redeliver --revision 31")]
     Redeliver(Choice),
+    /// Make waiting messages ready now, without their delay or backoff
+    #[command(
+        after_help = "Examples:\n  msgt messages expedite 5812\n  msgt messages expedite --queue outbox/Invoices"
+    )]
+    Expedite(Choice),
     Replay(replay::Replay),
     /// Mark messages as done without delivering them
     #[command(after_help = "Examples:\n  msgt messages skip 5812\n  msgt messages skip --state failed --sender acme")]
@@ -69,6 +74,7 @@ impl Messages {
             Messages::Retry(choice) => remedy::apply(engine, Remedy::Retry, &choice),
             Messages::Redeliver(choice) => remedy::apply(engine, Remedy::Redeliver, &choice),
             Messages::Replay(replay) => replay.run(engine, globals.max_payload()),
+            Messages::Expedite(choice) => remedy::apply(engine, Remedy::Expedite, &choice),
             Messages::Skip(choice) => remedy::apply(engine, Remedy::Skip, &choice),
             Messages::Purge(choice) => remedy::apply(engine, Remedy::Purge, &choice),
             Messages::Wait(wait) => wait.run(engine),

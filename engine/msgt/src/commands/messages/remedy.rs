@@ -1,4 +1,4 @@
-//! `msgt messages retry`, `redeliver`, `skip` and `purge`, and `submissions purge`.
+//! `msgt messages retry`, `redeliver`, `expedite`, `skip` and `purge`, and `submissions purge`.
 
 use std::collections::BTreeSet;
 
@@ -34,6 +34,7 @@ pub fn apply(engine: &Engine, remedy: Remedy, choice: &Choice) -> Result<Exit> {
     let result = match remedy {
         Remedy::Skip => "skipped",
         Remedy::Purge => "purged",
+        Remedy::Expedite => "ready now",
         _ => "ready again",
     };
     let summary = format!("{} {result}", count(done, "message"));

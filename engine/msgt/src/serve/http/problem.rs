@@ -102,7 +102,9 @@ impl From<Error> for Problem {
                 let (rule, class, submission) = (failure.rule, &failure.class, failure.submission);
                 problem.with(json!({"rule": rule, "class": class, "line": failure.line, "submission": submission}))
             }
-            Error::Duplicate { .. } => Self::new(StatusCode::CONFLICT, "duplicate", error),
+            Error::Duplicate { same_payload, .. } => {
+                Self::new(StatusCode::CONFLICT, "duplicate", &error).with(json!({"same_payload": same_payload}))
+            }
             Error::StaleToken(_) => Self::new(StatusCode::CONFLICT, "stale_token", error),
             Error::OutOfOrder(_) => unavailable("out_of_order", &error).retry_after(5),
             Error::TooLarge(_) => Self::too_large(error),

@@ -1,5 +1,7 @@
 //! The operations, one file a subject.
 
+mod connectors;
+mod counters;
 mod dequeue;
 mod enqueue;
 mod insight;
@@ -36,6 +38,8 @@ pub fn all() -> Vec<Route> {
         rules::routes,
         rule_files::routes,
         types::routes,
+        counters::routes,
+        connectors::routes,
         status::routes,
     ];
     subjects.into_iter().flat_map(|routes| routes()).collect()

@@ -5,10 +5,11 @@ use message_transform::{QueueInfo, QueueName};
 use super::prelude::*;
 use crate::serve::metrics::{self, SLOT_SECONDS, SLOTS};
 
-const SETTINGS: [Argument; 8] = [
+const SETTINGS: [Argument; 9] = [
     QUEUE,
     Argument::integer("max_attempts", "How often a message is tried before it fails."),
     Argument::text("backoff", "The first wait after a failed attempt, such as 30s."),
+    Argument::text("max_backoff", "The longest wait between attempts. 0 lifts it."),
     Argument::text("lease", "How long a silent consumer keeps a message."),
     Argument::text("retention", "How long done messages and the journal are kept."),
     Argument::text("duplicate_window", "How long a repeat of a sender's id is refused."),
@@ -69,6 +70,7 @@ fn set(call: Call) -> Result<Reply> {
     let (max_attempts, keep_delivered) = (given.parse("max_attempts")?, given.parse("keep_delivered")?);
     let (backoff, lease) = (given.duration("backoff")?, given.duration("lease")?);
     let (retention, window) = (given.duration("retention")?, given.duration("duplicate_window")?);
+    let max_backoff = given.duration("max_backoff")?;
     call.engine().configure_queue(&name, |settings| {
         for (setting, new) in [
             (&mut settings.backoff, backoff),
@@ -78,6 +80,7 @@ fn set(call: Call) -> Result<Reply> {
         ] {
             *setting = new.unwrap_or(*setting);
         }
+        settings.max_backoff = max_backoff.or(settings.max_backoff).filter(|longest| !longest.is_zero());
         settings.max_attempts = max_attempts.unwrap_or(settings.max_attempts);
         settings.keep_delivered = keep_delivered.unwrap_or(settings.keep_delivered);
         if given.text("require_class").is_some() {

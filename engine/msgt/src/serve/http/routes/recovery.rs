@@ -24,6 +24,8 @@ pub fn routes() -> Vec<Route> {
             .summary("Make failed messages ready, with all their attempts."),
         counted("redeliverMessages", "POST /v1/messages/redeliver", |call| recover(&call, Remedy::Redeliver))
             .summary("Make done messages ready, to pass through today's Dequeue rules."),
+        counted("expediteMessages", "POST /v1/messages/expedite", |call| recover(&call, Remedy::Expedite))
+            .summary("Make waiting messages ready now."),
         counted("skipMessages", "POST /v1/messages/skip", |call| recover(&call, Remedy::Skip))
             .summary("Mark messages as done without delivering them."),
         counted("purgeMessages", "POST /v1/messages/purge", |call| recover(&call, Remedy::Purge))

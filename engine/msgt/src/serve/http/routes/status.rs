@@ -14,7 +14,7 @@ pub fn routes() -> Vec<Route> {
             .summary("Whether the process is alive.")
             .access(Access::Instant),
         Route::new("ready", "GET /readyz", ready, Json("Health"))
-            .summary("Whether it can take work: the store answers, and it is neither full nor stopping.")
+            .summary("Whether it can take work: the store answers and takes writes, and the server is neither full nor stopping.")
             .access(Access::Public),
         Route::new("openapi", "GET /openapi.json", describe, Bytes("An OpenAPI 3.1 document."))
             .summary("This document.")
@@ -36,10 +36,9 @@ fn ready(call: Call) -> Result<Reply> {
     if call.server.node.is_stopping() {
         return Err(Problem::busy("the server is stopping"));
     }
-    // The cheapest question that the store must answer.
-    if let Err(error) = call.engine().authenticate("") {
+    if let Err(error) = call.engine().check_writable() {
         tracing::error!("not ready: {error}");
-        return Err(Problem::busy("the store does not answer"));
+        return Err(Problem::busy("the store does not answer, or takes no writes"));
     }
     fine()
 }
