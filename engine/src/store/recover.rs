@@ -10,6 +10,10 @@ use super::sql::values;
 use super::tx::Tx;
 use crate::{Event, MessageFilter, Remedy, Result, State};
 
+/// PostgreSQL expects few rows to pass a filter. So for each page it would sort all that remain, or start workers.
+const FOLLOW_IDS: &str =
+    "SELECT set_config('enable_sort', 'off', true), set_config('max_parallel_workers_per_gather', '0', true)";
+
 /// A message that this transaction has locked.
 pub(super) struct LockedMessage {
     pub rows: MessageRows,
@@ -79,10 +83,9 @@ impl Store {
     /// It takes no lock, so that a long search keeps no writer waiting.
     pub fn find_remediable(&self, remedy: Remedy, filter: &MessageFilter) -> Result<Vec<i64>> {
         self.read(|tx| {
-            // PostgreSQL expects few rows to pass a filter, so for each page it would read and sort all that remain.
             let cursor = if filter.newest_first { filter.before } else { filter.after };
             if self.is_postgres && cursor.is_some() {
-                tx.change("SET LOCAL enable_sort = off", &[])?;
+                tx.change(FOLLOW_IDS, &[])?;
             }
             remediable(tx, remedy, filter)?.ids(tx, MESSAGES)
         })
