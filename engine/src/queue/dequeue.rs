@@ -218,10 +218,17 @@ impl Engine {
         engine.save_chains(tasks.iter().map(|task| &task.chain))?;
         let outcomes = engine.run_observed(&tasks, plan.context(&*engine.store, false));
         let mut successes = Vec::with_capacity(tasks.len());
+        let mut loaded = 0;
         for ((task, token), Outcome { outputs, log, ending, .. }) in tasks.iter().zip(tokens).zip(outcomes) {
             let (attempt, log) = (task.job.attempt, log_text(&log));
             if let Some(failure) = ending.failure {
                 undelivered.push(Settlement { token, end: end_after(&failure, task), log }, attempt, Some(failure));
+                continue;
+            }
+            loaded += outputs.loaded_size();
+            if !successes.is_empty() && engine.runner.max_loaded_output().is_some_and(|most| loaded > most) {
+                // The batch has no room for this message's outputs, so a later claim takes it.
+                undelivered.push(Settlement { token, end: End::Release, log: None }, attempt, None);
                 continue;
             }
             let mut onward = outputs.into_vec()?;
@@ -266,7 +273,8 @@ impl Engine {
                 End::Fail(reason) | End::Retry { reason, .. } | End::Hold { reason, .. } | End::Expire(reason) => {
                     batch.setbacks.push(Setback { id, attempt, state, reason, failure });
                 }
-                End::Done(_) | End::Release | End::Park { .. } => batch.filtered.push(id),
+                End::Done(_) => batch.filtered.push(id),
+                End::Release | End::Park { .. } => {}
             }
         }
         batch.setbacks.sort_by_key(|setback| setback.id);

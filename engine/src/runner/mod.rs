@@ -3,6 +3,7 @@
 mod plan;
 mod settings;
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,15 +11,15 @@ use parking_lot::Mutex;
 pub(crate) use plan::{Plan, Unavailable};
 pub(crate) use settings::Settings;
 
-use crate::Result;
 use crate::chain::Step;
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::{self, Catalog, Folders};
 use crate::services::Services;
-use crate::stream::{self, HOST, Job, LocalIo, MemoryCounters, Outcome, RunContext, Spool, Task};
+use crate::stream::{self, HOST, Job, LocalIo, MemoryCounters, Outcome, OutputLimit, RunContext, Spool, Task};
 use crate::types::Types;
 use crate::workers::{Inspector, Workers};
+use crate::{Result, Stage};
 
 /// How long a change in a plug-in folder may go unnoticed.
 const SCAN_EVERY: Duration = Duration::from_millis(500);
@@ -102,10 +103,11 @@ impl Runner {
         context_at: &dyn Fn(usize) -> RunContext<'a>,
     ) -> Vec<Outcome> {
         let context = |task: &Task| context_at(tasks.element_offset(task).expect("it is one of them"));
+        let batch_bytes = Cell::new(0);
+        let make_io = |task: &Task| self.io_for(task, context(task), &batch_bytes);
         let Some(workers) = workers else {
-            return tasks.iter().map(|task| self.run_here(task, None, context(task))).collect();
+            return tasks.iter().map(|task| self.run_here(task, None, make_io)).collect();
         };
-        let make_io = |task: &Task| LocalIo::new(&self.services, context(task), task.job.envelope.value_chain);
         let needs_worker = |Task { chain, job }: &Task| {
             let is_large = workers.isolate_above().is_some_and(|limit| job.payload.len() > limit);
             chain.wants_isolation() || (is_large && !chain.steps.is_empty())
@@ -118,29 +120,51 @@ impl Runner {
             let mut returned = workers.run(&sent, &make_io).into_iter();
             outcomes.extend(batch.iter().map(|task| match needs_worker(task) {
                 true => returned.next().expect("each task has an outcome"),
-                false => self.run_here_while_small(workers, task, context(task)),
+                false => self.run_here_while_small(workers, task, make_io),
             }));
         }
         outcomes
     }
 
+    /// See [`Workers::max_loaded_output`].
+    pub fn max_loaded_output(&self) -> Option<u64> {
+        self.workers.as_ref()?.max_loaded_output()
+    }
+
+    fn io_for<'a>(
+        &'a self,
+        Task { chain, job }: &Task,
+        context: RunContext<'a>,
+        batch_bytes: &'a Cell<u64>,
+    ) -> LocalIo<'a> {
+        // An enqueue stores its outputs one by one. A dequeue and a dry run load them all.
+        let is_loaded = context.dry_run || chain.steps[0].rule.definition.stage == Stage::Dequeue;
+        let limit =
+            self.max_loaded_output().map(|most| OutputLimit { batch_bytes, max_loaded: is_loaded.then_some(most) });
+        LocalIo::new(&self.services, context, job.envelope.value_chain).with_output_limit(limit)
+    }
+
     /// Starts the stream again in a worker if it grows too large for this process.
-    fn run_here_while_small(&self, workers: &Workers, task: &Task, context: RunContext) -> Outcome {
-        let outcome = self.run_here(task, workers.isolate_above(), context);
+    fn run_here_while_small<'a>(
+        &self,
+        workers: &Workers,
+        task: &Task,
+        make_io: impl Fn(&Task) -> LocalIo<'a>,
+    ) -> Outcome {
+        let outcome = self.run_here(task, workers.isolate_above(), &make_io);
         if !outcome.ending.needs_worker {
             return outcome;
         }
-        let task =
-            Task { chain: task.chain.clone(), job: Job { stream_id: outcome.ending.stream_id, ..task.job.clone() } };
-        let make_io = |task: &Task| LocalIo::new(&self.services, context, task.job.envelope.value_chain);
-        workers.run(&[&task], &make_io).swap_remove(0)
+        let job = Job { stream_id: outcome.ending.stream_id, ..task.job.clone() };
+        workers.run(&[&Task { chain: task.chain.clone(), job }], &|_| make_io(task)).swap_remove(0)
     }
 
-    fn run_here(&self, Task { chain, job }: &Task, max_input: Option<usize>, context: RunContext) -> Outcome {
+    fn run_here<'a>(&self, task: &Task, max_input: Option<usize>, make_io: impl Fn(&Task) -> LocalIo<'a>) -> Outcome {
+        let Task { chain, job } = task;
         if chain.steps.is_empty() {
             return Outcome { outputs: Spool::unchanged(job), ..Outcome::default() };
         }
-        let mut io = LocalIo::new(&self.services, context, job.envelope.value_chain);
+        let mut io = make_io(task);
         let ending = stream::run(&chain.steps, job, self.limits, max_input, &mut io);
         io.into_outcome(ending)
     }

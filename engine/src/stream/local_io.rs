@@ -2,7 +2,7 @@
 
 use message_transform_api::{Level, did_you_mean};
 
-use super::{Counters, Ending, LogLine, Outcome, Output, Request, Spool, StreamIo, TraceEvent};
+use super::{Counters, Ending, LogLine, Outcome, Output, OutputLimit, Request, Spool, StreamIo, TraceEvent};
 use crate::failure::Fault;
 use crate::services::{Services, Session};
 use crate::types::Types;
@@ -26,6 +26,7 @@ pub(crate) struct LocalIo<'a> {
     value_chain: i64,
     session: Session<'a>,
     outputs: Spool,
+    output_limit: Option<OutputLimit<'a>>,
     log: Vec<LogLine>,
     trace: Vec<TraceEvent>,
 }
@@ -33,7 +34,19 @@ pub(crate) struct LocalIo<'a> {
 impl<'a> LocalIo<'a> {
     pub fn new(services: &'a Services, context: RunContext<'a>, value_chain: i64) -> Self {
         let session = Session::new(services, value_chain, context.dry_run);
-        Self { context, value_chain, session, outputs: Spool::default(), log: Vec::new(), trace: Vec::new() }
+        Self {
+            context,
+            value_chain,
+            session,
+            outputs: Spool::default(),
+            output_limit: None,
+            log: Vec::new(),
+            trace: Vec::new(),
+        }
+    }
+
+    pub fn with_output_limit(self, output_limit: Option<OutputLimit<'a>>) -> Self {
+        Self { output_limit, ..self }
     }
 
     /// Rolls back whatever the stream left open.
@@ -79,7 +92,7 @@ impl StreamIo for LocalIo<'_> {
     }
 
     fn output(&mut self, output: Output) -> Result<(), Fault> {
-        self.outputs.push(output)
+        self.outputs.push_within(output, self.output_limit)
     }
 
     fn observe(&mut self, event: TraceEvent) {

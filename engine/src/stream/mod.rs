@@ -29,6 +29,6 @@ pub(crate) use local_io::{LocalIo, RunContext};
 pub(crate) use outcome::{Ending, Outcome, Output};
 pub use outcome::{LogLine, OutputMessage};
 pub(crate) use run::{configure, run};
-pub(crate) use spool::Spool;
+pub(crate) use spool::{OutputLimit, Spool};
 pub(crate) use task::{Job, Task};
 pub(crate) use trace::{RuleCounts, TraceEvent};

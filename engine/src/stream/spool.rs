@@ -1,5 +1,6 @@
 //! A stream's outputs: in memory while they are few, and then in a temporary file.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
@@ -11,13 +12,28 @@ use crate::{Error, Result};
 /// About what an output takes beside its payload.
 const OVERHEAD: u64 = 600;
 
+/// Once the streams of one batch hold this much in memory, each further one holds at most `SMALL_BYTES`.
+const BATCH_MEMORY_BYTES: u64 = 256 << 20;
+const SMALL_BYTES: u64 = 32 << 10;
+
+/// Bounds the memory that a stream's outputs take in the main process.
+#[derive(Clone, Copy)]
+pub(crate) struct OutputLimit<'a> {
+    /// What the spools of the batch hold in memory so far.
+    pub batch_bytes: &'a Cell<u64>,
+    /// The limit on [`Spool::loaded_size`], if the caller is going to load all the outputs.
+    pub max_loaded: Option<u64>,
+}
+
 #[derive(Default)]
 pub(crate) struct Spool {
     first: Vec<Output>,
     /// Each output as its length and its postcard form.
     rest: Option<Box<BufWriter<File>>>,
     count: usize,
+    /// The sum of the outputs' weights.
     bytes: u64,
+    payload_bytes: u64,
 }
 
 impl Spool {
@@ -36,15 +52,30 @@ impl Spool {
     }
 
     pub fn push(&mut self, output: Output) -> Result<(), Fault> {
-        let in_memory = self.bytes < Self::MEMORY_BYTES;
-        self.bytes += Self::weight(&output);
+        self.push_within(output, None)
+    }
+
+    pub fn push_within(&mut self, output: Output, limit: Option<OutputLimit>) -> Result<(), Fault> {
+        let weight = Self::weight(&output);
+        let is_batch_full = limit.is_some_and(|limit| limit.batch_bytes.get() > BATCH_MEMORY_BYTES);
+        let has_room = if is_batch_full { self.bytes + weight <= SMALL_BYTES } else { self.bytes < Self::MEMORY_BYTES };
+        self.bytes += weight;
+        self.payload_bytes += output.payload.len() as u64;
+        if let Some(most) = limit.and_then(|limit| limit.max_loaded).filter(|most| self.loaded_size() > *most) {
+            return Err(Fault::failed(format!(
+                "its outputs need more than {} MiB of memory, which is half of `--worker-memory`; \
+                 raise that, or split the message on Enqueue",
+                most >> 20
+            )));
+        }
         if self.bytes > Limits::STREAM_BYTES {
             return Err(Fault::failed(format!(
                 "the stream's output is over the limit of {} bytes",
                 Limits::STREAM_BYTES
             )));
         }
-        if in_memory {
+        if has_room && self.rest.is_none() {
+            limit.iter().for_each(|limit| limit.batch_bytes.update(|bytes| bytes + weight));
             self.first.push(output);
         } else {
             let refuse = |error| Fault::retry(format!("cannot spool to {}: {error}", std::env::temp_dir().display()));
@@ -62,6 +93,11 @@ impl Spool {
         let frame = postcard::to_stdvec(output).map_err(io::Error::other)?;
         file.write_all(&(frame.len() as u64).to_le_bytes())?;
         file.write_all(&frame)
+    }
+
+    /// About how much memory the outputs take once they are loaded, and their payloads copied for a consumer.
+    pub fn loaded_size(&self) -> u64 {
+        self.bytes + self.payload_bytes
     }
 
     pub fn len(&self) -> usize {
@@ -107,6 +143,24 @@ impl Spool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn in_a_full_batch_only_small_outputs_stay_in_memory() {
+        let limit = OutputLimit { batch_bytes: &Cell::new(BATCH_MEMORY_BYTES + 1), max_loaded: None };
+        let mut spool = Spool::default();
+        for size in [10, 100_000, 20] {
+            let output = Output {
+                suffix: String::new(),
+                port: None,
+                envelope: Default::default(),
+                payload: vec![0; size].into(),
+            };
+            spool.push_within(output, Some(limit)).unwrap();
+        }
+        assert_eq!(spool.first.len(), 1);
+        let sizes: Vec<_> = spool.into_vec().unwrap().iter().map(|output| output.payload.len()).collect();
+        assert_eq!(sizes, [10, 100_000, 20]);
+    }
 
     #[test]
     fn what_spills_comes_back_in_order_and_again() {

@@ -79,6 +79,11 @@ impl Workers {
         self.isolation.isolate_above
     }
 
+    /// How much memory the outputs that one caller loads may take in the main process.
+    pub fn max_loaded_output(&self) -> Option<u64> {
+        self.isolate_above().map(|_| self.isolation.max_memory / 2)
+    }
+
     /// Stops the workers, and clears the crash counts, of libraries that were removed or replaced.
     pub fn keep_only_serving(&self, catalog: &Catalog) {
         let hashes: BTreeSet<_> = catalog.libraries().into_iter().filter_map(|library| library.hash).collect();

@@ -196,7 +196,7 @@ impl StreamIo for RemoteIo<'_> {
     fn output(&mut self, output: Output) -> Result<(), Fault> {
         self.unconfirmed += Spool::weight(&output);
         self.send(&Report::Output(OutputChange::new(output, self.job)));
-        // Less than this cannot fail, so a small stream never waits for its parent.
+        // Less than this is rarely refused, so a small stream never waits for its parent.
         if self.unconfirmed < Spool::MEMORY_BYTES {
             return Ok(());
         }

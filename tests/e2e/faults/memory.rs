@@ -1,12 +1,13 @@
 //! No standard class can use up the main process's memory.
 
 use std::process::Command;
+use std::time::Duration;
 
 use message_transform::testing::Harness;
-use message_transform::{FailureKind, Isolation, NewMessage};
+use message_transform::{Engine, FailureKind, Isolation, NewMessage, RuleDefinition, Stage};
 use message_transform_tests::{Server, Site, msgt_file};
 
-use super::{eventually, isolation, processes};
+use super::{eventually, isolation, processes, states};
 
 /// A JSON array of `count` copies of `element`.
 fn array(element: &str, count: usize) -> String {
@@ -61,7 +62,7 @@ fn only_a_stream_that_is_or_becomes_large_needs_a_worker() {
     );
 
     // These classes have no deadline in the main process, and so have none in a worker.
-    let with_workers = harness(isolation().timeout(std::time::Duration::from_nanos(1)).isolate_above(1000), &chain);
+    let with_workers = harness(isolation().timeout(Duration::from_nanos(1)).isolate_above(1000), &chain);
     assert_eq!(with_workers.run(large).unwrap().texts(), ["1"; 1000]);
 }
 
@@ -89,4 +90,23 @@ fn under_a_cap_of_2_gib_the_server_refuses_the_file_by_name_and_goes_on() {
         assert!(processes::is_running(server.id()));
     }
     assert_eq!(site.json(&["messages", "list", "--state", "ready"]).len(), 2);
+}
+
+#[test]
+fn the_outputs_of_a_delivery_and_of_a_batch_are_bounded() {
+    let site = Site::new(&[]);
+    let builder = Engine::builder(site.path("msgt.db")).link(message_transform_standard::library());
+    let engine = builder.isolation(isolation().max_memory(64 << 20).isolate_above(64 << 10)).open().unwrap();
+    let split = RuleDefinition::new("std.Split", Stage::Dequeue).config("{path: 'lines', carry: {note: 'note'}}");
+    engine.add_rule(split).unwrap();
+    // Each line counts as 200 KB, against a limit of 32 MiB.
+    for lines in [200, 100, 100, 1] {
+        let order = format!(r#"{{"note":"{}","lines":{}}}"#, "x".repeat(100_000), array("{}", lines));
+        engine.enqueue(NewMessage::new("q", order)).unwrap();
+    }
+    let claim = || engine.dequeue_batch("q", 10, Duration::ZERO).unwrap();
+    let first = claim();
+    assert!(first.setbacks[0].reason.contains("--worker-memory") && first.filtered.is_empty(), "{:?}", first.setbacks);
+    assert_eq!(states(&engine), ["failed 1", "leased 1", "ready 0", "ready 0"]);
+    assert_eq!(claim().deliveries.len(), 2);
 }
