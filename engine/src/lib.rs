@@ -71,8 +71,8 @@ pub use message_transform_api::{
 };
 pub use model::{AccessToken, ConnectorInfo, ConnectorState, Direction, Grant, Role};
 pub use model::{
-    AuditEntry, Enqueued, Event, LeaseToken, MessageDetails, MessageFilter, MessageSummary, NodeInfo, QueueInfo,
-    QueueSettings, QueuedMessage, RuleAction, RuleRevision, State, SubmissionDetails, SubmissionOutcome,
+    AuditEntry, Enqueued, Event, LeaseToken, MessageDetails, MessageFilter, MessageOutcome, MessageSummary, NodeInfo,
+    QueueInfo, QueueSettings, QueuedMessage, RuleAction, RuleRevision, State, SubmissionDetails, SubmissionOutcome,
     SubmissionSummary,
 };
 pub use model::{

@@ -22,3 +22,7 @@ CREATE TABLE paused_connector (
 -- Logical replication refuses to delete from a table that has no way to identify a row.
 CREATE TABLE write_probe (filler bytea NOT NULL);
 ALTER TABLE write_probe REPLICA IDENTITY FULL;
+
+ALTER TABLE submission ADD COLUMN filtered_by bigint;
+ALTER TABLE audit_entry ADD COLUMN filtered_by bigint;
+CREATE INDEX audit_entry_undelivered ON audit_entry (event) WHERE event IN ('filtered', 'routed', 'skipped', 'cancelled');

@@ -26,3 +26,9 @@ CREATE TABLE paused_connector (
 
 -- After a write has failed, a row is written here and deleted again, to learn whether there is room.
 CREATE TABLE write_probe (filler BLOB NOT NULL) STRICT;
+
+-- The rule that filtered it. It is null for what format 1 stored.
+ALTER TABLE submission ADD COLUMN filtered_by INTEGER;
+ALTER TABLE audit_entry ADD COLUMN filtered_by INTEGER;
+-- Counts the done messages that were not delivered, without reading the others.
+CREATE INDEX audit_entry_undelivered ON audit_entry (event) WHERE event IN ('filtered', 'routed', 'skipped', 'cancelled');

@@ -144,6 +144,7 @@ impl Inner {
             log: log_text(&log),
             error: None,
             outputs: without(outputs, &withheld_ports)?,
+            filtered_by: ending.filtered_by,
             replay_of: None,
         };
         self.store.replay(&mut Rerun {

@@ -2,12 +2,12 @@
 
 use chrono::{DateTime, Utc};
 
-use crate::{RoutingKeys, State, SubmissionOutcome};
+use crate::{MessageOutcome, RoutingKeys, State, SubmissionOutcome};
 
 /// Which messages or submissions to take. Whatever is set must hold; the default takes them all.
 ///
 /// A submission passes if it does itself, or if one of its messages does. `ids`, `after`, `before`, `since` and `until`
-/// then apply to the submission alone, and `state` to its messages alone.
+/// then apply to the submission alone, and `state` and `message_outcome` to its messages alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MessageFilter {
@@ -21,8 +21,11 @@ pub struct MessageFilter {
     pub queue: Option<String>,
     /// Only those in this state.
     pub state: Option<State>,
-    /// Only submissions of which the Enqueue rules made this.
+    /// Only submissions of which the Enqueue rules made this, and their messages. A filtered submission has none, so
+    /// among messages `Filtered` takes those that the Dequeue rules filtered.
     pub outcome: Option<SubmissionOutcome>,
+    /// Only done messages with this outcome.
+    pub message_outcome: Option<MessageOutcome>,
     /// Only the journal: submissions that were filtered or failed for good.
     pub journalled: bool,
     /// Only those from this sender.

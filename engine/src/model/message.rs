@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-use crate::{ChainLink, Envelope, Event, FilePlace, LogLine, OutputMessage, State, SubmissionOutcome};
+use crate::{ChainLink, Envelope, Event, FilePlace, LogLine, MessageOutcome, OutputMessage, State, SubmissionOutcome};
 
 /// What became of an accepted submission. It is on disk.
 #[derive(Clone, Debug, Default)]
@@ -46,6 +46,10 @@ pub struct MessageSummary {
     pub size: u64,
     /// Where it stands.
     pub state: State,
+    /// How it came to be done, if it is.
+    pub outcome: Option<MessageOutcome>,
+    /// The rule that filtered it. It is the last one that was given a message. A database of format 1 did not record it.
+    pub filtered_by: Option<i64>,
     /// Whether an older message with its order key is unfinished.
     pub blocked: bool,
     /// The attempts that it has spent.
@@ -86,6 +90,8 @@ pub struct AuditEntry {
     pub attempt: u32,
     /// What happened.
     pub event: Event,
+    /// The rule that filtered it, as in [`MessageSummary::filtered_by`].
+    pub filtered_by: Option<i64>,
     /// The Dequeue rules that ran.
     pub chain: Vec<ChainLink>,
     /// What went wrong.
@@ -108,6 +114,8 @@ pub struct SubmissionSummary {
     pub received_at: DateTime<Utc>,
     /// What the Enqueue rules made of it.
     pub outcome: SubmissionOutcome,
+    /// The rule that filtered it, as in [`MessageSummary::filtered_by`].
+    pub filtered_by: Option<i64>,
     /// Why they failed it.
     pub error: Option<String>,
     /// The submission that this one replays.

@@ -23,5 +23,5 @@ pub use message::{SubmissionDetails, SubmissionSummary};
 pub use node::NodeInfo;
 pub use queue::{QueueInfo, QueueSettings};
 pub use recovery::{Remedy, Repeats, ReplayOptions, Replayed};
-pub use state::{Event, State, SubmissionOutcome};
+pub use state::{Event, MessageOutcome, State, SubmissionOutcome};
 pub use token::LeaseToken;

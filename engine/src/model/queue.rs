@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::{Error, QueueName, Result, State};
+use crate::{Error, MessageOutcome, QueueName, Result, State};
 
 /// How a queue treats its messages.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +59,8 @@ pub struct QueueInfo {
     pub settings: QueueSettings,
     /// How many messages it has in each state, every state included.
     pub counts: BTreeMap<State, u64>,
+    /// How many of its done messages have each outcome, every outcome included.
+    pub outcomes: BTreeMap<MessageOutcome, u64>,
     /// How many of its unfinished messages are behind an older one with their order key.
     pub blocked: u64,
     /// The age of the message that has been ready to claim for longest.

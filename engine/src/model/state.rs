@@ -91,6 +91,22 @@ words! {
 }
 
 words! {
+    /// How a message came to be done. It is the last [`Event`] of its audit trail.
+    MessageOutcome, "outcome" {
+        /// A consumer acknowledged it.
+        Delivered = "delivered",
+        /// Its Dequeue chain gave nothing.
+        Filtered = "filtered",
+        /// Its Dequeue chain sent everything to ports.
+        Routed = "routed",
+        /// An operator marked it as done.
+        Skipped = "skipped",
+        /// A replay of its submission took its place.
+        Cancelled = "cancelled",
+    }
+}
+
+words! {
     /// What the Enqueue rules made of a submission.
     SubmissionOutcome, "outcome" {
         /// One message or more.

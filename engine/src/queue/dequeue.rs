@@ -21,6 +21,7 @@ struct Success {
     log: Option<String>,
     onward: Vec<Output>,
     ports: Vec<Output>,
+    filtered_by: Option<i64>,
 }
 
 /// The messages of one claim that go to no consumer.
@@ -152,9 +153,9 @@ impl Engine {
     fn deliver(&self, plan: &Plan, queue: &Queue, leased: Vec<Claimed>, batch: &mut Batch) -> Result<()> {
         let (mut undelivered, claimed_at) = (Undelivered::default(), Instant::now());
         let successes = self.run_chains(plan, queue, leased, &mut undelivered)?;
-        for Success { token, attempt, salt, onward, ports, .. } in self.stage(queue, successes)? {
+        for Success { token, attempt, salt, onward, filtered_by, .. } in self.stage(queue, successes)? {
             if onward.is_empty() {
-                let end = End::Done(if ports.is_empty() { Event::Filtered } else { Event::Routed });
+                let end = filtered_by.map_or(End::Done(Event::Routed), End::Filter);
                 undelivered.push(Settlement { token, end, log: None }, attempt, None);
                 continue;
             }
@@ -233,7 +234,15 @@ impl Engine {
             }
             let mut onward = outputs.into_vec()?;
             let ports = onward.extract_if(.., |output| output.port.is_some()).collect();
-            successes.push(Success { token, attempt, salt: task.job.salt, log, onward, ports });
+            successes.push(Success {
+                token,
+                attempt,
+                salt: task.job.salt,
+                log,
+                onward,
+                ports,
+                filtered_by: ending.filtered_by,
+            });
         }
         Ok(successes)
     }
@@ -273,7 +282,7 @@ impl Engine {
                 End::Fail(reason) | End::Retry { reason, .. } | End::Hold { reason, .. } | End::Expire(reason) => {
                     batch.setbacks.push(Setback { id, attempt, state, reason, failure });
                 }
-                End::Done(_) => batch.filtered.push(id),
+                End::Done(_) | End::Filter(_) => batch.filtered.push(id),
                 End::Release | End::Park { .. } => {}
             }
         }

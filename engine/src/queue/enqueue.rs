@@ -167,6 +167,7 @@ impl Progress<'_> {
                 log: None,
                 error: None,
                 outputs: Spool::unchanged(job),
+                filtered_by: None,
                 replay_of: None,
             })
         };
@@ -223,6 +224,7 @@ impl Progress<'_> {
                         log: log_text(&log),
                         error: failure.as_ref().map(ToString::to_string),
                         outputs,
+                        filtered_by: ending.filtered_by,
                         replay_of: None,
                     });
                     self.reports.push(Report { at, failure, source_place: ending.source_place });

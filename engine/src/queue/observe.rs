@@ -19,6 +19,8 @@ pub struct RuleRun<'a> {
     pub time: Option<Duration>,
     /// Present if this rule failed the stream.
     pub failure: Option<&'a Failure>,
+    /// Whether this rule filtered the message, so that the stream gave nothing.
+    pub filtered: bool,
 }
 
 pub(crate) type Observer = Arc<dyn Fn(RuleRun) + Send + Sync>;
@@ -33,7 +35,8 @@ impl Inner {
             for (position, step) in chain.steps.iter().enumerate() {
                 if failure.is_none_or(|failure| failure.rule == step.rule.id) {
                     let time = ending.times.get(position).copied();
-                    observer(RuleRun { rule: &step.rule, envelope: &job.envelope, time, failure });
+                    let filtered = ending.filtered_by == Some(step.rule.id);
+                    observer(RuleRun { rule: &step.rule, envelope: &job.envelope, time, failure, filtered });
                 }
             }
         }

@@ -12,6 +12,7 @@ pub(super) struct NewEntry<'a> {
     pub entry: i64,
     pub attempt: u32,
     pub event: Event,
+    pub filtered_by: Option<i64>,
     pub chain: Option<i64>,
     pub error: Option<&'a str>,
     pub log: Option<&'a str>,
@@ -20,9 +21,19 @@ pub(super) struct NewEntry<'a> {
 pub(super) fn record<'a>(tx: &mut Tx, entries: impl IntoIterator<Item = NewEntry<'a>>) -> Result<()> {
     let now = tx.now()?;
     let row = |new: NewEntry<'a>| {
-        values![new.message, new.entry, now, new.attempt, new.event.name(), new.chain, new.error, new.log]
+        values![
+            new.message,
+            new.entry,
+            now,
+            new.attempt,
+            new.event.name(),
+            new.chain,
+            new.error,
+            new.log,
+            new.filtered_by
+        ]
     };
-    let columns = ["message_id", "entry", "recorded_at", "attempt", "event", "chain_id", "error", "log"];
+    let columns = ["message_id", "entry", "recorded_at", "attempt", "event", "chain_id", "error", "log", "filtered_by"];
     tx.insert("audit_entry", &columns, &entries.into_iter().map(row).collect::<Vec<_>>())
 }
 

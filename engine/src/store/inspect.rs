@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Store;
-use super::selection::{MESSAGE_ENVELOPE, MESSAGES, Selection};
+use super::selection::{MESSAGE_ENVELOPE, MESSAGES, Selection, of_last_entry};
 use super::settle::FIRST_LANE;
 use super::sql::{Row, values};
 use super::tx::Tx;
@@ -81,7 +81,8 @@ pub(super) fn messages(tx: &mut Tx, filter: &MessageFilter) -> Result<Vec<Messag
     let mut selection = Selection::of_messages(tx, filter)?;
     let columns = format!(
         "m.state, m.due_at, m.id, m.submission_id, m.parent_id, m.port, {MESSAGE_ENVELOPE}, m.size, m.blocked, m.attempts,
-         m.error, m.created_at"
+         m.error, m.created_at, {}, {}",
+        of_last_entry("event"), of_last_entry("filtered_by")
     );
     let (select, parameters) = selection.statement(&columns, MESSAGES);
     tx.rows(&select, &parameters, |row| {
@@ -98,6 +99,8 @@ pub(super) fn messages(tx: &mut Tx, filter: &MessageFilter) -> Result<Vec<Messag
             attempts: row.take()?,
             error: row.take()?,
             created_at: row.take()?,
+            outcome: row.take::<Option<&str>>()?.and_then(|event| event.parse().ok()),
+            filtered_by: row.take()?,
             due_at: (matches!(state, State::Waiting | State::Leased) && due_at < FIRST_LANE).then(|| time(due_at)),
             finished_at: matches!(state, State::Done | State::Failed).then(|| time(due_at)),
             state,
@@ -106,7 +109,7 @@ pub(super) fn messages(tx: &mut Tx, filter: &MessageFilter) -> Result<Vec<Messag
 }
 
 pub(super) const SUBMISSION_COLUMNS: &str =
-    "s.id, s.envelope, s.received_at, s.outcome, s.error, s.replay_of, s.replayed_as";
+    "s.id, s.envelope, s.received_at, s.outcome, s.error, s.replay_of, s.replayed_as, s.filtered_by";
 
 pub(super) fn read_submission(row: &mut Row) -> Result<SubmissionSummary> {
     Ok(SubmissionSummary {
@@ -117,6 +120,7 @@ pub(super) fn read_submission(row: &mut Row) -> Result<SubmissionSummary> {
         error: row.take()?,
         replay_of: row.take()?,
         replayed_as: row.take()?,
+        filtered_by: row.take()?,
     })
 }
 
@@ -151,7 +155,7 @@ fn trail(tx: &mut Tx, message: i64) -> Result<Vec<AuditEntry>> {
         },
     )?;
     tx.rows(
-        "SELECT a.entry, a.recorded_at, a.attempt, a.event, c.links, a.error, a.log
+        "SELECT a.entry, a.recorded_at, a.attempt, a.event, c.links, a.error, a.log, a.filtered_by
          FROM audit_entry a LEFT JOIN chain c ON c.id = a.chain_id WHERE a.message_id = ?1 ORDER BY a.entry",
         &values![message],
         |row| {
@@ -163,6 +167,7 @@ fn trail(tx: &mut Tx, message: i64) -> Result<Vec<AuditEntry>> {
                 chain: row.take_json()?,
                 error: row.take()?,
                 log: row.take_json()?,
+                filtered_by: row.take()?,
                 delivered: delivered.extract_if(.., |(of, _)| *of == entry).map(|(_, output)| output).collect(),
             })
         },

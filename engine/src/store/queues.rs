@@ -8,7 +8,7 @@ use super::Store;
 use super::sql::{Row, values};
 use super::tx::Tx;
 use crate::clock::{duration, millis};
-use crate::{Envelope, Error, QueueInfo, QueueName, QueueSettings, Result, State};
+use crate::{Envelope, Error, MessageOutcome, QueueInfo, QueueName, QueueSettings, Result, State};
 
 pub(super) const COLUMNS: &str = "q.id, q.value_chain_id, q.name, q.max_attempts, q.backoff_ms, q.lease_ms, \
     q.retention_ms, q.receipt_ms, q.paused, q.keep_delivered, q.required_classes, q.max_backoff_ms";
@@ -115,15 +115,30 @@ impl Store {
         self.read(|tx| {
             let mut queues = tx.rows(&format!("SELECT {COLUMNS} FROM queue q"), &[], Queue::read)?;
             queues.sort_by(|one, other| one.name.cmp(&other.name));
-            queues.into_iter().map(|queue| describe(tx, queue)).collect()
+            let undelivered = count_undelivered(tx)?;
+            queues.into_iter().map(|queue| describe(tx, queue, &undelivered)).collect()
         })
     }
 }
 
-fn describe(tx: &mut Tx, Queue { id, name, settings }: Queue) -> Result<QueueInfo> {
+type OutcomeCounts = std::collections::HashMap<(i64, MessageOutcome), u64>;
+
+/// Counts the done messages that were not delivered, by queue and outcome. The list of events is that of an index.
+fn count_undelivered(tx: &mut Tx) -> Result<OutcomeCounts> {
+    // SQLite keeps the order of a CROSS JOIN, and so starts from that index.
+    let select = "SELECT m.queue_id, a.event, count(*) FROM audit_entry a CROSS JOIN message m
+        WHERE a.event IN ('filtered', 'routed', 'skipped', 'cancelled') AND m.id = a.message_id AND m.entries = a.entry
+        GROUP BY m.queue_id, a.event";
+    let counts = tx.rows(select, &[], |row| Ok(((row.take()?, row.take::<&str>()?.parse()?), row.take()?)))?;
+    Ok(counts.into_iter().collect())
+}
+
+fn describe(tx: &mut Tx, Queue { id, name, settings }: Queue, undelivered: &OutcomeCounts) -> Result<QueueInfo> {
     let now = tx.now()?;
     let counts = State::ALL.iter().map(|state| (*state, 0)).collect();
-    let mut info = QueueInfo { name, settings, counts, blocked: 0, oldest_ready: None };
+    let count_of = |outcome: &MessageOutcome| (*outcome, undelivered.get(&(id, *outcome)).copied().unwrap_or(0));
+    let outcomes = MessageOutcome::ALL.iter().map(count_of).collect();
+    let mut info = QueueInfo { name, settings, counts, outcomes, blocked: 0, oldest_ready: None };
     let every_line = tx.sql.every_line().unwrap_or("true");
     let groups = tx.rows(
         &format!(
@@ -140,6 +155,8 @@ fn describe(tx: &mut Tx, Queue { id, name, settings }: Queue) -> Result<QueueInf
         *info.counts.entry(State::Ready).or_default() += ready;
         info.blocked += if is_blocked { count } else { 0 };
     }
+    let delivered = info.counts[&State::Done].saturating_sub(info.outcomes.values().sum());
+    info.outcomes.insert(MessageOutcome::Delivered, delivered);
     let since = tx.row(
         "SELECT (SELECT created_at FROM message WHERE queue_id = ?1 AND state = 'ready' AND blocked = 0 ORDER BY due_at, id LIMIT 1),
                 (SELECT min(due_at) FROM message WHERE queue_id = ?1 AND state = 'waiting' AND blocked = 0 AND due_at <= ?2)",

@@ -173,6 +173,7 @@ pub(super) fn record(tx: &mut Tx, messages: &[LockedMessage], event: Event) -> R
         entry: message.entries + 1,
         attempt: message.attempts,
         event,
+        filtered_by: None,
         chain: None,
         error: None,
         log: None,

@@ -2,7 +2,7 @@
 
 use super::sql::{Value, values};
 use super::tx::Tx;
-use crate::{Key, MessageFilter, Result, State};
+use crate::{Key, MessageFilter, MessageOutcome, Result, State, SubmissionOutcome};
 
 /// The tables that [`Selection::of_messages`] speaks of.
 pub(super) const MESSAGES: &str =
@@ -11,6 +11,12 @@ pub(super) const MESSAGE_ENVELOPE: &str = "coalesce(b.envelope, s.envelope)";
 /// Its two halves are the two indexes by which a submission `s` finds its messages.
 pub(super) const OWN_MESSAGES: [&str; 2] =
     ["m.id = s.id AND m.submission_id = s.id", "m.submission_id = s.id AND m.submission_id <> m.id"];
+
+/// A column of the last audit entry of a message `m`, or null unless it is done.
+pub(super) fn of_last_entry(column: &str) -> String {
+    let select = format!("SELECT a.{column} FROM audit_entry a WHERE a.message_id = m.id AND a.entry = m.entries");
+    format!("CASE WHEN m.state = 'done' THEN ({select}) END")
+}
 
 /// An envelope column as JSON that every database can look into: PostgreSQL refuses any that holds a NUL.
 pub(super) fn as_json(envelope: &str) -> String {
@@ -55,7 +61,8 @@ impl<'a> Selection<'a> {
         if about_message.is_empty() {
             return selection;
         }
-        let itself = filter.state.is_none().then(|| selection.about("s", "s.envelope", "").join(" AND "));
+        let can_pass_itself = filter.state.is_none() && filter.message_outcome.is_none();
+        let itself = can_pass_itself.then(|| selection.about("s", "s.envelope", "").join(" AND "));
         let by_message = OWN_MESSAGES.map(|own| {
             format!("EXISTS (SELECT 1 FROM message m LEFT JOIN body b ON b.message_id = m.id WHERE {own} AND {about_message})")
         });
@@ -72,7 +79,10 @@ impl<'a> Selection<'a> {
             this.bind(&format!("{time} >= ?"), filter.since.map(|time| time.timestamp_millis())),
             this.bind(&format!("{time} < ?"), filter.until.map(|time| time.timestamp_millis())),
             this.bind(&this.queue_has(&id[..1], "value_chain_id = ?"), filter.value_chain),
-            this.bind("s.outcome = ?", filter.outcome.map(|outcome| outcome.name())),
+            match filter.outcome {
+                Some(SubmissionOutcome::Filtered) if id == "m.id" => this.has_outcome(Some(MessageOutcome::Filtered)),
+                outcome => this.bind("s.outcome = ?", outcome.map(SubmissionOutcome::name)),
+            },
             filter.journalled.then(|| "s.outcome <> 'queued'".to_owned()),
             match id {
                 "s.id" => this.bind("s.id = ?", filter.submission),
@@ -95,7 +105,13 @@ impl<'a> Selection<'a> {
             state => self.bind("m.state = ?", state.map(State::name)),
         };
         let attempted = " OR EXISTS (SELECT 1 FROM audit_entry a WHERE a.message_id = m.id AND a.chain_id IN CHAINS)";
-        state.into_iter().chain(self.about("m", MESSAGE_ENVELOPE, attempted)).collect()
+        let outcome = self.has_outcome(self.filter.message_outcome);
+        state.into_iter().chain(outcome).chain(self.about("m", MESSAGE_ENVELOPE, attempted)).collect()
+    }
+
+    fn has_outcome(&mut self, outcome: Option<MessageOutcome>) -> Option<String> {
+        let name = outcome?.name();
+        self.bind(&format!("{} = ?", of_last_entry("event")), Some(name))
     }
 
     /// The conditions that a message and a submission can both meet.

@@ -23,6 +23,8 @@ pub(super) fn lane_due_at(lane: i64) -> i64 {
 #[derive(Clone)]
 pub(crate) enum End {
     Done(Event),
+    /// Done, because this rule filtered it.
+    Filter(i64),
     /// Without `after`, the queue's backoff applies.
     Retry {
         reason: String,
@@ -65,6 +67,11 @@ pub(super) fn settle(tx: &mut Tx, settlements: &[Settlement]) -> Result<Vec<Resu
                 done.push((lease, entry(lease, settlement, *event, None)));
                 Ok(State::Done)
             }
+            (Ok(lease), End::Filter(rule)) => {
+                let entry = entry(lease, settlement, Event::Filtered, None);
+                done.push((lease, NewEntry { filtered_by: Some(*rule), ..entry }));
+                Ok(State::Done)
+            }
             (Ok(lease), _) => Ok(set_back(tx, lease, settlement)?),
         });
     }
@@ -74,7 +81,16 @@ pub(super) fn settle(tx: &mut Tx, settlements: &[Settlement]) -> Result<Vec<Resu
 
 fn entry<'a>(lease: &'a Lease, settlement: &'a Settlement, event: Event, error: Option<&'a str>) -> NewEntry<'a> {
     let (chain, log) = (settlement.token.chain, settlement.log.as_deref().or(lease.log.as_deref()));
-    NewEntry { message: lease.id, entry: lease.entries + 1, attempt: lease.attempts, event, chain, error, log }
+    NewEntry {
+        message: lease.id,
+        entry: lease.entries + 1,
+        attempt: lease.attempts,
+        event,
+        filtered_by: None,
+        chain,
+        error,
+        log,
+    }
 }
 
 fn finish(tx: &mut Tx, done: Vec<(&Lease, NewEntry)>) -> Result<()> {
@@ -133,7 +149,7 @@ fn set_back(tx: &mut Tx, lease: &Lease, settlement: &Settlement) -> Result<State
             (State::Held, hold, Some(Event::Held), Some(reason))
         }
         End::Park { lane, reason } => (State::Waiting, lane_due_at(*lane), None, Some(reason)),
-        End::Release | End::Done(_) => (State::Ready, 0, None, None),
+        End::Release | End::Done(_) | End::Filter(_) => (State::Ready, 0, None, None),
     };
     let is_refunded = match settlement.end {
         End::Hold { .. } | End::Release | End::Park { .. } => true,

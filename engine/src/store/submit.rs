@@ -31,6 +31,7 @@ pub(crate) struct Submission {
     /// Why a rule failed it for good. It then has no outputs.
     pub error: Option<String>,
     pub outputs: Spool,
+    pub filtered_by: Option<i64>,
     pub replay_of: Option<i64>,
 }
 
@@ -217,6 +218,7 @@ fn insert_originals(
                 home.id,
                 now,
                 each.outcome().name(),
+                each.filtered_by,
                 each.chain,
                 each.replay_of,
                 port_counts.get(&result.as_ref().ok()?.submission),
@@ -232,6 +234,7 @@ fn insert_originals(
         "queue_id",
         "received_at",
         "outcome",
+        "filtered_by",
         "chain_id",
         "replay_of",
         "port_counts",

@@ -77,6 +77,8 @@ pub(crate) struct Ending {
     pub cost: Cost,
     /// By position in the chain, if the job is timed.
     pub times: Vec<std::time::Duration>,
+    /// If it succeeded with no output, the last rule that was given a message.
+    pub filtered_by: Option<i64>,
     /// It failed only because it grew too large for the main process.
     pub needs_worker: bool,
     /// The id that it drew, if it needs a worker.

@@ -68,6 +68,7 @@ pub(crate) fn run(
         unsafe { finish(&stream) };
         stream.borrow_mut().end_trace();
     });
+    let filtered_by = stream.borrow().filtered_by();
     let Stream { failure, places, messages, stopwatch, call, growth_limit, id, .. } = &mut *stream.borrow_mut();
     stopwatch.iter_mut().for_each(|stopwatch| stopwatch.lap(call.position));
     let times = stopwatch.take().map(|stopwatch| stopwatch.times).unwrap_or_default();
@@ -75,7 +76,7 @@ pub(crate) fn run(
     let source_place = places.remove(&(place, None)).unwrap_or_default();
     let needs_worker = growth_limit.as_ref().is_some_and(|limit| limit.is_exceeded);
     let stream_id = id.take_if(|_| needs_worker);
-    Ending { failure: failure.take(), source_place, cost: messages.cost, times, needs_worker, stream_id }
+    Ending { failure: failure.take(), source_place, cost: messages.cost, times, filtered_by, needs_worker, stream_id }
 }
 
 fn start(cell: &RefCell<Stream>) {

@@ -89,6 +89,7 @@ pub(super) struct Stream<'a> {
     /// How many numbers each rule has drawn from each counter.
     pub drawn: BTreeMap<(usize, String), u64>,
     pub uses_services: bool,
+    pub has_output: bool,
     /// What the class has warned of in `Phase::Configure`.
     pub warnings: Vec<String>,
     pub stopwatch: Option<Stopwatch>,
@@ -119,6 +120,7 @@ impl<'a> Stream<'a> {
             places: BTreeMap::new(),
             drawn: BTreeMap::new(),
             uses_services: false,
+            has_output: false,
             warnings: Vec::new(),
             growth_limit: None,
             stopwatch: (job.is_timed || job.traced).then(|| Stopwatch::start(steps.len())),
@@ -244,6 +246,7 @@ impl<'a> Stream<'a> {
         let payload = message.document.bytes()?.clone();
         self.messages.cost += message.document.cost;
         let suffix = message.lineage.suffix.clone();
+        self.has_output = true;
         self.io.output(Output { suffix, port, envelope: message.envelope, payload })
     }
 
@@ -258,6 +261,15 @@ impl<'a> Stream<'a> {
         self.log(Level::Error, &format!("{line}{reason}"));
         Arc::make_mut(&mut record.envelope).statuses.push(Status::new("msgt", "RECORD_FAILED", text));
         self.output(record, Some(ERROR_PORT))
+    }
+
+    /// The rule at which the last message ended, if the stream has succeeded and given nothing.
+    pub fn filtered_by(&self) -> Option<i64> {
+        if self.has_output || self.failure.is_some() {
+            return None;
+        }
+        let position = self.rule_states.iter().rposition(|rule_state| rule_state.received > 0)?;
+        Some(self.steps[position].rule.id)
     }
 
     /// The reason for a code that a class returned.

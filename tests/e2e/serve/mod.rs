@@ -9,6 +9,7 @@ mod destinations;
 mod folders;
 mod limits;
 mod messages;
+mod outcomes;
 mod recovery;
 mod running;
 

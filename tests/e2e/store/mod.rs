@@ -27,6 +27,7 @@ mod dry_runs;
 mod leases;
 mod model;
 mod order;
+mod outcomes;
 mod ports;
 mod remedies;
 mod replay;

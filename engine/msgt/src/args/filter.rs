@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use message_transform::{Engine, MessageFilter, QueueName, State, SubmissionOutcome};
+use message_transform::{Engine, MessageFilter, MessageOutcome, QueueName, State, SubmissionOutcome};
 
 use crate::args::envelope::{KeyArgs, queue_hint, queue_text};
 use crate::args::values;
@@ -23,9 +23,9 @@ pub struct FilterArgs {
     /// Only those that are ready, leased, waiting, held, done or failed; for submissions, those with such a message
     #[arg(long, help_heading = HEADING)]
     state: Option<State>,
-    /// Only submissions that the Enqueue rules queued, filtered or failed
+    /// Only messages that were delivered, filtered, routed, skipped or cancelled, or submissions that the Enqueue rules queued, filtered or failed
     #[arg(long, help_heading = HEADING)]
-    outcome: Option<SubmissionOutcome>,
+    outcome: Option<Outcome>,
     /// Only those from this sender
     #[arg(long, help_heading = HEADING)]
     sender: Option<String>,
@@ -60,6 +60,32 @@ pub struct FilterArgs {
     keys: KeyArgs,
 }
 
+/// The outcome of a submission or of a message. `filtered` counts as a submission's, which stands for both.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Submission(SubmissionOutcome),
+    Message(MessageOutcome),
+}
+
+impl std::str::FromStr for Outcome {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse().map(Self::Submission).or_else(|_| text.parse().map(Self::Message)).map_err(|_| {
+            format!("`{text}` is no outcome: use delivered, filtered, routed, skipped, cancelled, queued or failed")
+        })
+    }
+}
+
+impl Outcome {
+    pub fn narrow(self, filter: &mut MessageFilter) {
+        match self {
+            Self::Submission(outcome) => filter.outcome = Some(outcome),
+            Self::Message(outcome) => filter.message_outcome = Some(outcome),
+        }
+    }
+}
+
 /// A time with its zone, or a duration before now.
 fn moment(text: &str) -> Result<DateTime<Utc>, &'static str> {
     let ago = || Some(Utc::now() - values::duration(text.trim_end_matches("ago").trim()).ok()?);
@@ -90,7 +116,8 @@ impl FilterArgs {
         if let Some((value_chain, name)) = filter.value_chain.zip(self.queue.as_ref()) {
             warn_if_unknown(engine, QueueName::new(value_chain, name))?;
         }
-        (filter.queue, filter.state, filter.outcome) = (self.queue.clone(), self.state, self.outcome);
+        (filter.queue, filter.state) = (self.queue.clone(), self.state);
+        self.outcome.iter().for_each(|outcome| outcome.narrow(&mut filter));
         (filter.sender, filter.sender_id) = (self.sender.clone(), self.sender_id.clone());
         (filter.interface, filter.order_key) = (self.interface.clone(), self.order_key.clone());
         (filter.submission, filter.since, filter.until) = (self.submission, self.since, self.until);

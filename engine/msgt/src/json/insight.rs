@@ -141,6 +141,7 @@ pub fn submission(submission: &SubmissionSummary) -> Value {
         "id": submission.id,
         "received_at": submission.received_at,
         "outcome": submission.outcome,
+        "filtered_by": submission.filtered_by,
         "error": submission.error,
         "replay_of": submission.replay_of,
         "replayed_as": submission.replayed_as,

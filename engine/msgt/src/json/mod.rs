@@ -95,6 +95,8 @@ pub fn summary(message: &MessageSummary) -> Value {
     let own = json!({
         "id": message.id,
         "state": message.state,
+        "outcome": message.outcome,
+        "filtered_by": message.filtered_by,
         "attempts": message.attempts,
         "error": message.error,
         "blocked": message.blocked,
@@ -117,6 +119,7 @@ pub fn details(message: &MessageDetails) -> Value {
             "at": entry.at,
             "attempt": entry.attempt,
             "event": entry.event,
+            "filtered_by": entry.filtered_by,
             "chain": entry.chain,
             "error": entry.error,
             "log": entry.log,

@@ -146,8 +146,9 @@ impl Metrics {
         self.change(queue, |metrics| metrics.send_time.add(time));
     }
 
-    pub fn rule_ran(&self, RuleRun { rule, time, failure, .. }: &RuleRun) {
+    pub fn rule_ran(&self, RuleRun { rule, time, failure, filtered, .. }: &RuleRun) {
         let outcome = match failure.map(|failure| failure.kind) {
+            None if *filtered => "filtered",
             None => "passed",
             Some(FailureKind::Permanent) => "failed",
             Some(FailureKind::Crashed) => "crashed",

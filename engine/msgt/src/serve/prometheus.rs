@@ -15,6 +15,10 @@ pub fn write(stored: &[QueueInfo], Tables { queues, rules, requests }: &Tables) 
     for (labels, queue) in &stored {
         queue.counts.iter().for_each(|(state, count)| page.sample("", &format!("{labels},state=\"{state}\""), count));
     }
+    page.family("msgt_done_messages", "gauge", "Stored messages that are done, by outcome.");
+    for (labels, queue) in &stored {
+        page.outcomes(labels, &queue.outcomes.iter().map(|(outcome, count)| (outcome.name(), *count)).collect());
+    }
     page.family("msgt_oldest_ready_seconds", "gauge", "How long the oldest ready message has waited.");
     for (labels, queue) in &stored {
         page.sample("", labels, queue.oldest_ready.unwrap_or_default().as_secs_f64());

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use clap::Args;
-use message_transform::{Engine, MessageFilter, MessageSummary, QueueName, SubmissionSummary};
+use message_transform::{Engine, MessageFilter, MessageSummary, QueueName, SubmissionOutcome, SubmissionSummary};
 
-use super::state_text;
+use super::{outcome_text, state_text};
 use crate::args::envelope::queue_text;
 use crate::args::filter::FilterArgs;
 use crate::json;
@@ -33,8 +33,8 @@ impl List {
         let header = ["ID", "QUEUE", "STATE", "ATTEMPTS", "CREATED", "SENDER", "SENDER'S ID", "ERROR"];
         self.each_page(engine, |filter| {
             let page = engine.messages(filter)?;
-            if page.is_empty() && filter.after.or(filter.before).is_none() {
-                mention_journal(engine, filter.clone())?;
+            if filter.after.or(filter.before).is_none() {
+                mention_journal(engine, filter.clone(), page.is_empty())?;
             }
             match self.form.json {
                 true => output::json_lines(page.iter().map(json::summary))?,
@@ -71,9 +71,15 @@ impl List {
 }
 
 /// An order that the Enqueue rules refused or filtered is no message, but is what the user is looking for.
-fn mention_journal(engine: &Engine, mut filter: MessageFilter) -> Result<()> {
+fn mention_journal(engine: &Engine, mut filter: MessageFilter, found_nothing: bool) -> Result<()> {
     (filter.journalled, filter.limit) = (true, Some(1));
-    if engine.count_submissions(&filter)? > 0 {
+    if filter.outcome == Some(SubmissionOutcome::Failed) {
+        report::note("`--state failed` finds failed messages, and `msgt submissions list` what failed on Enqueue");
+    } else if filter.outcome == Some(SubmissionOutcome::Filtered) {
+        if engine.count_submissions(&filter)? > 0 {
+            report::note("`msgt submissions list --outcome filtered` finds what the Enqueue rules filtered");
+        }
+    } else if found_nothing && engine.count_submissions(&filter)? > 0 {
         report::note("no message passes, but `msgt submissions list` finds what the Enqueue rules failed or filtered");
     }
     Ok(())
@@ -101,7 +107,7 @@ fn submission_row(submission: &SubmissionSummary) -> Vec<String> {
     vec![
         submission.id.to_string(),
         queue_text(&QueueName::from(&submission.envelope)),
-        submission.outcome.to_string(),
+        outcome_text(submission.outcome, submission.filtered_by),
         time(submission.received_at),
         short(&submission.envelope.sender, 30),
         short(&submission.envelope.id, 40),

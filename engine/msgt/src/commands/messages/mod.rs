@@ -22,6 +22,7 @@ pub enum Messages {
     /// List messages, oldest first
     #[command(after_help = "Examples:
   msgt messages list --state failed
+  msgt messages list --outcome filtered
   msgt messages list --sender acme --sender-id PO-1041
   msgt messages list --queue inbox/Orders --since 2h --rule 12")]
     List(list::List),
@@ -95,7 +96,16 @@ impl Submissions {
 }
 
 fn state_text(message: &MessageSummary) -> String {
-    format!("{}{}", message.state, if message.blocked { " (blocked)" } else { "" })
+    match message.outcome {
+        Some(outcome) => format!("{} ({})", message.state, outcome_text(outcome, message.filtered_by)),
+        None if message.blocked => format!("{} (blocked)", message.state),
+        None => message.state.to_string(),
+    }
+}
+
+/// Such as `delivered` or `filtered by rule 3`.
+fn outcome_text(outcome: impl std::fmt::Display, filtered_by: Option<i64>) -> String {
+    filtered_by.map_or_else(|| outcome.to_string(), |rule| format!("{outcome} by rule {rule}"))
 }
 
 /// The first 20 ids, for people.

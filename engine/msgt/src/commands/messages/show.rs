@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use message_transform::{ChainLink, Engine, Envelope, Error, LogLine, MessageDetails, QueueName, SubmissionDetails};
 
-use super::{id_list, state_text};
+use super::{id_list, outcome_text, state_text};
 use crate::args::envelope::queue_text;
 use crate::args::values;
 use crate::json;
@@ -70,7 +70,8 @@ impl Submission {
 pub fn find_message(engine: &Engine, id: i64) -> Result<MessageDetails> {
     engine.message(id).map_err(|error| match (&error, engine.submission(id)) {
         (Error::NotFound(_), Ok(found)) => {
-            let text = format!("there is no message {id}, but a submission that was {}", found.summary.outcome);
+            let outcome = outcome_text(found.summary.outcome, found.summary.filtered_by);
+            let text = format!("there is no message {id}, but a submission that was {outcome}");
             Problem::new(Exit::Error, text).help(format!("`msgt submissions show {id}` shows it")).into()
         }
         _ => error.into(),
@@ -112,7 +113,7 @@ fn show_submission(details: &SubmissionDetails) -> Result<()> {
     let summary = &details.summary;
     let own = [
         ("Submission", summary.id.to_string()),
-        ("Outcome", summary.outcome.to_string()),
+        ("Outcome", outcome_text(summary.outcome, summary.filtered_by)),
         ("Error", or_blank(summary.error.as_ref())),
     ];
     let family = [
@@ -153,7 +154,7 @@ fn show_message(details: &MessageDetails) -> Result<()> {
         let error = or_blank(entry.error.as_ref().map(|error| format!(": {error}")));
         let delivered =
             entry.delivered.iter().map(|output| format!("  sent {}: {}", output.id, excerpt(output.payload())));
-        let heading = format!("{}{attempt}{error}", entry.event);
+        let heading = format!("{}{attempt}{error}", outcome_text(entry.event, entry.filtered_by));
         (time(entry.at), lines([heading].into_iter().chain(work(&entry.chain, &entry.log)).chain(delivered)))
     });
     output::line("")?;

@@ -38,8 +38,8 @@ impl Wait {
     pub fn run(self, engine: &Engine) -> Result<Exit> {
         let mut filter = self.filter.filter(engine)?;
         ensure!(
-            filter.state.is_none(),
-            Problem::new(Exit::Usage, "a wait takes messages in every state; leave out --state")
+            filter.state.is_none() && filter.message_outcome.is_none(),
+            Problem::new(Exit::Usage, "a wait takes messages in every state; leave out --state and --outcome")
         );
         self.ids.iter().try_for_each(|id| find_message(engine, *id).map(drop))?;
         filter.ids = Some(self.ids).filter(|ids| !ids.is_empty());

@@ -51,6 +51,8 @@ type Received = { original?: string; original_base64?: string; enqueue_chain: Ch
 type Message = Envelope & {
   id: number;
   state: State;
+  outcome: string | null;
+  filtered_by: number | null;
   attempts: number;
   error: string | null;
   submission: number;
@@ -72,6 +74,7 @@ type Submission = Envelope & {
   id: number;
   received_at: string;
   outcome: string;
+  filtered_by: number | null;
   error: string | null;
   replay_of: number | null;
   replayed_as: number | null;

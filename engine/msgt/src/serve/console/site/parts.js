@@ -16,6 +16,7 @@ const TONES = {
   delivered: "good",
   queued: "good",
   added: "good",
+  filtered: "warn",
   waiting: "warn",
   held: "warn",
   deferred: "warn",
@@ -42,6 +43,10 @@ export const link = (path, ...content) => h("a", { href: address(path) }, conten
 
 /** @type {(rule: {rule: number, class: string}) => HTMLElement} */
 export const ruleLink = (rule) => link(`rules/${rule.rule}`, rule.class, h("span.muted", ` #${rule.rule}`));
+
+/** @type {(of: {filtered_by: number | null}) => Child} */
+export const filteredBy = ({ filtered_by }) =>
+  filtered_by !== null && h("span", "Filtered by ", link(`rules/${filtered_by}`, `rule ${filtered_by}`));
 
 /** @type {(title: Child, about: Child, ...actions: Child[]) => HTMLElement} */
 export const heading = (title, about, ...actions) =>

@@ -3,6 +3,7 @@
 use message_transform::{Engine, Key, MessageFilter};
 
 use super::prelude::*;
+use crate::args::filter::Outcome;
 use crate::json;
 
 const DEFAULT_PAGE: usize = 100;
@@ -14,7 +15,10 @@ pub fn selectors() -> impl Iterator<Item = Argument> {
         Argument::integer("id", "Only these.").repeated(),
         Argument::text("queue", "Only those in this queue."),
         Argument::text("state", "ready, leased, waiting, held, done or failed."),
-        Argument::text("outcome", "What the Enqueue rules made of the submission: queued, filtered or failed."),
+        Argument::text(
+            "outcome",
+            "Of a message: delivered, filtered, routed, skipped or cancelled. Of a submission: queued, filtered or failed.",
+        ),
         Argument::flag("journal", "Only submissions that were filtered or failed for good."),
         Argument::integer("submission", "Only those of this submission."),
         Argument::text("sender", "Only those from this sender."),
@@ -61,8 +65,8 @@ pub fn filter(call: &Call) -> Result<MessageFilter> {
     }
     filter.value_chain = call.scope;
     filter.ids = Some(given.read_all("id", str::parse)?).filter(|ids| !ids.is_empty());
-    (filter.queue, filter.state, filter.outcome) =
-        (given.parse("queue")?, given.parse("state")?, given.parse("outcome")?);
+    (filter.queue, filter.state) = (given.parse("queue")?, given.parse("state")?);
+    given.parse::<Outcome>("outcome")?.iter().for_each(|outcome| outcome.narrow(&mut filter));
     (filter.journalled, filter.submission) = (given.flag("journal")?, given.parse("submission")?);
     (filter.sender, filter.sender_id) = (given.parse("sender")?, given.parse("sender_id")?);
     (filter.interface, filter.order_key) = (given.parse("interface")?, given.parse("order_key")?);

@@ -4,21 +4,23 @@ import { call, list } from "../api.js";
 import { action, ask, field, go, input, select, tell } from "../controls.js";
 import { h, valuesOf } from "../dom.js";
 import { count, label } from "../format.js";
-import { address, badge, empty, heading, link, table, time } from "../parts.js";
+import { address, badge, empty, filteredBy, heading, link, table, time } from "../parts.js";
 
 const PAGE = 50;
 const STATES = ["failed", "held", "waiting", "ready", "leased", "done"];
+const OUTCOMES = ["delivered", "filtered", "routed", "skipped", "cancelled"];
 
 /**
  * What both lists have: a filter that lives in the address, and pages from the newest.
  * @template {{id: number}} T
  * @param {string} path
  * @param {URLSearchParams} query
- * @param {[name: string, values: string[]]} choice
+ * @param {Record<string, string[]>} choices
  * @param {(given: Arguments) => Promise<T[]>} load
  */
-async function listing(path, query, [name, values], load) {
-  const filter = Object.fromEntries([name, "queue", "sender_id", "error"].map((key) => [key, query.get(key)]));
+async function listing(path, query, choices, load) {
+  const keys = [...Object.keys(choices), "queue", "sender_id", "error"];
+  const filter = Object.fromEntries(keys.map((key) => [key, query.get(key)]));
   const before = query.get("before");
   /** @type {[T[], Queue[]]} */
   const [found, queues] = await Promise.all([
@@ -35,7 +37,9 @@ async function listing(path, query, [name, values], load) {
   const bar = h(
     "form.filters",
     { onsubmit },
-    field(label(name), select(name, query.get(name), [["", "Any"], ...values.map((value) => [value, label(value)])])),
+    Object.entries(choices).map(([name, values]) =>
+      field(label(name), select(name, query.get(name), [["", "Any"], ...values.map((value) => [value, label(value)])])),
+    ),
     field("Queue", select("queue", query.get("queue"), [["", "Any"], ...[...names].map((queue) => [queue])])),
     field("Sender's id", input("sender_id", filter.sender_id, { type: "search" })),
     field("Error contains", input("error", filter.error, { type: "search" })),
@@ -65,7 +69,7 @@ const reason = (text) => text && h("div.reason", { title: text }, text.replace(/
 export async function messagesPage({ query }) {
   /** @type {(given: Arguments) => Promise<Message[]>} */
   const load = (given) => list("messages", given);
-  const { filter, items, bar, pages } = await listing("messages", query, ["state", STATES], load);
+  const { filter, items, bar, pages } = await listing("messages", query, { state: STATES, outcome: OUTCOMES }, load);
   const isFailed = filter.state === "failed";
   const retryAll = async () => {
     /** @type {(more: Arguments) => Promise<{count: number}>} */
@@ -83,10 +87,10 @@ export async function messagesPage({ query }) {
   };
   const rows = items.map((message) => [
     link(`messages/${message.id}`, `#${message.id}`),
-    badge(message.state),
+    badge(message.outcome ?? message.state),
     h("div.clip", message.queue),
     sender(message),
-    reason(message.error),
+    reason(message.error) || filteredBy(message),
     message.attempts,
     time(message.created_at),
   ]);
@@ -113,13 +117,13 @@ export async function messagesPage({ query }) {
 export async function journalPage({ query }) {
   /** @type {(given: Arguments) => Promise<Submission[]>} */
   const load = (given) => list("submissions", { ...given, journal: true });
-  const { items, bar, pages } = await listing("journal", query, ["outcome", ["failed", "filtered"]], load);
+  const { items, bar, pages } = await listing("journal", query, { outcome: ["failed", "filtered"] }, load);
   const rows = items.map((submission) => [
     link(`journal/${submission.id}`, `#${submission.id}`),
     h("div.row", badge(submission.outcome), submission.replayed_as !== null && badge("replayed", "good")),
     h("div.clip", submission.queue),
     sender(submission),
-    reason(submission.error),
+    reason(submission.error) || filteredBy(submission),
     time(submission.received_at),
   ]);
   return [

@@ -5,7 +5,21 @@ import { fold, stop } from "../chain.js";
 import { action, ask, field, go, tell, textarea } from "../controls.js";
 import { h, valuesOf } from "../dom.js";
 import { count, label } from "../format.js";
-import { address, badge, card, facts, heading, link, log, notice, payload, ruleLink, time, toneOf } from "../parts.js";
+import {
+  address,
+  badge,
+  card,
+  facts,
+  filteredBy,
+  heading,
+  link,
+  log,
+  notice,
+  payload,
+  ruleLink,
+  time,
+  toneOf,
+} from "../parts.js";
 
 /** Past this, a payload is corrected from a file. */
 const MOST_EDITED = 1_000_000;
@@ -85,7 +99,7 @@ export async function messagePage({ id }) {
   const isChanged = message.payload !== message.original || message.payload_base64 !== message.original_base64;
   return [
     heading(
-      [`Message ${id} `, badge(state)],
+      [`Message ${id} `, badge(message.outcome ?? state)],
       message.queue,
       h("a.button", { href: address("playground", { message: id }) }, "Explain"),
       replayButtons(message.submission, message),
@@ -93,6 +107,7 @@ export async function messagePage({ id }) {
       state === "failed" && action("Retry", () => apply("retry", "is ready again"), ".primary"),
     ),
     message.error && notice(state === "failed" ? "bad" : "warn", message.error),
+    message.filtered_by !== null && notice("warn", filteredBy(message)),
     h(
       "div.columns",
       h(
@@ -129,6 +144,7 @@ export async function submissionPage({ id }) {
     ),
     replayed_as !== null && notice("good", "It was replayed as submission ", reference("journal", replayed_as), "."),
     submission.error && notice("bad", submission.error),
+    submission.filtered_by !== null && notice("warn", filteredBy(submission)),
     h(
       "div.columns",
       card("Original, as received", payload(submission.original, submission.original_base64)),
