@@ -71,7 +71,8 @@ impl Engine {
             ));
         }
         let json_schema = json_schema.trim_start_matches('\u{feff}');
-        types::compile(json_schema).map_err(|fault| Error::Invalid(fault.reason))?;
+        let schema = types::compile(json_schema).map_err(|fault| Error::Invalid(fault.reason))?;
+        schema.warnings.iter().for_each(|warning| tracing::warn!("type {name}: {warning}"));
         self.inner.store.set_type(value_chain, name, Some(json_schema)).map(drop)
     }
 

@@ -4,12 +4,14 @@ mod edit;
 mod scan;
 #[cfg(test)]
 mod tests;
+mod text;
 mod tree;
 
 use std::ops::AddAssign;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+pub(crate) use text::{JsonText, Members};
 pub(crate) use tree::{NodeId, ROOT, Tree};
 
 use crate::failure::Fault;

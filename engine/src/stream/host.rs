@@ -328,12 +328,14 @@ unsafe extern "C" fn place(what: u32, port: Bytes, name: Bytes, path: Bytes) -> 
 
 unsafe extern "C" fn validate(message: u64, schema: Bytes, out: *mut Bytes) -> Code {
     answer(|stream| {
-        let validator = types::compile(required(schema)?)?;
-        let violations = match message {
-            0 => "[]".to_owned(),
-            _ => types::violations(&validator, stream.message(message)?.document.bytes()?).to_string(),
-        };
-        give_copy(stream, out, Some(violations))
+        let schema = types::compile(required(schema)?)?;
+        if message == 0 {
+            schema.warnings.iter().for_each(|warning| stream.log(Level::Warning, warning));
+            return give_copy(stream, out, Some("[]"));
+        }
+        let max_depth = stream.limits.max_depth;
+        let violations = schema.violations(stream.message(message)?.document.bytes()?, max_depth)?;
+        give_copy(stream, out, Some(violations.to_string()))
     })
 }
 

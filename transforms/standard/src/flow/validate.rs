@@ -5,8 +5,8 @@ use message_transform_api::prelude::*;
 
 use crate::errors::{VENDOR, fail};
 
-/// How many violations a failure spells out.
-const SHOWN: usize = 5;
+/// The engine keeps 4,000 characters of a failure's reason.
+const MAX_REASON: usize = 3900;
 
 #[derive(Deserialize)]
 struct Options {
@@ -45,13 +45,27 @@ fn explain(Violation { path, reason, .. }: &Violation) -> String {
     if path.is_empty() { reason.clone() } else { format!("{path}: {reason}") }
 }
 
+/// Names as many violations as a reason can hold, and logs the rest.
+fn fail_with(violations: &[Violation], context: &mut MessageTransformContext) -> TransformResult {
+    let mut reason = explain(&violations[0]);
+    let mut rest = violations[1..].iter().map(explain).peekable();
+    while let Some(next) = rest.next_if(|next| reason.len() + next.len() < MAX_REASON) {
+        reason.extend(["; ", &next]);
+    }
+    if rest.len() > 0 {
+        reason += &format!("; and {} more, which are logged", rest.len());
+    }
+    rest.for_each(|violation| context.log(Level::Error, violation));
+    fail(reason)
+}
+
 impl MessageTransform for Validate {
     fn describe() -> Description {
         Description::new(
-            "Checks the payload against a JSON Schema. Formats such as `date` are checked too, and no reference is \
-             fetched. An invalid message fails, unless `port` or `warn` is set; then it gets an `INVALID` status for \
-             each of up to 100 violations. The schema sees a number with a fraction as a double, so use `std.Filter` \
-             for limits of more than 15 digits.",
+            "Checks the payload against a JSON Schema, and names up to 100 violations. Numbers are compared exactly, \
+             formats such as `date` and `uuid` are checked, and no reference is fetched. A keyword or format that is \
+             not known gives a warning about the rule. An invalid message fails, unless `port` or `warn` is set; then \
+             it gets an `INVALID` status for each violation.",
         )
         .option("schema", "The JSON Schema itself.")
         .option("type_name", "A registered type. With neither this nor `schema`, the message's type name decides.")
@@ -79,9 +93,7 @@ impl MessageTransform for Validate {
             return Ok(());
         }
         if self.port.is_none() && !self.warn {
-            let mut reasons: Vec<String> = violations.iter().take(SHOWN).map(explain).collect();
-            reasons.extend((violations.len() > SHOWN).then(|| "and more".to_owned()));
-            return fail(reasons.join("; "));
+            return fail_with(&violations, context);
         }
         let line = message.line()?.map(|line| format!("line {line}: ")).unwrap_or_default();
         let severity = if self.warn { Severity::Warning } else { Severity::Error };
@@ -115,6 +127,38 @@ mod tests {
         let typed = |payload| chain.run_message(NewMessage::new("q", payload).type_name("Row"));
         assert!(typed(r#"{"qty":"1"}"#).is_ok() && typed(r#"{"qty":"x"}"#).is_err());
         assert_fails(&chain, "{}", "no type name");
+    }
+
+    #[test]
+    fn a_failure_keeps_every_violation() {
+        let chain = rule("Validate", "{schema: {items: {maximum: 0}}}");
+        let violation = |index| format!("[{index}]: 1.00000000000000000001 is greater than the maximum of 0");
+        let input = |count| format!("[{}]", vec!["1.00000000000000000001"; count].join(","));
+        assert_fails(&chain, input(20), &(0..20).map(violation).collect::<Vec<_>>().join("; "));
+        let run = chain.inspect(NewMessage::new("q", input(100))).unwrap();
+        let reason = run.failure.unwrap().reason;
+        let (named, rest) = reason.rsplit_once("; ").unwrap();
+        assert_eq!(rest, format!("and {} more, which are logged", run.log.len()));
+        let kept: Vec<_> = named.split("; ").chain(run.log.iter().map(|line| &*line.text)).collect();
+        assert_eq!(kept, (0..100).map(violation).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_limit_in_the_config_keeps_its_digits() {
+        let chain = rule("Validate", "{schema: {maximum: 99999999999999999.98}}");
+        assert!(chain.run("99999999999999999.98").is_ok());
+        assert_fails(&chain, "99999999999999999.99", "is greater than the maximum of 99999999999999999.98");
+    }
+
+    #[test]
+    fn a_mistyped_keyword_warns_and_the_rule_runs() {
+        let schema = r#"{"requierd": ["sku"]}"#;
+        for config in [format!("{{schema: {schema}}}"), "{type_name: 'Row'}".to_owned()] {
+            let run = rule("Validate", &config).message_type("Row", schema).run("{}").unwrap();
+            let log: Vec<_> = run.log.iter().map(|line| &line.text).collect();
+            assert_eq!(log, ["the schema's `requierd` is no keyword, and is ignored; did you mean `required`?"]);
+            assert_eq!(run.texts(), ["{}"]);
+        }
     }
 
     #[test]

@@ -1,70 +1,12 @@
-//! Message types: JSON Schemas, to check messages and paths against.
+//! Finds out whether a schema declares a path.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::rc::Rc;
-
-use jsonschema::{Draft, Registry, Uri, Validator};
+use jsonschema::{Draft, Registry, Uri};
 use message_transform_api::{Path, Segment, did_you_mean};
 use serde_json::{Value, json};
 
+use super::{compile, parse};
 use crate::document::Step;
 use crate::failure::Fault;
-
-/// The registered schemas, by value chain and name.
-pub(crate) type Types = HashMap<(i64, String), String>;
-
-const MAX_VIOLATIONS: usize = 100;
-
-thread_local! {
-    static COMPILED: RefCell<foldhash::HashMap<String, Rc<Validator>>> = RefCell::default();
-}
-
-fn parse(schema: &str) -> Result<Value, Fault> {
-    serde_json::from_str(schema).map_err(|error| Fault::failed(format!("the schema is not JSON: {error}")))
-}
-
-pub(crate) fn compile(schema: &str) -> Result<Rc<Validator>, Fault> {
-    COMPILED.with_borrow_mut(|compiled| {
-        if let Some(validator) = compiled.get(schema) {
-            return Ok(validator.clone());
-        }
-        // An embedding application may have turned on the crate's features for fetching references.
-        let built = jsonschema::options().offline().should_validate_formats(true).build(&parse(schema)?);
-        let validator =
-            Rc::new(built.map_err(|error| Fault::failed(format!("the schema is no JSON Schema: {error}")))?);
-        if compiled.len() >= 256 {
-            compiled.clear();
-        }
-        compiled.insert(schema.to_owned(), validator.clone());
-        Ok(validator)
-    })
-}
-
-/// How `payload` breaks the schema, in the form that the ABI gives.
-pub(crate) fn violations(validator: &Validator, payload: &[u8]) -> Value {
-    let instance: Value = match serde_json::from_slice(payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload)) {
-        Ok(instance) => instance,
-        Err(error) => return json!([{"path": "", "reason": format!("the payload cannot be read as JSON: {error}")}]),
-    };
-    let violation = |error: jsonschema::ValidationError| {
-        let (path, value) = follow(&instance, error.instance_path().as_str());
-        let reason = if value.is_object() || value.is_array() { error.masked().to_string() } else { error.to_string() };
-        json!({"path": path.to_string(), "reason": format!("{reason:.400}")})
-    };
-    validator.iter_errors(&instance).take(MAX_VIOLATIONS).map(violation).collect()
-}
-
-/// Turns a JSON Pointer into a path. Only the instance can tell the index 0 from the key "0".
-fn follow<'a>(mut value: &'a Value, pointer: &str) -> (Path, &'a Value) {
-    let segments = pointer.split('/').skip(1).map(|token| {
-        let key = token.replace("~1", "/").replace("~0", "~");
-        let index = key.parse::<u32>().ok().filter(|_| value.is_array());
-        value = index.map_or_else(|| &value[&key], |index| &value[index as usize]);
-        index.map_or(Segment::Key(key), Segment::Index)
-    });
-    (segments.collect(), value)
-}
 
 /// Fails unless the schema declares each step: a key under `properties`, or by a schema for other keys.
 pub(crate) fn check_path(type_name: &str, schema: &str, steps: &[Step]) -> Result<(), Fault> {
@@ -184,15 +126,5 @@ mod tests {
             assert_eq!([has(outer, "x"), has(outer, "y")], [true, false], "{outer}");
         }
         assert!(has("map", "y"));
-    }
-
-    #[test]
-    fn violations_name_their_path_and_cents_are_exact() {
-        let found = violations(
-            &compile(ORDER).unwrap(),
-            br#"{"lines":[{"price":19.99},{"price":0.005},{"day":"2025-02-30"}]}"#,
-        );
-        let paths: Vec<_> = found.as_array().unwrap().iter().map(|violation| &violation["path"]).collect();
-        assert_eq!(paths, ["lines[1].price", "lines[2].day"]);
     }
 }
