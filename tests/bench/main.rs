@@ -12,6 +12,7 @@ mod postgresql;
 mod program;
 mod queue;
 mod workload;
+mod xml;
 
 // For the engine's own file that `matching` compiles.
 use message_transform::{RoutingKeys, Rule};
@@ -24,6 +25,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("postgresql", postgresql::run),
     ("peers", peers::run),
     ("program", program::run),
+    ("xml", xml::run),
     ("insight", insight::run),
     ("http", http::run),
 ];

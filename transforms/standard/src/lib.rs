@@ -16,6 +16,7 @@ mod errors;
 mod flow;
 mod formats;
 mod jq;
+mod json_text;
 mod number;
 mod pairs;
 mod paths;

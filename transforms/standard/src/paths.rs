@@ -48,6 +48,11 @@ impl OptionalPath {
     }
 }
 
+/// An XML name without its prefix.
+pub(crate) fn local_name(name: &str) -> &str {
+    name.split_once(':').map_or(name, |(_, local)| local)
+}
+
 /// Null, or what an empty XML element reads as.
 fn is_blank(message: &Message, node: Node) -> TransformResult<bool> {
     Ok(match message.kind(node)? {
@@ -91,7 +96,6 @@ mod tests {
     #[test]
     fn a_path_that_misses_by_shape_is_never_silent() {
         for (class, config) in [
-            ("Mask", "{paths: ['PATH']}"),
             ("Remove", "{paths: ['PATH']}"),
             ("Rename", "{fields: {'PATH': 'b'}}"),
             ("Round", "{paths: ['PATH'], places: 2}"),

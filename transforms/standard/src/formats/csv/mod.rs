@@ -2,6 +2,7 @@
 
 pub(crate) mod csv_to_json;
 pub(crate) mod json_to_csv;
+mod names;
 mod quoting;
 mod reader;
 mod separator;

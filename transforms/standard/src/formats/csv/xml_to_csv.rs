@@ -1,20 +1,24 @@
 //! `std.XmlToCsv`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::fmt::Write;
 
 use message_transform_api::prelude::*;
 
 use super::Separator;
+use super::names::Names;
 use super::table::{Style, Table};
 use crate::formats::encoding::{self, Encoding};
 use crate::formats::fail;
 use crate::formats::lines::LineEnding;
-use crate::formats::xml::{self, Element};
+use crate::formats::xml::namespaces::{self, Namespaces, declared_prefix};
+use crate::formats::xml::{self, Element, Options, Selection};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct XmlToCsv {
     record: Option<String>,
+    namespaces: Namespaces,
     columns: Option<Vec<String>>,
     separator: Separator,
     header: Option<bool>,
@@ -32,7 +36,7 @@ impl MessageTransform for XmlToCsv {
         let record =
             "The name of the record elements, at any depth. Default: the root's children, which must be alike.";
         let orders = r#"<all><po no="007"><net cur="EUR">12.50</net></po><po no="008"><net>3</net></po></all>"#;
-        Style::describe(Description::new(summary).option("record", record))
+        Style::describe(Description::new(summary).option("record", record).option("namespaces", namespaces::OPTION))
             .option("encoding", encoding::READ_OPTION)
             .option("output_encoding", encoding::WRITE_OPTION)
             .example(Example::new("{}", orders).gives("@no,net,net.@cur\n007,12.50,EUR\n008,3,\n"))
@@ -44,17 +48,13 @@ impl MessageTransform for XmlToCsv {
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
-        let root = message.read_bytes(|bytes| xml::read(bytes, self.encoding.as_ref()))?;
-        let (records, mut table) = (self.records(&root)?, Table::new(context.max_payload()));
-        let mut lists = HashSet::new();
-        records.iter().for_each(|record| find_lists(record, &mut lists));
-        for record in records {
-            let mut members = Vec::new();
-            add_members(record, &record.name, &lists, &mut members)
-                .and_then(|()| table.add_row(members))
-                .map_err(|error| error.at(format_args!("line {}", record.line)))?;
-        }
-        message.set_bytes(table.write(&self.style())?)
+        let mut table = Table::new(context.max_payload()).with_columns(self.columns.as_deref());
+        let warning = message.read_bytes(|bytes| self.fill(&mut table, bytes))?;
+        let csv = table.write(&self.style())?;
+        // `set_bytes` makes a copy, and all three need not be in memory at once.
+        drop(table);
+        message.set_bytes(csv)?;
+        warning.map_or(Ok(()), |status| message.add_status(Severity::Warning, status))
     }
 }
 
@@ -65,72 +65,111 @@ impl XmlToCsv {
         Style { columns, separator, header, spreadsheet, line_ending, encoding, bom }
     }
 
-    fn records<'a>(&self, root: &'a Element) -> TransformResult<Vec<&'a Element>> {
-        let Some(name) = &self.record else {
-            let records: Vec<_> = root.children().collect();
-            if root.has_text() {
-                return fail(format!("<{}> holds text where record elements belong; set `record`", root.name));
+    /// Adds a row for each record, and perhaps returns a warning.
+    fn fill(&self, table: &mut Table, xml: &[u8]) -> TransformResult<Option<Status>> {
+        let selection = self.record.as_deref().map_or(Selection::ChildrenOfRoot, Selection::Named);
+        let (encoding, namespaces) = (self.encoding.as_ref(), &self.namespaces);
+        let options = Options { encoding, namespaces, selection, selected_by: "record", inherits: false };
+        let mut lines: Vec<u32> = Vec::new();
+        let (tree, warning) = xml::read(xml, &options, |_, line| {
+            lines.push(line.try_into().unwrap_or(u32::MAX));
+            Ok(())
+        })?;
+        let first_name = tree.elements().next().map_or("", |record| record.name);
+        let mut lists = Lists::default();
+        for (record @ Element { name, .. }, line) in tree.elements().zip(&lines) {
+            if name != first_name {
+                return fail(format!(
+                    "line {line}: <{name}> follows <{first_name}>; set `record` to the one that is a row, or \
+                     `namespaces` if only the prefix differs"
+                ));
             }
-            return match records.iter().find(|record| record.name != records[0].name) {
-                Some(Element { line, name, .. }) => fail(format!(
-                    "line {line}: <{name}> follows <{}>; set `record` to the one that is a row",
-                    records[0].name
-                )),
-                None => Ok(records),
+            lists.find(record);
+        }
+        for (record, line) in tree.elements().zip(lines) {
+            let mut add = |name: &str, cell: Cell| match cell {
+                Cell::Text(text) => table.add_cell(name, Some(text)),
+                Cell::Empty => table.add_cell(name, None),
+                Cell::Parent => Ok(()),
             };
+            let added = lists.flatten(record, &mut String::new(), &mut add).and_then(|()| table.end_row());
+            added.map_err(|error| error.at(format_args!("line {line}")))?;
+        }
+        // The names of all parents can take many times the document's size, and only now is it known which matter.
+        let mut add_parent = |name: &str, cell: Cell| {
+            if matches!(cell, Cell::Parent) && table.is_blank_column(name) {
+                table.add_parent(name);
+            }
+            Ok(())
         };
-        let mut records = Vec::new();
-        find_named(root, name, &mut records);
-        if records.is_empty() && root.children().next().is_some() {
-            return fail(format!("record: the document has no <{name}>; a prefix is part of the name"));
-        }
-        Ok(records)
+        tree.elements().try_for_each(|record| lists.flatten(record, &mut String::new(), &mut add_parent))?;
+        Ok(warning)
     }
 }
 
-fn find_named<'a>(element: &'a Element, name: &str, found: &mut Vec<&'a Element>) {
-    if element.name == name {
-        found.push(element);
-    } else {
-        element.children().for_each(|child| find_named(child, name, found));
-    }
+enum Cell<'a> {
+    Text(&'a str),
+    Empty,
+    /// Its attributes or children have cells.
+    Parent,
 }
 
-/// Parent and child, by name. A child that repeats in any record is numbered in all, so that columns line up.
-type Lists<'a> = HashSet<(&'a str, &'a str)>;
-
-fn find_lists<'a>(element: &'a Element, lists: &mut Lists<'a>) {
-    let mut seen = HashSet::new();
-    for child in element.children() {
-        if !seen.insert(&child.name) {
-            lists.insert((&element.name, &child.name));
-        }
-        find_lists(child, lists);
-    }
+/// The children that repeat. One that does so in any record is numbered in all, so that columns line up.
+#[derive(Default)]
+struct Lists {
+    parents: Names,
+    /// A parent's number, a slash and a child's name.
+    pairs: Names,
 }
 
-/// Adds an element's own text as `text_key`, then its attributes and children.
-fn add_members(element: &Element, text_key: &str, lists: &Lists, members: &mut Vec<(String, Json)>) -> TransformResult {
-    let is_leaf = element.children().next().is_none();
-    if is_leaf && !element.text().is_empty() {
-        members.push((text_key.to_owned(), element.text().into()));
-    } else if element.has_text() {
-        return fail(format!("<{}> mixes text with elements, which no cell can hold", element.name));
-    }
-    let data = element.attributes.iter().filter(|(name, _)| name != "xmlns" && !name.starts_with("xmlns:"));
-    members.extend(data.map(|(name, value)| (format!("@{name}"), value.as_str().into())));
-    let mut counts = HashMap::new();
-    for child in element.children() {
-        let mut key = child.name.clone();
-        if lists.contains(&(element.name.as_str(), child.name.as_str())) {
-            key += &format!(".{}", counts.entry(&child.name).and_modify(|count| *count += 1).or_insert(0));
+impl Lists {
+    fn find(&mut self, element: Element) {
+        let mut parent = None;
+        for (name, mut children) in element.groups().iter() {
+            if children.nth(1).is_some() {
+                let parent = *parent.get_or_insert_with(|| self.parents.add(element.name));
+                self.pairs.add(&format!("{parent}/{name}"));
+            }
         }
-        let mut nested = Vec::new();
-        add_members(child, "", lists, &mut nested)?;
-        if nested.first().is_some_and(|(name, _)| name.is_empty()) {
-            members.push((key.clone(), nested.remove(0).1));
-        }
-        members.push((key, Json::Object(nested)));
+        element.children().filter(|child| !child.is_leaf()).for_each(|child| self.find(child));
     }
-    Ok(())
+
+    /// Shows `visit` the element's text, attributes and children. `column` is its own, and empty for a record.
+    fn flatten(
+        &self,
+        element: Element,
+        column: &mut String,
+        visit: &mut impl FnMut(&str, Cell) -> TransformResult,
+    ) -> TransformResult {
+        let length = column.len();
+        if element.is_leaf() && !element.text.is_empty() {
+            visit(if length == 0 { element.name } else { column }, Cell::Text(element.text))?;
+        } else if element.has_text() {
+            return fail(format!("<{}> mixes text with elements, which no cell can hold", element.name));
+        }
+        let dot = if length == 0 { "" } else { "." };
+        let mut is_parent = !element.is_leaf();
+        for (name, value) in element.attributes().filter(|(name, _)| declared_prefix(name).is_none()) {
+            column.extend([dot, "@", name]);
+            visit(column, Cell::Text(value))?;
+            column.truncate(length);
+            is_parent = true;
+        }
+        let parent = if element.is_leaf() { None } else { self.parents.find(element.name) };
+        let mut counts: HashMap<u32, u32> = HashMap::new();
+        for child in element.children() {
+            column.extend([dot, child.name]);
+            if let Some(list) = parent.and_then(|parent| self.pairs.find(&format!("{parent}/{}", child.name))) {
+                write!(column, ".{}", counts.entry(list).and_modify(|count| *count += 1).or_insert(0))?;
+            }
+            self.flatten(child, column, visit)?;
+            column.truncate(length);
+        }
+        match is_parent {
+            _ if length == 0 => Ok(()),
+            true => visit(column, Cell::Parent),
+            false if element.text.is_empty() => visit(column, Cell::Empty),
+            false => Ok(()),
+        }
+    }
 }

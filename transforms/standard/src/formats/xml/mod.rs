@@ -2,48 +2,20 @@
 
 mod entities;
 pub(crate) mod json_to_xml;
+pub(super) mod namespaces;
 mod reader;
 #[cfg(test)]
 mod tests;
+mod tree;
 pub(crate) mod xml_to_json;
 
-pub(super) use reader::read;
+pub(super) use reader::{Options, Selection, read};
+pub(super) use tree::Element;
 
 /// The key of text beside attributes.
 const TEXT: &str = "#text";
 /// The key of content whose order an object cannot keep.
 const CONTENT: &str = "#content";
-
-#[derive(Debug, Default)]
-pub(super) struct Element {
-    pub name: String,
-    pub line: u64,
-    pub attributes: Vec<(String, String)>,
-    /// Adjacent text is one piece.
-    content: Vec<Content>,
-}
-
-#[derive(Debug)]
-enum Content {
-    Text(String),
-    Element(Element),
-}
-
-impl Element {
-    pub fn children(&self) -> impl Iterator<Item = &Element> {
-        self.content.iter().filter_map(|content| if let Content::Element(child) = content { Some(child) } else { None })
-    }
-
-    /// The text before the first child.
-    pub fn text(&self) -> &str {
-        if let Some(Content::Text(text)) = self.content.first() { text } else { "" }
-    }
-
-    /// Whether it has text of its own other than indentation.
-    pub fn has_text(&self) -> bool {
-        self.content.iter().any(|content| matches!(content, Content::Text(text) if !text.trim_ascii().is_empty()))
-    }
-}
 
 /// The `Char` production of XML 1.0.
 fn is_allowed(character: char) -> bool {

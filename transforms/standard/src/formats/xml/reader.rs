@@ -1,11 +1,15 @@
-//! Reads a document into a tree, with the checks of form that quick-xml leaves to its caller.
+//! Reads the chosen elements of a document, with the checks of form that quick-xml leaves to its caller.
+
+use std::borrow::Cow;
 
 use message_transform_api::prelude::*;
 use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::{BytesStart, Event};
 
 use super::entities::Entities;
-use super::{Content, Element, is_allowed, is_name};
+use super::namespaces::{MAX_DECLARATIONS, Namespaces, Scope, declaration, declared_prefix, other_prefix_warning};
+use super::tree::Tree;
+use super::{is_allowed, is_name};
 use crate::formats::encoding::{Encoding, decode};
 use crate::formats::lines::{count_breaks, line_at};
 use crate::formats::{fail, quoted};
@@ -13,27 +17,56 @@ use crate::formats::{fail, quoted};
 /// An element in a list takes two levels of JSON, and the engine's default limit is 256 of those.
 const MAX_DEPTH: usize = 120;
 
-pub(crate) fn read(bytes: &[u8], encoding: Option<&Encoding>) -> TransformResult<Element> {
-    let declared = if encoding.is_some() { None } else { declared_encoding(bytes)? };
-    let text = decode(bytes, encoding.or(declared.as_ref()), "encoding")?;
+/// The elements to keep. All else is only checked.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Selection<'a> {
+    Root,
+    ChildrenOfRoot,
+    /// The outermost elements of this name.
+    Named(&'a str),
+}
+
+pub(crate) struct Options<'a> {
+    pub encoding: Option<&'a Encoding>,
+    pub namespaces: &'a Namespaces,
+    pub selection: Selection<'a>,
+    /// The option that made the selection, for errors.
+    pub selected_by: &'a str,
+    /// Whether a selected element takes over the `xmlns` and `xml:space` of those around it.
+    pub inherits: bool,
+}
+
+/// Calls `selected` with the tree and the element's line whenever a selected element has been added to the tree.
+/// Returns what `selected` left in the tree, and perhaps a warning.
+pub(crate) fn read(
+    bytes: &[u8],
+    options: &Options,
+    mut selected: impl FnMut(&mut Tree, u64) -> TransformResult,
+) -> TransformResult<(Tree, Option<Status>)> {
+    let declared = if options.encoding.is_some() { None } else { declared_encoding(bytes)? };
+    let text = decode(bytes, options.encoding.or(declared.as_ref()), "encoding")?;
     if let Some((at, character)) = text.char_indices().find(|(_, character)| !is_allowed(*character)) {
         let hint = if character == '\0' { "; if the file is UTF-16, set `encoding`" } else { "" };
         return fail(format!("line {}: XML does not allow {character:?}{hint}", line_at(&text, at)));
     }
-    let mut reader = quick_xml::Reader::from_str(&text);
-    reader.config_mut().expand_empty_elements = true;
-    let (mut tree, mut line) = (Tree::default(), 1);
+    let mut events = quick_xml::Reader::from_str(&text);
+    events.config_mut().expand_empty_elements = true;
+    let mut reader = Reader::new(options);
+    let mut line = 1;
     loop {
-        let start = reader.buffer_position() as usize;
-        match reader.read_event() {
-            Ok(Event::Eof) => return tree.finish(),
-            Ok(event) => tree.take(event, line).map_err(|error| error.at(format_args!("line {line}")))?,
-            Err(error) => {
-                let line = line_at(&text, reader.error_position() as usize);
-                return fail(format!("line {line}: not XML: {:.200}", explain(&error)));
-            }
+        let start = events.buffer_position() as usize;
+        let event = events.read_event().or_else(|error| {
+            let line = line_at(&text, events.error_position() as usize);
+            fail(format!("line {line}: not XML: {:.200}", explain(&error)))
+        })?;
+        if matches!(event, Event::Eof) {
+            return reader.finish();
         }
-        line += text.get(start..reader.buffer_position() as usize).map_or(0, count_breaks);
+        let completed = reader.take(event, line).map_err(|error| error.at(format_args!("line {line}")))?;
+        if let Some(first_line) = completed {
+            selected(&mut reader.tree, first_line)?;
+        }
+        line += text.get(start..events.buffer_position() as usize).map_or(0, count_breaks);
     }
 }
 
@@ -60,78 +93,212 @@ fn declared_encoding(bytes: &[u8]) -> TransformResult<Option<Encoding>> {
     }
 }
 
-#[derive(Default)]
-struct Tree {
-    open: Vec<Element>,
-    root: Option<Element>,
-    /// The text since the last tag.
-    text: String,
-    entities: Entities,
+struct OpenElement {
+    name: String,
+    line: u64,
 }
 
-impl Tree {
-    fn take(&mut self, event: Event, line: u64) -> TransformResult {
+/// An attribute of an element that is not selected, which holds for all within it.
+struct Inherited {
+    depth: usize,
+    name: String,
+    value: String,
+}
+
+struct Reader<'a> {
+    options: &'a Options<'a>,
+    tree: Tree,
+    open: Vec<OpenElement>,
+    entities: Entities<'a>,
+    scope: Scope<'a>,
+    inherited: Vec<Inherited>,
+    element_count: u64,
+    has_selected: bool,
+    /// The first element that only its prefix kept from being selected.
+    passed_over: Option<String>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(options: &'a Options<'a>) -> Self {
+        Self {
+            options,
+            tree: Tree::default(),
+            open: Vec::new(),
+            entities: Entities::default(),
+            scope: Scope::new(options.namespaces),
+            inherited: Vec::new(),
+            element_count: 0,
+            has_selected: false,
+            passed_over: None,
+        }
+    }
+
+    /// Returns the first line of the selected element that `event` completes.
+    fn take(&mut self, event: Event<'a>, line: u64) -> TransformResult<Option<u64>> {
         match event {
-            Event::Start(tag) => {
-                self.end_text();
-                let element = self.element(&tag, line)?;
-                self.open.push(element);
-            }
-            Event::End(_) => {
-                self.end_text();
-                match (self.open.pop(), self.open.last_mut()) {
-                    (Some(element), Some(parent)) => parent.content.push(Content::Element(element)),
-                    (root, _) => self.root = root,
+            Event::Start(tag) => self.start(&tag, line)?,
+            Event::End(_) => return self.end(),
+            Event::Text(text) => self.text(&text.xml10_content())?,
+            Event::CData(text) => self.text(&text.xml10_content())?,
+            Event::GeneralRef(name) => self.text(&self.entities.reference(&name)?)?,
+            Event::DocType(doctype) => {
+                // A reader of a string lends all its text.
+                if let Cow::Borrowed(doctype) = doctype.into_inner() {
+                    self.entities.declare(doctype)?;
                 }
             }
-            Event::Text(text) => self.text += &text.xml10_content(),
-            Event::CData(text) => self.text += &text.xml10_content(),
-            Event::GeneralRef(name) => self.entities.push_reference(&name, &mut self.text, 0)?,
-            Event::DocType(doctype) => self.entities.declare(&doctype.xml10_content()),
             _ => {}
         }
-        if self.open.is_empty() {
-            if !self.text.trim_ascii().is_empty() {
-                return fail(format!("not XML: {} is outside the root element", quoted(self.text.trim_ascii())));
+        Ok(None)
+    }
+
+    fn text(&mut self, text: &str) -> TransformResult {
+        if self.tree.is_open() {
+            self.tree.text(text);
+            return Ok(());
+        }
+        match &self.open[..] {
+            _ if text.trim_ascii().is_empty() => Ok(()),
+            [] => fail(format!("not XML: {} is outside the root element", quoted(text.trim_ascii()))),
+            [root] if self.options.selection == Selection::ChildrenOfRoot => fail(format!(
+                "<{}> holds text where record elements belong; set `{}` to their name",
+                root.name, self.options.selected_by
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn start(&mut self, tag: &BytesStart, line: u64) -> TransformResult {
+        let written = checked(tag.name().into_inner())?;
+        let depth = self.open.len();
+        if depth == 0 && self.element_count > 0 {
+            return fail(format!("<{written}> is a second root element"));
+        }
+        if depth == MAX_DEPTH {
+            return fail(format!("elements are nested more than {MAX_DEPTH} deep"));
+        }
+        self.element_count += 1;
+        self.open.push(OpenElement { name: written.to_owned(), line });
+        if !self.options.namespaces.0.is_empty() {
+            for attribute in attributes(tag) {
+                let (name, source) = attribute?;
+                if let Some(prefix) = declared_prefix(name) {
+                    self.scope.declare(depth, prefix, &self.entities.attribute(&source)?)?;
+                }
             }
-            self.text.clear();
+        }
+        let name = self.scope.element_name(written);
+        let is_selected = !self.tree.is_open() && self.selects(&name, depth);
+        if is_selected || self.tree.is_open() {
+            self.tree.open(&name);
+        }
+        self.add_attributes(tag, depth, is_selected)
+    }
+
+    fn selects(&mut self, name: &str, depth: usize) -> bool {
+        let is_selected = match self.options.selection {
+            Selection::Root => true,
+            Selection::ChildrenOfRoot => depth == 1,
+            Selection::Named(wanted) => {
+                if self.passed_over.is_none() && self.options.namespaces.is_other_spelling(wanted, name) {
+                    self.passed_over = Some(name.to_owned());
+                }
+                name == wanted
+            }
+        };
+        self.has_selected |= is_selected;
+        is_selected
+    }
+
+    fn add_attributes(&mut self, tag: &BytesStart, depth: usize, is_selected: bool) -> TransformResult {
+        let mut names: Vec<Cow<str>> = Vec::new();
+        for attribute in attributes(tag) {
+            let (written, source) = attribute?;
+            if declared_prefix(written).is_some_and(|prefix| self.scope.ours(prefix).is_some()) {
+                continue;
+            }
+            let name = self.scope.attribute_name(written);
+            let value = self.entities.attribute(&source)?;
+            // Its value is a name too.
+            let value = match (name == "xsi:type").then(|| self.scope.element_name(value.trim_ascii())) {
+                Some(renamed) if renamed != value.trim_ascii() => renamed,
+                _ => Cow::from(&*value),
+            };
+            self.add_attribute(depth, &name, &value)?;
+            names.push(name);
+        }
+        for (prefix, uri) in self.scope.declared_at(depth).collect::<Vec<_>>() {
+            let name = declaration(prefix);
+            if !names.iter().any(|own| *own == name) {
+                self.add_attribute(depth, &name, uri)?;
+                names.push(name.into());
+            }
+        }
+        names.sort_unstable();
+        if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
+            return fail(format!("in <{}>: the attribute {} is repeated", tag.name().into_inner(), quoted(&pair[0])));
+        }
+        for (at, Inherited { name, value, .. }) in self.inherited.iter().enumerate().filter(|_| is_selected) {
+            let is_overridden = self.inherited[at + 1..].iter().any(|inner| inner.name == *name);
+            if !is_overridden && names.binary_search(&name.into()).is_err() {
+                self.tree.attribute(name, value);
+            }
         }
         Ok(())
     }
 
-    fn end_text(&mut self) {
-        if let Some(parent) = self.open.last_mut().filter(|_| !self.text.is_empty()) {
-            parent.content.push(Content::Text(std::mem::take(&mut self.text)));
+    fn add_attribute(&mut self, depth: usize, name: &str, value: &str) -> TransformResult {
+        if self.tree.is_open() {
+            self.tree.attribute(name, value);
+        } else if self.options.inherits && (name == "xml:space" || declared_prefix(name).is_some()) {
+            if self.inherited.len() == MAX_DECLARATIONS {
+                return fail(format!("more than {MAX_DECLARATIONS} namespace declarations are in force"));
+            }
+            self.inherited.push(Inherited { depth, name: name.to_owned(), value: value.to_owned() });
         }
+        Ok(())
     }
 
-    fn element(&self, tag: &BytesStart, line: u64) -> TransformResult<Element> {
-        let checked = |name: &str| match is_name(name) {
-            true => Ok(name.to_owned()),
-            false => fail(format!("{} is no XML name; a plain < is written &lt;", quoted(name))),
-        };
-        let mut element = Element { name: checked(tag.name().as_ref())?, line, ..Element::default() };
-        if self.root.is_some() {
-            return fail(format!("<{}> is a second root element", element.name));
+    fn end(&mut self) -> TransformResult<Option<u64>> {
+        let line = self.open.pop().map(|element| element.line);
+        let depth = self.open.len();
+        self.scope.leave(depth);
+        while self.inherited.pop_if(|inherited| inherited.depth >= depth).is_some() {}
+        if !self.tree.is_open() {
+            return Ok(None);
         }
-        if self.open.len() == MAX_DEPTH {
-            return fail(format!("elements are nested more than {MAX_DEPTH} deep"));
-        }
-        for attribute in tag.attributes() {
-            let attribute = attribute.or_else(|error| fail(format!("in <{}>: {error}", element.name)))?;
-            let mut value = String::new();
-            let source = attribute.value.replace("\r\n", " ").replace(['\t', '\r', '\n'], " ");
-            self.entities.push_expanded(&source, &mut value, 0)?;
-            element.attributes.push((checked(attribute.key.as_ref())?, value));
-        }
-        Ok(element)
+        self.tree.close()?;
+        Ok(line.filter(|_| !self.tree.is_open()))
     }
 
-    fn finish(self) -> TransformResult<Element> {
-        match (self.open.last(), self.root) {
-            (Some(Element { line, name, .. }), _) => fail(format!("line {line}: <{name}> is never closed")),
-            (None, Some(root)) => Ok(root),
-            (None, None) => fail("not XML: there is no root element"),
+    fn finish(self) -> TransformResult<(Tree, Option<Status>)> {
+        if let Some(OpenElement { line, name }) = self.open.last() {
+            return fail(format!("line {line}: <{name}> is never closed"));
         }
+        if self.element_count == 0 {
+            return fail("not XML: there is no root element");
+        }
+        let Selection::Named(wanted) = self.options.selection else { return Ok((self.tree, None)) };
+        let option = self.options.selected_by;
+        // An empty root is a batch with no records.
+        if !self.has_selected && (self.element_count > 1 || self.passed_over.is_some()) {
+            let hint = self.passed_over.map(|found| format!(", but <{found:.200}>; `namespaces` can set the prefix"));
+            return fail(format!("{option}: the document has no <{wanted}>{}", hint.unwrap_or_default()));
+        }
+        Ok((self.tree, self.passed_over.map(|found| other_prefix_warning(option, wanted, &found))))
     }
+}
+
+fn checked(name: &str) -> TransformResult<&str> {
+    if is_name(name) { Ok(name) } else { fail(format!("{} is no XML name; a plain < is written &lt;", quoted(name))) }
+}
+
+/// Each name, and its value as written. Repeated names are looked for once prefixes have been replaced.
+fn attributes<'t>(tag: &'t BytesStart) -> impl Iterator<Item = TransformResult<(&'t str, Cow<'t, str>)>> {
+    let mut attributes = tag.attributes();
+    attributes.with_checks(false);
+    attributes.map(|attribute| match attribute {
+        Ok(attribute) => Ok((checked(attribute.key.into_inner())?, attribute.value)),
+        Err(error) => fail(format!("in <{}>: {error}", tag.name().into_inner())),
+    })
 }

@@ -67,6 +67,7 @@ fn order_prefixes_and_spaces_survive() {
         "<p>one <b>two</b> <i>three</i></p>",
         r#"<x:a xmlns:x="urn:x" xmlns="urn:y"><x:b x:c="1&#10;2"> 007 </x:b></x:a>"#,
         r#"<a xml:space="preserve"> <b/> </a>"#,
+        r#"<a xsi:type=" b:c "/>"#,
     ] {
         assert_eq!(there_and_back(xml), xml);
     }
@@ -84,6 +85,138 @@ fn what_xml_cannot_hold_fails_naming_the_path() {
     ] {
         assert_fails(&rule(WRITE, "{}"), document, mention);
     }
+}
+
+#[test]
+fn an_entity_is_decoded_where_it_is_declared_and_again_where_it_is_used() {
+    let document =
+        |value: &str| format!("<!DOCTYPE a [<?pi don't?><!ENTITY e '{value}'><!ENTITY e 'later'>]><a b='&e;'>&e;</a>");
+    for (value, in_attribute, in_text) in [
+        ("&#38;#38;", "&", "&"),
+        ("&#38;#38;#38;", "&#38;", "&#38;"),
+        ("&#38;amp; &amp;amp;", "& &amp;", "& &amp;"),
+        ("&#x26;#60;&lt;", "<<", "<<"),
+        ("1\r\n2&#9;3&#38;#9;", r"1 2 3\t", r"1\n2\t3\t"),
+    ] {
+        let wanted = format!(r##"{{"a":{{"@b":"{in_attribute}","#text":"{in_text}"}}}}"##);
+        assert_eq!(text(READ, "{}", document(value)), wanted, "{value}");
+    }
+    assert_fails(&rule(READ, "{}"), document("&#60;b/>"), "holds markup");
+    assert_fails(&rule(READ, "{}"), document("R&#38;D"), "a plain & is written &amp;");
+}
+
+const NAMESPACES: &str = "namespaces: {po: 'urn:po', u: 'urn:units'}";
+
+#[test]
+fn listed_namespaces_get_their_prefixes_whatever_the_sender_chose() {
+    let config = format!("{{{NAMESPACES}, lists: ['po:line']}}");
+    let wanted = r#"{"po:po":{"@xmlns:po":"urn:po","@xmlns:u":"urn:units","po:line":[{"@no":"1","@u:kg":"2"}]}}"#;
+    for xml in [
+        r#"<po:po xmlns:po="urn:po" xmlns:u="urn:units"><po:line no="1" u:kg="2"/></po:po>"#,
+        r#"<u:po xmlns:po="urn:units" xmlns:u="urn:po"><u:line no="1" po:kg="2"/></u:po>"#,
+        r#"<po xmlns="urn:p&#111;" xmlns:a="urn:units"><line no="1" a:kg="2"/></po>"#,
+        r#"<a:po xmlns:a="urn:po" xmlns:b="urn:po" xmlns:c="urn:units"><b:line no="1" c:kg="2"/></a:po>"#,
+    ] {
+        let run = rule(READ, &config).run(xml).unwrap();
+        assert_eq!((run.texts(), statuses(&run)), (vec![wanted.to_owned()], vec![]), "{xml}");
+    }
+    let xml = r#"<all><a:po xmlns:a="urn:po"><a:n>1</a:n></a:po><po xmlns="urn:po"><n>2</n></po></all>"#;
+    assert_eq!(text("XmlToCsv", &format!("{{{NAMESPACES}}}"), xml), "po:n\n1\n2\n");
+    assert_eq!(text("XmlToCsv", "{namespaces: {'': 'urn:po'}, record: 'po'}", xml), "n\n1\n2\n");
+}
+
+#[test]
+fn a_declaration_holds_only_within_its_element() {
+    let xml = r#"<a:po xmlns:a="urn:po"><a:x xmlns:a="urn:other"><a:y/></a:x><a:z xsi:type="a:Box"/></a:po>"#;
+    let wanted = r#"<po:po xmlns:po="urn:po"><a:x xmlns:a="urn:other"><a:y/></a:x><po:z xsi:type="po:Box"/></po:po>"#;
+    let read = text(READ, &format!("{{{NAMESPACES}}}"), xml);
+    assert_eq!(text(WRITE, "{declaration: false}", read), wanted);
+}
+
+#[test]
+fn names_that_namespaces_would_confuse_are_refused() {
+    let chain = rule(READ, &format!("{{{NAMESPACES}}}"));
+    assert_fails(&chain, r#"<po:po xmlns:po="urn:po:2"/>"#, r#"gives the prefix 'po' to "urn:po:2""#);
+    assert_fails(&rule(READ, "{namespaces: {'': 'urn:po'}}"), r#"<po xmlns="urn:po:2"/>"#, "gives the prefix '' to");
+    assert_fails(&chain, r#"<po xmlns:a="urn:po" xmlns:b="urn:po" a:n="1" b:n="2"/>"#, r#""po:n" is repeated"#);
+    assert_config_refused(READ, "{namespaces: {'urn:po': 'po'}}", "cannot be a prefix");
+    assert_config_refused(READ, "{namespaces: {a: 'urn:po', b: 'urn:po'}}", "two prefixes");
+}
+
+#[test]
+fn a_name_that_is_met_only_under_another_prefix_is_remarked_on() {
+    let warnings = |class, config, xml| statuses(&rule(class, config).run(xml).unwrap());
+    let warning = |option, wanted, found| {
+        [format!("{option}: `{wanted}` does not match <{found}>; `namespaces` can set the prefix")]
+    };
+    assert_eq!(warnings(READ, "{lists: ['po:n']}", "<a><b:n/><c:n/></a>"), warning("lists", "po:n", "b:n"));
+    assert_eq!(warnings(READ, "{lists: ['po:n']}", "<a><n/></a>"), warning("lists", "po:n", "n"));
+    assert_eq!(warnings(READ, "{lists: ['n'], split: true}", "<a><x><b:n/></x></a>"), warning("lists", "n", "b:n"));
+    assert_eq!(warnings(READ, "{lists: ['po:n']}", "<a><b:n/><po:n/></a>"), [""; 0]);
+    assert_eq!(warnings(READ, "{lists: ['po:n', 'b:n']}", "<a><b:n/></a>"), [""; 0]);
+    assert_eq!(warnings("XmlToCsv", "{record: 'n'}", "<a><n>1</n><b:n>2</b:n></a>"), warning("record", "n", "b:n"));
+    assert_fails(&rule(READ, "{split: 'n'}"), "<a><b:n/></a>", "no <n>, but <b:n>; `namespaces`");
+}
+
+#[test]
+fn a_split_element_keeps_its_line_and_the_declarations_around_it() {
+    let xml = "<all xmlns:a='urn:1' xmlns:b='urn:2' day='1'>\n<po><po/></po>\n\
+               <box xmlns:a='urn:3'><po xmlns:b='urn:4'/></box>\n<po/></all>";
+    let run = rule(READ, "{split: 'po'}").run(xml).unwrap();
+    let wanted = [
+        r#"{"po":{"@xmlns:a":"urn:1","@xmlns:b":"urn:2","po":""}}"#,
+        r#"{"po":{"@xmlns:b":"urn:4","@xmlns:a":"urn:3"}}"#,
+        r#"{"po":{"@xmlns:a":"urn:1","@xmlns:b":"urn:2"}}"#,
+    ];
+    assert_eq!(run.texts(), wanted);
+    assert_eq!(run.outputs.iter().flat_map(|output| output.envelope.line).collect::<Vec<_>>(), [2, 3, 4]);
+}
+
+#[test]
+fn a_split_loses_no_file() {
+    assert_eq!(apply(READ, "{split: true}", "<all><a>1</a><b/></all>"), "{\"a\":\"1\"}\n{\"b\":\"\"}");
+    assert_eq!(apply(READ, "{split: 'po'}", "<all/>"), "");
+    assert_fails(&rule(READ, "{split: 'po'}"), "<all><PO/></all>", "split: the document has no <po>");
+    assert_fails(&rule(READ, "{split: true}"), "<all>7</all>", "holds text");
+    assert_fails(&rule(READ, "{split: 'po'}").ports("{error: 'bad'}"), "<all><po/><po>", "never closed");
+    let many = format!("<all>{}</all>", "<a/><b/>".repeat(10));
+    assert_fails(&rule(READ, "{}").max_payload(100), &many, "`split` gives a message");
+    assert_eq!(rule(READ, "{split: true}").max_payload(100).run(many).unwrap().outputs.len(), 20);
+}
+
+#[test]
+fn null_is_left_out_on_request() {
+    let write = |config: &str, document| text(WRITE, &format!("{{declaration: false, {config}}}"), document);
+    let document = r##"{"po":{"a":null,"@b":null,"c":[1,null],"d":{"e":null},"#content":[{"f":null}]}}"##;
+    assert_eq!(write("", document), "<po><a/><c>1</c><c/><d><e/></d><f/></po>");
+    assert_eq!(write("omit_null: true", document), "<po><c>1</c><d/></po>");
+    assert_eq!(write("omit_null: true", r#"{"po":null}"#), "<po/>");
+    assert_eq!(
+        write("omit_null: true, root: 'all/po', namespaces: {'': 'urn:po'}", "[null]"),
+        r#"<all xmlns="urn:po"/>"#
+    );
+}
+
+#[test]
+fn json_is_written_alike_however_it_is_spelt() {
+    for document in [
+        r#"{"a":{"@n":1.50,"b":"\"é","c":[true]}}"#,
+        "\u{feff} {\r\n\"a\" : { \"b\" : \"\\\"\\u00e9\" , \"c\" : [ true ] , \"\\u0040n\" : 1.50 } }\n",
+        r#"{"a":1,"a":{"c":[[]],"@n":2,"b":"\"é","\u0063":true,"@n":1.50}}"#,
+    ] {
+        assert_eq!(text(WRITE, "{declaration: false}", document), r#"<a n="1.50"><b>"é</b><c>true</c></a>"#);
+    }
+    assert_fails(&rule(WRITE, "{}"), r#"{"a":1,}"#, "at line 1, column 8");
+    assert_fails(&rule(WRITE, "{}"), r#"{"a":{"\ud800":1}}"#, "half of a surrogate pair");
+    assert_fails(&rule(WRITE, "{}"), format!("{}1{}", r#"{"a":"#.repeat(1001), "}".repeat(1001)), "nested more than");
+}
+
+#[test]
+fn chosen_columns_are_found_among_very_many() {
+    let wide = format!("<all><po>{}<box><kg>4</kg></box><n>7</n></po></all>", "<tag>x</tag>".repeat(10_000));
+    assert_eq!(text("XmlToCsv", "{columns: ['n', 'tag.9999', 'box.0.kg'], header: false}", &wide), "7,x,4\n");
+    assert_fails(&rule("XmlToCsv", "{columns: ['n', 'box']}"), wide, "name one, as in `box.kg`");
+    assert_eq!(text("XmlToCsv", "{}", "<all><po><a><b>1</b></a><c/></po><po><a/></po></all>"), "a.b,c\n1,\n,\n");
 }
 
 /// Elements as the writer spells them.
