@@ -130,6 +130,10 @@
 // Context value: the most bytes that a payload may have, in decimal. Also in `configure`.
 #define MSGT_CONTEXT_MAX_PAYLOAD 15
 
+// Context value: how many messages have so far left the stream by the port `error`, or by another port with a status
+// of error or worse, in decimal.
+#define MSGT_CONTEXT_REJECTED 16
+
 // For `place`: where a destination writes the output.
 #define MSGT_PLACE_OUTPUT 0
 
@@ -311,7 +315,7 @@ typedef struct {
   // absent `name` or `path` stays as it was.
   MsgtCode (*place)(uint32_t what, MsgtBytes port, MsgtBytes name, MsgtBytes path);
   // Checks a message against a JSON Schema, and gives a JSON array of `{"path", "reason"}`. With
-  // message 0, also in `configure`, it only checks that the schema is one.
+  // message 0, also in `configure`, it only checks that the schema is one, and warns of what it ignores.
   MsgtCode (*validate)(uint64_t message, MsgtBytes schema, MsgtBytes *out);
   // Fails unless the registered type has the steps of `place`, whose handles are ignored. Also in `configure`.
   MsgtCode (*check_path)(MsgtBytes type_name, const MsgtPlace *place);

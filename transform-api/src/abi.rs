@@ -174,6 +174,9 @@ pub const CONTEXT_STREAM_SUFFIX: u32 = 13;
 pub const CONTEXT_SOURCE_METADATA: u32 = 14;
 /// Context value: the most bytes that a payload may have, in decimal. Also in `configure`.
 pub const CONTEXT_MAX_PAYLOAD: u32 = 15;
+/// Context value: how many messages have so far left the stream by the port `error`, or by another port with a status
+/// of error or worse, in decimal.
+pub const CONTEXT_REJECTED: u32 = 16;
 
 /// For `place`: where a destination writes the output.
 pub const PLACE_OUTPUT: u32 = 0;
@@ -256,7 +259,7 @@ pub struct Host {
     pub place: unsafe extern "C" fn(what: u32, port: Bytes, name: Bytes, path: Bytes) -> Code,
 
     /// Checks a message against a JSON Schema, and gives a JSON array of `{"path", "reason"}`. With
-    /// message 0, also in `configure`, it only checks that the schema is one.
+    /// message 0, also in `configure`, it only checks that the schema is one, and warns of what it ignores.
     pub validate: unsafe extern "C" fn(message: u64, schema: Bytes, out: *mut Bytes) -> Code,
     /// Fails unless the registered type has the steps of `place`, whose handles are ignored. Also in `configure`.
     pub check_path: unsafe extern "C" fn(type_name: Bytes, place: *const Place) -> Code,

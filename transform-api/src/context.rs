@@ -142,7 +142,8 @@ impl Setup {
         host::context(abi::CONTEXT_TYPE_SCHEMA, Some(type_name)).map(Option::unwrap_or_default)
     }
 
-    /// Fails unless the text is a JSON Schema that needs nothing from outside.
+    /// Fails unless the text is a JSON Schema that needs nothing from outside. It [warns](Self::warn) of each keyword
+    /// and format that validation ignores.
     pub fn check_schema(&self, schema: &str) -> TransformResult {
         host::validate(0, schema).map(drop)
     }
@@ -277,6 +278,12 @@ impl MessageTransformContext {
     /// that port, returns the error that fails the stream, naming the record's line.
     pub fn reject(&mut self, record: Message, reason: impl AsRef<str>) -> TransformResult {
         host::reject(record.into_handle(), reason.as_ref())
+    }
+
+    /// How many messages any rule has so far sent out of this stream as faulty: to the `error` port, or to another port
+    /// with a status of [`Level::Error`] or worse. A class that aggregates learns from it that its result is short.
+    pub fn rejected(&self) -> u64 {
+        number(abi::CONTEXT_REJECTED)
     }
 
     /// Sets the name of a file.

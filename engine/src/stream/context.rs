@@ -30,6 +30,7 @@ impl Stream<'_> {
                 let received = self.rule_states.get(self.call.position).map_or(0, |rule_state| rule_state.received);
                 Some(self.key_for(json!([received, self.call.input.is_some()])))
             }
+            abi::CONTEXT_REJECTED => Some(self.rejected.to_string()),
             abi::CONTEXT_STREAM_ID => Some(self.stream_id()),
             abi::CONTEXT_STREAM_NAME => {
                 let name =

@@ -90,6 +90,8 @@ pub(super) struct Stream<'a> {
     pub drawn: BTreeMap<(usize, String), u64>,
     pub uses_services: bool,
     pub has_output: bool,
+    /// See `abi::CONTEXT_REJECTED`.
+    pub rejected: u64,
     /// What the class has warned of in `Phase::Configure`.
     pub warnings: Vec<String>,
     pub stopwatch: Option<Stopwatch>,
@@ -121,6 +123,7 @@ impl<'a> Stream<'a> {
             drawn: BTreeMap::new(),
             uses_services: false,
             has_output: false,
+            rejected: 0,
             warnings: Vec::new(),
             growth_limit: None,
             stopwatch: (job.is_timed || job.traced).then(|| Stopwatch::start(steps.len())),
@@ -235,6 +238,8 @@ impl<'a> Stream<'a> {
                 (self.step().ports.get(port).ok_or_else(unbound)?, Arc::make_mut(&mut message.envelope));
             binding.apply(envelope);
             envelope.skip_rules.extend(self.steps[..=self.call.position].iter().map(|step| step.rule.id));
+            let has_error = envelope.statuses.iter().any(|status| status.severity >= Level::Error);
+            self.rejected += u64::from(port == ERROR_PORT || has_error);
             self.trace_output(&message, Some(port));
         }
         let port = port.map(str::to_owned);

@@ -102,6 +102,14 @@ fn bad_records_go_to_the_error_port_as_they_came() {
 }
 
 #[test]
+fn a_class_knows_how_many_records_were_rejected_so_far() {
+    in_each_mode(|harness| {
+        let harness = probe(harness().rule("test.Lines", "").ports("{error: 'unread'}"), "rejected");
+        assert_eq!(harness.run("a\n!b\n!c\nd").unwrap().texts(), ["0", "2"]);
+    });
+}
+
+#[test]
 fn the_error_port_takes_only_what_its_own_rule_fails_for_good() {
     in_each_mode(|harness| {
         for options in ["how: 'rollback'", "how: 'error'", "how: 'panic'", "copy_to: 'side'"] {

@@ -15,6 +15,8 @@ pub(crate) struct Join {
     #[serde(default)]
     by: Vec<Path>,
     separator: Option<String>,
+    #[serde(default)]
+    strict: bool,
     #[serde(skip)]
     limit: usize,
 }
@@ -75,11 +77,16 @@ impl StreamTransform for Join {
         Description::new(
             "Joins the messages of one stream into a JSON array, such as the rows that an earlier rule split from a \
              file. The result has the envelope of the first, and up to 100 different statuses of them all. It never \
-             joins messages that were enqueued separately.",
+             joins messages that were enqueued separately. If a record of the stream went to an `error` port, or to \
+             another with an error status, every result gets the warning `INCOMPLETE`, since any may lack it.",
         )
         .option("path", "Puts the array into an object, at this path of keys. Default: the array is the payload.")
         .option("by", "Paths to group by, which every message must have. Each group becomes one message.")
         .option("separator", "Joins the payloads as they are, with this text between them, and makes no array.")
+        .option(
+            "strict",
+            "Sends an incomplete result to this rule's `error` port, or fails the stream if that is unbound.",
+        )
         .example(Example::new("{path: 'order.lines'}", r#"{"sku":"A"}"#).gives(r#"{"order":{"lines":[{"sku":"A"}]}}"#))
     }
 
@@ -126,7 +133,22 @@ impl StreamTransform for Join {
     }
 
     fn end(&self, groups: &mut Self::State, context: &mut MessageTransformContext) -> TransformResult {
-        groups.drain(..).try_for_each(|(_, group)| context.emit(self.finish(group)?))
+        let mut results = groups.drain(..).map(|(_, group)| self.finish(group));
+        let shortfall = match context.rejected() {
+            0 => return results.try_for_each(|result| context.emit(result?)),
+            1 => "the result may be incomplete: 1 record was rejected".to_owned(),
+            count => format!("the result may be incomplete: {count} records were rejected"),
+        };
+        if self.strict {
+            return results.try_for_each(|result| context.reject(result?, &shortfall));
+        }
+        let status = Status::new(VENDOR, "INCOMPLETE", format!("{shortfall}; `strict` rejects such a result"));
+        context.log(Level::Warning, status.to_string());
+        results.try_for_each(|result| {
+            let mut result = result?;
+            result.add_status_quietly(Severity::Warning, status.clone())?;
+            context.emit(result)
+        })
     }
 }
 
@@ -134,7 +156,7 @@ impl StreamTransform for Join {
 mod tests {
     use message_transform::testing::Harness;
 
-    use crate::testing::{assert_fails, rule};
+    use crate::testing::{assert_fails, rule, statuses};
 
     fn rows_then(config: &str) -> Harness {
         rule("CsvToJson", "{split: true}").rule("std.Join", config)
@@ -147,6 +169,49 @@ mod tests {
         assert_eq!(run.texts(), wanted);
         assert_eq!(run.outputs[0].envelope.line, None);
         assert_fails(&rows_then("{by: ['order']}"), "po,n\nB,1\n", "order is missing");
+    }
+
+    const ONE_BAD_ROW: &str = "po,n\nA,1\nA,2,50\nB,3\n";
+
+    fn sound_rows_then(config: &str) -> Harness {
+        rule("CsvToJson", "{split: true}").ports("{error: 'bad'}").rule("std.Join", config)
+    }
+
+    fn codes(chain: &Harness, input: &str) -> Vec<Vec<String>> {
+        let run = chain.run(input).unwrap();
+        let onward = run.outputs.iter().filter(|output| output.port.is_none());
+        onward.map(|output| output.envelope.statuses.iter().map(|status| status.code.clone()).collect()).collect()
+    }
+
+    #[test]
+    fn every_result_is_marked_if_a_record_was_rejected() {
+        let chain = sound_rows_then("{by: ['po']}");
+        assert_eq!(codes(&chain, ONE_BAD_ROW), [["INCOMPLETE"]; 2]);
+        assert!(
+            statuses(&chain.run(ONE_BAD_ROW).unwrap())[1]
+                .ends_with("1 record was rejected; `strict` rejects such a result")
+        );
+        assert_eq!(codes(&chain, "po,n\nA,1\n"), [[""; 0]]);
+
+        let validated = rule("Split", "{}").rule("std.Validate", "{schema: {maximum: 1}, port: 'bad'}");
+        assert_eq!(codes(&validated.ports("{bad: 'q'}").rule("std.Join", "{}"), "[1,2]"), [["INCOMPLETE"]]);
+        let without_key = rule("Split", "{}").rule("std.Join", "{by: ['po']}").ports("{error: 'q'}");
+        assert_eq!(codes(&without_key, r#"[{"po":1},{}]"#), [["INCOMPLETE"]]);
+    }
+
+    #[test]
+    fn a_rejection_after_the_join_marks_no_other_result() {
+        let chain = rows_then("{by: ['po']}").rule("std.Validate", "{schema: {minItems: 2}}").ports("{error: 'bad'}");
+        assert_eq!(codes(&chain, "po\nA\nB\nB\n"), [[""; 0]]);
+    }
+
+    #[test]
+    fn strict_lets_no_incomplete_result_go_on() {
+        assert_fails(&sound_rows_then("{strict: true}"), ONE_BAD_ROW, "1 record was rejected");
+        let run = sound_rows_then("{strict: true}").ports("{error: 'bad'}").run(ONE_BAD_ROW).unwrap();
+        assert_eq!(run.port("error"), ["A,2,50", r#"[{"po":"A","n":"1"},{"po":"B","n":"3"}]"#]);
+        assert!(run.texts().is_empty());
+        assert_eq!(sound_rows_then("{strict: true}").run("n\n1\n").unwrap().texts(), [r#"[{"n":"1"}]"#]);
     }
 
     #[test]
