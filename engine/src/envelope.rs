@@ -115,7 +115,7 @@ pub struct Envelope {
     /// Entries of the sender's and of classes.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, String>,
-    /// What classes remarked.
+    /// The statuses that classes attached.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub statuses: Vec<Status>,
     /// Where the submission came from.

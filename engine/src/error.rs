@@ -54,7 +54,7 @@ pub enum Error {
     System {
         /// What happened.
         reason: String,
-        /// Whether it may pass, as a full disk or a lock does.
+        /// Whether the cause may be temporary, such as a full disk or a lock.
         retryable: bool,
     },
 }
@@ -90,7 +90,7 @@ impl Error {
         Error::NotFound(format!("there is no submission {id}; it may have been purged"))
     }
 
-    /// The database holds what no engine wrote.
+    /// An error for stored data that the engine cannot have written.
     pub(crate) fn damaged(what: impl std::fmt::Display) -> Self {
         Error::System { reason: format!("the database is damaged: {what}"), retryable: false }
     }

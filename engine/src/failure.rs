@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::FilePlace;
 
-/// A failure before it is tied to a rule and a message: a code of the ABI, and the reason.
+/// An error that is not yet attributed to a rule and a message: a code of the ABI, and the reason.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Fault {
     pub code: abi::Code,
@@ -32,7 +32,7 @@ impl Fault {
     }
 }
 
-/// What follows from a [`Failure`].
+/// How a [`Failure`] is handled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum FailureKind {
@@ -50,7 +50,7 @@ pub enum FailureKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
-    /// What follows from it.
+    /// How it is handled.
     pub kind: FailureKind,
     /// The rule's id.
     pub rule: i64,

@@ -9,7 +9,7 @@ use message_transform_api::Key;
 use crate::limits::Limits;
 use crate::{Envelope, Error, QueueName, Result, Source};
 
-/// A submission in the making. Empty text counts as absent.
+/// A builder for a submission. Empty text counts as absent.
 ///
 /// ```
 /// # use message_transform::NewMessage;

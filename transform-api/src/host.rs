@@ -63,7 +63,8 @@ fn lend_optional(text: Option<&str>) -> Bytes {
 /// Lends `read` what the host returns.
 ///
 /// # Safety
-/// `ask` is a host call that fills its argument. `read` calls the host only if the ABI says that the bytes outlast that.
+/// `ask` is a host call that fills its argument.
+/// `read` calls the host only if the ABI says that the bytes outlast that.
 unsafe fn fetch<T>(ask: impl FnOnce(&mut Bytes) -> Code, read: impl FnOnce(&[u8]) -> T) -> TransformResult<Option<T>> {
     let mut out = Bytes::NONE;
     // SAFETY: the caller's promise, and the bytes cannot leave `read`.

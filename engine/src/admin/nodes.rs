@@ -60,7 +60,7 @@ impl Engine {
         let shared = node.clone();
         let run = move || {
             let (engine, heartbeat) = &*shared;
-            // An outage is reported by the node's real work.
+            // Errors are ignored here, since the node's other work reports an outage.
             while stopped.recv_timeout(BEAT_EVERY) == Err(RecvTimeoutError::Timeout) {
                 let reported = engine.report(&mut heartbeat.lock());
                 reported.unwrap_or_else(|error| tracing::debug!("cannot report as a node: {error}"));
@@ -79,7 +79,7 @@ impl Engine {
     }
 
     fn report(&self, heartbeat: &mut Heartbeat) -> Result<()> {
-        // Machines keep their plug-ins in different folders.
+        // Only the file name is kept, since machines have their plug-ins in different folders.
         let serving =
             |LibraryInfo { name, hash, .. }| Some((Path::new(&name).file_name()?.to_str()?.to_owned(), hash?));
         heartbeat.libraries = self.libraries().into_iter().filter_map(serving).collect();

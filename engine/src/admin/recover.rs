@@ -70,7 +70,8 @@ impl Engine {
     /// # Ok::<(), message_transform::Error>(())
     /// ```
     pub fn recover(&self, remedy: Remedy, filter: &MessageFilter, mut done: impl FnMut(&[i64])) -> Result<u64> {
-        let (store, mut count) = (&self.inner.store, 0);
+        let store = &self.inner.store;
+        let mut count = 0;
         self.inner.each_page(
             filter,
             |page| store.find_remediable(remedy, page),
@@ -86,7 +87,8 @@ impl Engine {
 
     /// Deletes the journalled submissions that pass a filter, and says how many they were.
     pub fn purge_journal(&self, filter: &MessageFilter) -> Result<u64> {
-        let (store, mut count) = (&self.inner.store, 0);
+        let store = &self.inner.store;
+        let mut count = 0;
         self.inner.each_page(
             &MessageFilter { journalled: true, ..filter.clone() },
             |page| store.submission_ids(page),
@@ -100,7 +102,8 @@ impl Engine {
 
     /// Waits until every message that passes a filter is done, failed or gone. Gives false if `timeout` came first.
     pub fn wait_for(&self, filter: &MessageFilter, timeout: Duration) -> Result<bool> {
-        let (started, mut pause) = (Instant::now(), Duration::from_millis(5));
+        let started = Instant::now();
+        let mut pause = Duration::from_millis(5);
         while self.inner.store.has_unsettled(filter)? {
             let left = timeout.saturating_sub(started.elapsed());
             if left.is_zero() {

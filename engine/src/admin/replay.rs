@@ -51,7 +51,9 @@ impl Engine {
 
     /// What [`Engine::replay_all`] would give consumers a second time.
     pub fn count_repeats(&self, filter: &MessageFilter, options: ReplayOptions) -> Result<Repeats> {
-        let (store, mut delivered, mut partly_purged) = (&self.inner.store, 0, 0);
+        let store = &self.inner.store;
+        let mut delivered = 0;
+        let mut partly_purged = 0;
         self.inner.each_page(
             filter,
             |page| store.find_replayable(page, options.again),
@@ -73,7 +75,8 @@ impl Engine {
         options: ReplayOptions,
         mut report: impl FnMut(&SubmissionSummary, Result<Replayed>) -> ControlFlow<()>,
     ) -> Result<()> {
-        let (engine, mut stalled) = (&*self.inner, HashSet::default());
+        let engine = &*self.inner;
+        let mut stalled = HashSet::default();
         let mut replay = |original: &Original| {
             let key = order_key(&original.envelope);
             let result = match key.clone().filter(|key| stalled.contains(key)) {
@@ -110,7 +113,7 @@ impl Inner {
         })
     }
 
-    /// The salt of the replay of a submission: not the first run's, yet the same if the replay has to be tried again.
+    /// The salt for a submission's replay. It differs from the first run's, and stays the same if the replay is retried.
     pub(crate) fn replay_salt(&self, submission: i64) -> i64 {
         let digest = Sha256::digest([self.salt, submission].map(i64::to_le_bytes).as_flattened());
         i64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))
@@ -121,7 +124,9 @@ impl Inner {
         if summary.outcome == SubmissionOutcome::Failed && !options.again {
             self.store.find_duplicates(&[(envelope, payload)])?.remove(0).map_or(Ok(()), Err)?;
         }
-        let (envelope, payload, plan) = (envelope.clone(), payload.clone(), self.plan()?);
+        let envelope = envelope.clone();
+        let payload = payload.clone();
+        let plan = self.plan()?;
         let (now, salt) = (self.store.local_now(), self.replay_salt(summary.id));
         let job = Job { envelope, payload, attempt: 1, now, salt, is_timed: self.observer.is_some(), ..Job::default() };
         let context = plan.context(&*self.store, false);
@@ -157,7 +162,7 @@ impl Inner {
     }
 }
 
-/// The ports whose output would be a repeat. A record that fails is never one: it must not vanish.
+/// The ports whose output would be a repeat. Output to the `error` port is never withheld, or a record would be lost.
 fn repeats(earlier: &PortCounts, now: &PortCounts) -> Result<Vec<String>> {
     let both = now
         .iter()
@@ -165,7 +170,7 @@ fn repeats(earlier: &PortCounts, now: &PortCounts) -> Result<Vec<String>> {
         .filter_map(|(port, now)| Some((port, earlier.get(port)?, now)));
     let repeat = |(port, earlier, now): (&String, _, _)| match earlier == now {
         true => Ok(port.clone()),
-        // Nothing tells which of them are the new ones.
+        // With different counts, there is no way to tell which messages are new.
         false => Err(Error::Invalid(format!(
             "port `{port}` got {earlier} and would now get {now} of its messages, so it can be replayed only with port \
              output repeated"

@@ -9,7 +9,7 @@ use crate::rules::Ports;
 use crate::store::RuleEdits;
 use crate::{Error, Result, Rule, RuleDefinition, RuleRevision};
 
-/// How [`Engine::import_rules`] goes about it. By default it checks classes, and only adds and changes.
+/// Options for [`Engine::import_rules`]. By default it checks classes, and only adds and changes.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct ImportOptions {
@@ -132,7 +132,8 @@ impl Engine {
 
     /// What is wrong with each rule by itself. A broken rule can always be disabled.
     fn refusals(&self, definitions: &[RuleDefinition], check_class: bool) -> Result<Vec<(usize, String)>> {
-        let (engine, counters) = (&*self.inner, crate::stream::MemoryCounters::default());
+        let engine = &*self.inner;
+        let counters = crate::stream::MemoryCounters::default();
         let plan = check_class.then(|| engine.plan()).transpose()?;
         let check = |definition: &RuleDefinition| {
             if definition.class.trim().is_empty() {
@@ -161,7 +162,8 @@ fn merge(
     import: ImportOptions,
     mut refusals: Vec<(usize, String)>,
 ) -> Result<ImportReport> {
-    let (stored, mut report) = (table.all()?, ImportReport::default());
+    let stored = table.all()?;
+    let mut report = ImportReport::default();
     let mut unnamed: HashMap<_, &Rule> = stored.iter().map(|rule| (rule.definition.key(), rule)).collect();
     for (at, definition) in definitions.iter().enumerate() {
         let proposed = |id| Rule { id, revision: 0, definition: definition.clone() };
@@ -172,7 +174,8 @@ fn merge(
                 report.changed.push((rule.clone(), proposed(rule.id)));
             }
             Some(Rule { id, definition: old, .. }) => {
-                let (old, new) = (&old.class, &definition.class);
+                let old = &old.class;
+                let new = &definition.class;
                 let advice = "give it another Precedence to run both, or import with --replace";
                 refusals.push((
                     at,

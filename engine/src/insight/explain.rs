@@ -32,19 +32,20 @@ impl Engine {
     /// let engine = Engine::builder(folder.path().join("orders.db")).open()?;
     /// let rule = RuleDefinition::new("acme.AddTax", Stage::Enqueue).matching(Key::InboundInterfaceVersion, "1")?;
     /// engine.add_rule_unchecked(rule)?;
-    /// let told = engine.explain(NewMessage::new("inbox/Orders", "{}").inbound_interface("Order", "1.0"))?;
-    /// assert_eq!(told.streams[0].misses[0].mismatches[0].slip, Some(Slip::Number));
+    /// let explanation = engine.explain(NewMessage::new("inbox/Orders", "{}").inbound_interface("Order", "1.0"))?;
+    /// assert_eq!(explanation.streams[0].misses[0].mismatches[0].slip, Some(Slip::Number));
     /// # Ok(())
     /// # }
     /// ```
     pub fn explain(&self, message: NewMessage) -> Result<Explanation> {
-        let (engine, context) = (&*self.inner, DryRunContext::new(&self.inner));
+        let engine = &*self.inner;
+        let context = DryRunContext::new(&self.inner);
         let (envelope, payload) = message.seal(&engine.runner.limits)?;
         let is_duplicate = engine.store.find_duplicates(&[(&envelope, &payload)])?[0].is_some();
         let (now, salt) = (engine.store.local_now(), engine.salt);
         let job = Job { envelope, payload, attempt: 1, now, salt, ..Job::default() };
-        let told = explain(&*engine.plan()?, context.dry_run(engine.store.last_id()? + 1), job)?;
-        Ok(Explanation { is_duplicate, ..told })
+        let explanation = explain(&*engine.plan()?, context.dry_run(engine.store.last_id()? + 1), job)?;
+        Ok(Explanation { is_duplicate, ..explanation })
     }
 
     /// As [`Engine::explain`], for a submission as it was received: today's rules, with the clock at its arrival.
@@ -56,14 +57,17 @@ impl Engine {
     /// As [`Engine::explain`], for a stored message. The Enqueue stream is that of its submission under today's rules.
     /// The Dequeue streams and the prediction start from the message as it is stored, as its next attempt would.
     pub fn explain_message(&self, id: i64) -> Result<Explanation> {
-        let (engine, context, plan) = (&*self.inner, DryRunContext::new(&self.inner), self.inner.plan()?);
+        let engine = &*self.inner;
+        let context = DryRunContext::new(&self.inner);
+        let plan = self.inner.plan()?;
         let crate::MessageDetails { summary, payload, .. } = self.message(id)?;
         let mut builder = ExplanationBuilder::new(&plan);
         let arrival = Job { traced: true, ..context.job_of(&engine.original(summary.submission)?) };
         builder.add(context.dry_run(summary.submission).enqueue(&plan, arrival)?, true);
 
         let attempt = if matches!(summary.state, State::Done | State::Failed) { 1 } else { summary.attempts + 1 };
-        let (envelope, payload) = (Arc::new(summary.envelope), payload.into());
+        let envelope = Arc::new(summary.envelope);
+        let payload = payload.into();
         let (now, salt) = (engine.store.local_now(), engine.store.salt_of(id)?.combined_with(engine.salt));
         let mut dry_run = context.dry_run(engine.store.last_id()? + 1);
         dry_run.queued.push_back((
@@ -76,7 +80,8 @@ impl Engine {
     /// What would come of a message in a new database with these rules, at this time. It is a dry run, for tests of
     /// rules: ids and counters start at 1, so the result does not depend on what has gone before.
     pub fn simulate(&self, message: NewMessage, now: DateTime<Utc>) -> Result<Prediction> {
-        let (context, plan) = (DryRunContext::new(&self.inner), self.inner.plan()?);
+        let context = DryRunContext::new(&self.inner);
+        let plan = self.inner.plan()?;
         let (envelope, payload) = message.seal(&self.inner.runner.limits)?;
         let mut dry_run = context.blank_dry_run();
         dry_run.enqueue(&plan, Job { envelope, payload, attempt: 1, now: now.timestamp_millis(), ..Job::default() })?;
@@ -115,8 +120,8 @@ impl<'a> ExplanationBuilder<'a> {
     fn follow(mut self, mut dry_run: DryRun) -> Result<Explanation> {
         let mut untraced = 0;
         while let Some((next, _)) = dry_run.queued.front_mut() {
-            let is_news = || !self.misses.contains_key(&route(Stage::Dequeue, &next.envelope));
-            next.traced = self.streams.len() <= FIRST_TRACED || self.streams.len() <= MOST_TRACED && is_news();
+            let has_new_keys = || !self.misses.contains_key(&route(Stage::Dequeue, &next.envelope));
+            next.traced = self.streams.len() <= FIRST_TRACED || self.streams.len() <= MOST_TRACED && has_new_keys();
             match dry_run.dequeue(self.plan)?.filter(|stream| stream.job.traced) {
                 Some(stream) => self.add(stream, true),
                 None => untraced += 1,
@@ -126,7 +131,8 @@ impl<'a> ExplanationBuilder<'a> {
     }
 
     fn add(&mut self, DryStream { stage, job, port, trace, times, log, stop }: DryStream, reached: bool) {
-        let (plan, root_id) = (self.plan, job.root_id());
+        let plan = self.plan;
+        let root_id = job.root_id();
         let step = |at: u32| {
             let rule = plan.rules[at as usize].clone();
             let log = log.iter().filter(|line| line.rule == rule.id).cloned().collect();
@@ -135,7 +141,7 @@ impl<'a> ExplanationBuilder<'a> {
         let mut steps: Vec<StepTrace> = plan.matches(stage, &job.envelope).into_iter().map(step).collect();
         for event in trace {
             match event {
-                // A worker's word is not taken for a position.
+                // The position comes from a worker, so it may be out of range.
                 TraceEvent::Left(at, output) => {
                     steps
                         .get_mut(at)

@@ -12,7 +12,7 @@ words! {
         Produce = "produce",
         /// It dequeues and settles.
         Consume = "consume",
-        /// It reads queues' figures, and no message or rule.
+        /// It reads queues' counts and metrics, and no message or rule.
         Monitor = "monitor",
         /// It does everything in its value chain.
         Admin = "admin",

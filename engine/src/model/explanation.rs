@@ -101,7 +101,7 @@ pub struct StepTrace {
     pub tally: Option<StepTally>,
 }
 
-/// One rule's figures for a stream.
+/// One rule's time and message counts for a stream.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct StepTally {
@@ -128,7 +128,7 @@ pub struct Miss {
 }
 
 impl Miss {
-    /// Whether the rule was probably meant to match: no field differs by more than a slip.
+    /// Whether the rule was probably meant to match: every difference looks like a typing mistake.
     pub fn is_near(&self) -> bool {
         !self.already_ran && self.mismatches.iter().all(|mismatch| mismatch.slip.is_some())
     }
@@ -167,7 +167,7 @@ words! {
 words! {
     /// What a change of rules does to a submission.
     Effect, "effect" {
-        /// Consumers get the same, and the same fails.
+        /// Consumers get the same messages, and the same streams fail.
         Unchanged = "unchanged",
         /// Consumers get something else, or it fails in another way.
         Changed = "changed",

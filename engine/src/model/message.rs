@@ -34,7 +34,7 @@ pub struct QueuedMessage {
 pub struct MessageSummary {
     /// Never reused.
     pub id: i64,
-    /// The submission that it came of.
+    /// The submission that it came from.
     pub submission: i64,
     /// The message whose Dequeue chain made it.
     pub parent: Option<i64>,
@@ -44,7 +44,7 @@ pub struct MessageSummary {
     pub envelope: Envelope,
     /// The length of its payload.
     pub size: u64,
-    /// Where it stands.
+    /// Its state.
     pub state: State,
     /// How it came to be done, if it is.
     pub outcome: Option<MessageOutcome>,
@@ -72,7 +72,7 @@ pub struct MessageDetails {
     pub summary: MessageSummary,
     /// As stored: after the Enqueue rules, before the Dequeue rules.
     pub payload: Vec<u8>,
-    /// What it came of.
+    /// The submission that it came from.
     pub submission: SubmissionDetails,
     /// Its attempts and what operators did, oldest first.
     pub trail: Vec<AuditEntry>,

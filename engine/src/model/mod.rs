@@ -1,4 +1,4 @@
-//! What the queue's callers and its store both speak of.
+//! The plain data types that the queue's callers and its store share.
 
 mod access;
 mod connector;

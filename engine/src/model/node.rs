@@ -9,7 +9,7 @@ use serde::Serialize;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct NodeInfo {
-    /// What it does, in its own words.
+    /// The role that it registered with, such as `serve`.
     pub role: String,
     /// The machine that it runs on.
     pub host: String,

@@ -49,7 +49,7 @@ impl QueueSettings {
     }
 }
 
-/// A queue as it stands.
+/// A queue's current settings and counts.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct QueueInfo {

@@ -63,6 +63,6 @@ pub struct Replayed {
     pub cancelled: Vec<i64>,
     /// Those of its kept messages that a consumer had already acknowledged. The replay does not take them back.
     pub delivered: Vec<i64>,
-    /// The ports whose output was not repeated. The old messages for them stand.
+    /// The ports whose output was not repeated. The old messages for them are not cancelled.
     pub withheld_ports: Vec<String>,
 }

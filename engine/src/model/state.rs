@@ -1,4 +1,4 @@
-//! The fixed words for where a message stands and what happened to it. The database holds them as text.
+//! The enums for a message's state and for what happened to it. The database holds them as text.
 
 use crate::{Error, Result};
 
@@ -41,7 +41,7 @@ macro_rules! words {
 pub(super) use words;
 
 words! {
-    /// Where a stored message stands.
+    /// The state of a stored message.
     State, "state" {
         /// It can be claimed, once older messages with its order key are done.
         Ready = "ready",
@@ -51,9 +51,9 @@ words! {
         Waiting = "waiting",
         /// A rule that matches it cannot run. It becomes ready by itself when that is mended.
         Held = "held",
-        /// It needs nothing more.
+        /// It is finished: delivered, filtered, routed, skipped or cancelled.
         Done = "done",
-        /// It stays until someone decides.
+        /// It stays until an operator retries, skips, replays or purges it.
         Failed = "failed",
     }
 }

@@ -1,11 +1,11 @@
-//! The proof of a lease.
+//! Lease tokens.
 
 use std::fmt;
 use std::str::FromStr;
 
 use crate::{Error, Result};
 
-/// What it takes to settle or extend a lease. It is good until the message is settled or claimed again.
+/// The token that settles or extends a lease. It is valid until the message is settled or claimed again.
 ///
 /// It converts to text and back, and any engine on the same database accepts it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

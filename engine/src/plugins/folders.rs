@@ -20,7 +20,8 @@ use crate::{Error, Result};
 /// Reads the classes of a private copy, given its hash: in this process or in a worker.
 pub(crate) type Inspect<'a> = &'a mut dyn FnMut(&Path, &str) -> Result<Vec<Export>, Fault>;
 
-/// File metadata that changes whenever the content may have changed. The change time catches a copy that keeps the modified time.
+/// File metadata that changes whenever the content may have changed.
+/// The change time catches a copy that keeps the modified time.
 type FileStamp = (u64, u64, [i64; 4]);
 
 /// The least wait before a file that failed for a possibly temporary reason is tried again.

@@ -115,7 +115,7 @@ impl EngineBuilder {
             plan: Default::default(),
             planning: Default::default(),
             reviews: Default::default(),
-            upkeep: Default::default(),
+            maintenance: Default::default(),
             observer: self.observer,
         };
         Ok(Engine { inner: Arc::new(inner) })

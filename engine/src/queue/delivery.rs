@@ -56,7 +56,7 @@ pub struct Setback {
     pub id: i64,
     /// The number of the attempt.
     pub attempt: u32,
-    /// Where it stands now: failed, held, or ready or waiting for a retry.
+    /// Its state now: failed, held, or ready or waiting for a retry.
     pub state: State,
     /// Why, as its audit trail has it.
     pub reason: String,

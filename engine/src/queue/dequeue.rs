@@ -49,7 +49,8 @@ impl Engine {
 
     /// As [`Engine::dequeue`], but waits up to `wait` for a message.
     pub fn dequeue_wait(&self, queue: impl Into<QueueName>, wait: Duration) -> Result<Option<Delivery>> {
-        let (queue, started) = (queue.into(), Instant::now());
+        let queue = queue.into();
+        let started = Instant::now();
         loop {
             let mut batch = self.dequeue_batch(&queue, 1, wait.saturating_sub(started.elapsed()))?;
             for Setback { id, state, reason, .. } in &batch.setbacks {
@@ -83,7 +84,9 @@ impl Engine {
     /// # Ok::<(), message_transform::Error>(())
     /// ```
     pub fn dequeue_batch(&self, queue: impl Into<QueueName>, max: usize, wait: Duration) -> Result<Batch> {
-        let (name, store, started) = (queue.into(), &self.inner.store, Instant::now());
+        let name = queue.into();
+        let store = &self.inner.store;
+        let started = Instant::now();
         let _span = tracing::debug_span!("dequeue", value_chain = name.value_chain, queue = name.name).entered();
         QueueName::check(&name.name)?;
         let max = max.min(MAX_BATCH);
@@ -133,7 +136,8 @@ impl Engine {
     }
 
     pub(super) fn prepare_batch(&self, Claim { queue, generation, leased, failed }: Claim) -> Result<Batch> {
-        let (engine, mut batch) = (&*self.inner, Batch::default());
+        let engine = &*self.inner;
+        let mut batch = Batch::default();
         let expired = |(id, attempt, reason)| Setback { id, attempt, state: State::Failed, reason, failure: None };
         batch.setbacks.extend(failed.into_iter().map(expired));
         if leased.is_empty() {
@@ -151,7 +155,8 @@ impl Engine {
     }
 
     fn deliver(&self, plan: &Plan, queue: &Queue, leased: Vec<Claimed>, batch: &mut Batch) -> Result<()> {
-        let (mut undelivered, claimed_at) = (Undelivered::default(), Instant::now());
+        let mut undelivered = Undelivered::default();
+        let claimed_at = Instant::now();
         let successes = self.run_chains(plan, queue, leased, &mut undelivered)?;
         for Success { token, attempt, salt, onward, filtered_by, .. } in self.stage(queue, successes)? {
             if onward.is_empty() {
@@ -182,8 +187,9 @@ impl Engine {
         leased: Vec<Claimed>,
         undelivered: &mut Undelivered,
     ) -> Result<Vec<Success>> {
-        let (engine, mut tasks, mut tokens) =
-            (&*self.inner, Vec::with_capacity(leased.len()), Vec::with_capacity(leased.len()));
+        let engine = &*self.inner;
+        let mut tasks = Vec::with_capacity(leased.len());
+        let mut tokens = Vec::with_capacity(leased.len());
         let now = engine.store.local_now();
         for Claimed { token, attempt, content } in leased {
             let mut refuse = |end, failure| undelivered.push(Settlement { token, end, log: None }, attempt, failure);
@@ -221,7 +227,8 @@ impl Engine {
         let mut successes = Vec::with_capacity(tasks.len());
         let mut loaded = 0;
         for ((task, token), Outcome { outputs, log, ending, .. }) in tasks.iter().zip(tokens).zip(outcomes) {
-            let (attempt, log) = (task.job.attempt, log_text(&log));
+            let attempt = task.job.attempt;
+            let log = log_text(&log);
             if let Some(failure) = ending.failure {
                 undelivered.push(Settlement { token, end: end_after(&failure, task), log }, attempt, Some(failure));
                 continue;

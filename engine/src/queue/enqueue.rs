@@ -42,7 +42,7 @@ struct Progress<'a> {
     origin: Origin<'a>,
     /// For a source, the first place in the batch that has an unfinished item before it.
     overtaking_from: Option<usize>,
-    /// By place in the caller's batch. Those that stay empty share the fate of the whole call.
+    /// By place in the caller's batch. Those that stay empty get the error of the whole call.
     results: Vec<Option<Result<Enqueued>>>,
     submissions: Vec<Submission>,
     reports: Vec<Report>,
@@ -119,8 +119,8 @@ impl Engine {
             progress.results.push(sealed.err().map(Err));
         }
         let _span = tracing::debug_span!("enqueue", submissions = progress.results.len()).entered();
-        let fate = progress.take(engine, candidates);
-        let undecided = || Err(fate.clone().expect_err("a call that succeeds decides on every submission"));
+        let call_result = progress.take(engine, candidates);
+        let undecided = || Err(call_result.clone().expect_err("a call that succeeds decides on every submission"));
         progress.results.into_iter().map(|result| result.unwrap_or_else(undecided)).collect()
     }
 }
@@ -135,20 +135,21 @@ impl Progress<'_> {
             candidates.iter().map(|Candidate { job, .. }| (&*job.envelope, &job.payload[..])).collect();
         let duplicates = engine.store.find_duplicates(&originals)?;
 
-        // Classes may commit elsewhere, so none runs on a submission that an earlier one of its key could yet stall.
-        let (mut wave, mut keys_in_wave) = (Vec::with_capacity(candidates.len()), HashSet::default());
+        // Classes may commit external work, so a submission runs only once the earlier ones of its order key have run.
+        let mut group = Vec::with_capacity(candidates.len());
+        let mut keys_in_group = HashSet::default();
         for (candidate, duplicate) in candidates.into_iter().zip(duplicates) {
             if let Some(duplicate) = duplicate {
                 self.results[candidate.at] = Some(Err(duplicate));
                 continue;
             }
-            if let Some(key) = order_key(&candidate.job.envelope).filter(|key| !keys_in_wave.insert(key.clone())) {
-                self.run(engine, &plan, std::mem::take(&mut wave))?;
-                keys_in_wave = HashSet::from_iter([key]);
+            if let Some(key) = order_key(&candidate.job.envelope).filter(|key| !keys_in_group.insert(key.clone())) {
+                self.run(engine, &plan, std::mem::take(&mut group))?;
+                keys_in_group = HashSet::from_iter([key]);
             }
-            wave.push(candidate);
+            group.push(candidate);
         }
-        self.run(engine, &plan, wave)?;
+        self.run(engine, &plan, group)?;
         self.store(engine)
     }
 
@@ -178,10 +179,10 @@ impl Progress<'_> {
         Ok(true)
     }
 
-    fn run(&mut self, engine: &Inner, plan: &Arc<Plan>, wave: Vec<Candidate>) -> Result<()> {
+    fn run(&mut self, engine: &Inner, plan: &Arc<Plan>, group: Vec<Candidate>) -> Result<()> {
         let context = plan.context(&*engine.store, false);
-        let (mut tasks, mut places) = (Vec::with_capacity(wave.len()), Vec::with_capacity(wave.len()));
-        for Candidate { at, job, delay, is_last_attempt } in wave {
+        let (mut tasks, mut places) = (Vec::with_capacity(group.len()), Vec::with_capacity(group.len()));
+        for Candidate { at, job, delay, is_last_attempt } in group {
             if let Some((.., key)) =
                 order_key(&job.envelope).filter(|key| self.stalled.contains(key) || self.overtakes(at))
             {

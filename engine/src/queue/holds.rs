@@ -13,11 +13,11 @@ use crate::runner::{Plan, Unavailable};
 use crate::store::{End, Hold, Queue, SatisfiedHold};
 use crate::{Envelope, Result, RoutingKeys, Stage};
 
-/// With the same rules and libraries, a queue's holds are weighed no more often than this.
+/// With the same rules and libraries, a queue's holds are checked no more often than this.
 const REVIEW_EVERY_MILLIS: i64 = 1000;
 const MAX_REMEMBERED: usize = 100_000;
 
-/// All that decides whether a held message can run. Messages that share it go free together.
+/// All that decides whether a held message can run. Messages that share it are released together.
 // Its JSON is stored: add fields, but never rename one.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -66,7 +66,8 @@ impl Inner {
         envelope: &Envelope,
     ) -> Result<Arc<Chain>, Obstacle> {
         let chain = plan.chain(&self.runner, plan.context(&*self.store, false), Stage::Dequeue, envelope);
-        let (chain, required) = (chain.map_err(Obstacle::Rule)?, &queue.settings.required_classes);
+        let chain = chain.map_err(Obstacle::Rule)?;
+        let required = &queue.settings.required_classes;
         if required.is_empty() || chain.steps.iter().any(|step| required.contains(&step.rule.definition.class)) {
             return Ok(chain);
         }
@@ -78,7 +79,8 @@ impl Inner {
 
     /// The holds of `queue` that this engine could now run.
     pub(super) fn satisfied_holds(&self, plan: &Arc<Plan>, queue: &Queue) -> Result<Vec<SatisfiedHold>> {
-        let (now, required) = (self.store.local_now(), &queue.settings.required_classes);
+        let now = self.store.local_now();
+        let required = &queue.settings.required_classes;
         let is_recent = |review: &Review| {
             std::ptr::eq(review.plan.as_ptr(), Arc::as_ptr(plan))
                 && review.required_classes == *required
@@ -88,7 +90,7 @@ impl Inner {
             return Ok(Vec::new());
         }
         let is_satisfied = |hold: &Hold| {
-            // One that cannot be read is let go, to be held afresh if need be.
+            // A hold that cannot be parsed is released, and its messages are held again if need be.
             let Ok(Cause { keys, skip_rules, suspended }) = serde_json::from_str(&hold.cause) else { return true };
             let envelope = Envelope { value_chain: queue.name.value_chain, keys, skip_rules, ..Envelope::default() };
             self.dequeue_chain(plan, queue, &envelope).is_ok_and(|chain| hold.is_due || chain.id != suspended)

@@ -11,10 +11,10 @@ use crate::LeaseToken;
 use crate::store::Store;
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
-/// How soon an extension that failed is tried again. Its next turn could come after the lease has ended.
+/// How soon a failed extension is tried again. The next regular one could come after the lease has ended.
 const AGAIN_AFTER: Duration = Duration::from_millis(500);
 
-/// Owns one thread, from the first time that it is needed.
+/// Extends leases on one thread, which starts when it is first needed.
 pub(super) struct LeaseRenewer {
     store: Arc<Store>,
     shared: Arc<Shared>,
@@ -30,7 +30,7 @@ struct Shared {
 struct Schedule {
     groups: HashMap<u64, Group>,
     last_key: u64,
-    /// When the thread will look again unasked.
+    /// When the thread next wakes up if nothing notifies it.
     wakes_at: Option<Instant>,
     thread: Option<JoinHandle<()>>,
     is_closed: bool,
@@ -81,9 +81,12 @@ impl LeaseRenewer {
 
 impl Shared {
     fn serve(&self, store: &Store) {
-        let (mut schedule, mut is_failing) = (self.schedule.lock(), false);
+        let mut schedule = self.schedule.lock();
+        let mut is_failing = false;
         while !schedule.is_closed {
-            let (now, mut keys, mut tokens) = (Instant::now(), Vec::new(), Vec::new());
+            let now = Instant::now();
+            let mut keys = Vec::new();
+            let mut tokens = Vec::new();
             for (key, group) in schedule.groups.iter_mut().filter(|(_, group)| group.due <= now) {
                 keys.push(*key);
                 tokens.extend(&group.tokens);
@@ -144,13 +147,14 @@ mod tests {
         }
     }
 
-    /// A delivery with 10 s left of a lease whose turns are 200 s apart.
+    /// A delivery with 10 s left of a lease that is extended every 200 s.
     fn late_delivery(file: &Path) -> (Engine, Delivery) {
         let clock = Clock::at(chrono::Utc::now());
         let engine = Engine::builder(file).clock(clock.clone()).open().unwrap();
         engine.configure_queue("q", |settings| settings.lease = Duration::from_secs(600)).unwrap();
         engine.enqueue(NewMessage::new("q", "a")).unwrap();
-        let (mut delivery, late) = (engine.dequeue("q").unwrap().unwrap(), Duration::from_secs(590));
+        let mut delivery = engine.dequeue("q").unwrap().unwrap();
+        let late = Duration::from_secs(590);
         clock.advance(late);
         delivery.claimed_at -= late;
         (engine, delivery)
@@ -161,7 +165,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (engine, delivery) = late_delivery(&folder.path().join("msgt.db"));
         let end = || engine.message(delivery.id()).unwrap().summary.due_at;
-        let (first_end, _kept) = (end(), engine.keep_leases([&delivery]));
+        let first_end = end();
+        let _kept = engine.keep_leases([&delivery]);
         wait_until("it is extended", || end() != first_end);
     }
 
@@ -169,12 +174,14 @@ mod tests {
     fn an_extension_that_failed_does_not_wait_for_its_next_turn() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("msgt.db");
-        let ((engine, delivery), other) = (late_delivery(&file), rusqlite::Connection::open(&file).unwrap());
+        let (engine, delivery) = late_delivery(&file);
+        let other = rusqlite::Connection::open(&file).unwrap();
         other
             .execute_batch("CREATE TRIGGER outage BEFORE UPDATE ON message BEGIN SELECT RAISE(ABORT, 'down'); END")
             .unwrap();
         let end = || engine.message(delivery.id()).unwrap().summary.due_at;
-        let (first_end, kept) = (end(), engine.keep_leases([&delivery]));
+        let first_end = end();
+        let kept = engine.keep_leases([&delivery]);
         let asked = Instant::now();
         wait_until("it has had its turn", || kept.shared.schedule.lock().groups[&kept.key].due > asked);
         wait_until("that has failed", || {

@@ -10,8 +10,8 @@ mod dequeue;
 mod enqueue;
 mod holds;
 mod leases;
+mod maintenance;
 mod observe;
-mod upkeep;
 
 use std::sync::Arc;
 
@@ -23,10 +23,10 @@ use holds::HoldReviews;
 pub(crate) use holds::Obstacle;
 pub use leases::KeptLeases;
 use leases::LeaseRenewer;
+use maintenance::Maintenance;
 use observe::Observer;
 pub use observe::RuleRun;
 use parking_lot::{Mutex, RwLock};
-use upkeep::Upkeep;
 
 use crate::runner::{Plan, Runner};
 use crate::store::Store;
@@ -60,10 +60,10 @@ pub(crate) struct Inner {
     pub salt: i64,
     /// The plan in force, and the generation of the rules that it was made from.
     plan: RwLock<Option<(i64, Arc<Plan>)>>,
-    /// Lets one caller make a new plan for all.
+    /// Held while a new plan is made, so that concurrent callers do not each make one.
     planning: Mutex<()>,
     reviews: HoldReviews,
-    upkeep: Upkeep,
+    maintenance: Maintenance,
     pub observer: Option<Observer>,
 }
 

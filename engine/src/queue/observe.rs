@@ -26,7 +26,7 @@ pub struct RuleRun<'a> {
 pub(crate) type Observer = Arc<dyn Fn(RuleRun) + Send + Sync>;
 
 impl Inner {
-    /// Runs streams that count, as a preview's do not.
+    /// Runs live streams and reports them to the observer. Dry runs do not come here.
     pub(crate) fn run_observed(&self, tasks: &[Task], context: RunContext) -> Vec<Outcome> {
         let outcomes = self.runner.run(tasks, context);
         let Some(observer) = &self.observer else { return outcomes };

@@ -42,7 +42,7 @@ pub(crate) struct Claimed {
 }
 
 pub(crate) struct Claim {
-    /// These two as they were once the messages were chosen, which may be long after the snapshot.
+    /// The queue and the generation as read within the claim, which may be long after the snapshot.
     pub queue: Queue,
     pub generation: i64,
     pub leased: Vec<Claimed>,
@@ -66,8 +66,12 @@ impl Store {
         });
         self.quick_read(|tx| {
             let found = tx.row(&SELECT, &values![name.value_chain, &name.name], |row| {
-                let (queue, generation, has_holds) = (Queue::read(row)?, row.take()?, row.take()?);
-                let (ready, first_wait_ends, first_lease_ends) = (row.take()?, row.take()?, row.take()?);
+                let queue = Queue::read(row)?;
+                let generation = row.take()?;
+                let has_holds = row.take()?;
+                let ready = row.take()?;
+                let first_wait_ends = row.take()?;
+                let first_lease_ends = row.take()?;
                 let snapshot =
                     QueueSnapshot { queue, generation, has_holds, due_in: None, first_wait_ends, first_lease_ends };
                 Ok((snapshot, [ready, first_wait_ends, first_lease_ends].into_iter().flatten().min()))
@@ -84,7 +88,9 @@ impl Store {
     /// Frees the messages of the `satisfied` holds, and then leases up to `max`, oldest first.
     pub fn claim(&self, snapshot: &QueueSnapshot, max: usize, satisfied: &[holds::SatisfiedHold]) -> Result<Claim> {
         self.write(|tx| {
-            let (queue, mut failed, now) = (&snapshot.queue, Vec::new(), tx.now()?);
+            let queue = &snapshot.queue;
+            let mut failed = Vec::new();
+            let now = tx.now()?;
             let has_passed = |end: Option<i64>| end.is_some_and(|end| end <= now);
             holds::release(tx, queue, satisfied, max)?;
             if has_passed(snapshot.first_wait_ends) {
@@ -128,7 +134,9 @@ impl Candidate {
     const COLUMNS: &str = "id, attempts, size, submission_id, has_body";
 
     fn read(row: &mut Row) -> Result<Self> {
-        let (id, attempts, size) = (row.take()?, row.take()?, row.take()?);
+        let id = row.take()?;
+        let attempts = row.take()?;
+        let size = row.take()?;
         Ok(Self {
             id,
             attempts,
@@ -139,7 +147,7 @@ impl Candidate {
 }
 
 /// Ends one expired lease, and gives its message to be claimed alone: it may be what killed its consumer.
-/// The other expired leases stay as they are, so their tokens remain good.
+/// The other expired leases stay as they are, so their tokens remain valid.
 fn take_expired(tx: &mut Tx, queue: &Queue, failed: &mut Vec<(i64, u32, String)>) -> Result<Option<Candidate>> {
     let parameters = values![queue.id, tx.now()?];
     let read = |row: &mut Row| Ok((LeaseToken { message: row.take()?, nonce: row.take()?, chain: None }, row.take()?));
@@ -185,7 +193,8 @@ pub(super) fn choose(tx: &mut Tx, condition: &str, parameters: &[Value]) -> Resu
 
 fn lease(tx: &mut Tx, queue: &Queue, chosen: Vec<Candidate>) -> Result<Vec<Claimed>> {
     let (ids, places): (Vec<i64>, Vec<ContentRows>) = chosen.iter().map(|each| (each.id, each.place)).unzip();
-    let (until, nonce) = (tx.now()? + millis(queue.settings.lease), new_nonce(!queue.settings.retention.is_zero()));
+    let until = tx.now()? + millis(queue.settings.lease);
+    let nonce = new_nonce(!queue.settings.retention.is_zero());
     tx.change_for(
         "UPDATE message SET state = 'leased', due_at = ?2, nonce = ?3, alone = ?4, attempts = attempts + 1 WHERE id IN ?1",
         &ids,

@@ -80,7 +80,7 @@ pub(super) fn read(tx: &mut Tx, places: &[ContentRows]) -> Result<Vec<Result<Con
     let (mut bodies, mut originals) = (Rows::default(), Rows::default());
     let ids = places.iter().filter_map(|place| place.body).collect();
     bodies.fetch(tx, "SELECT message_id, envelope, payload FROM body WHERE message_id IN ?1", ids)?;
-    // The original must never stand in for a body that has gone, as one may once its lease is over.
+    // A body may be deleted once its lease is over. The original must never be delivered in its place.
     let missing = || Parts { envelope: Some(Err(Error::damaged("its body is missing"))), payload: Some(Bytes::new()) };
     let mut own_parts = |id| bodies.parts.remove(&id).unwrap_or_else(missing);
     let own: Vec<Parts> = places.iter().map(|place| place.body.map(&mut own_parts).unwrap_or_default()).collect();

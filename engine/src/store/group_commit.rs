@@ -1,4 +1,4 @@
-//! Lets one of several concurrent callers do the work of all, where they could only take turns anyway.
+//! Group commit: where there is only one writer at a time, one of the concurrent callers writes for all of them.
 
 use std::sync::mpsc::{SyncSender, sync_channel};
 
@@ -33,7 +33,7 @@ impl<Work, Answer> GroupCommit<Work, Answer> {
         Self { waiters: Mutex::new(Waiters { waiting: Vec::new(), has_leader: false }) }
     }
 
-    /// Has some caller's `commit` take this work with all that is waiting, oldest first, and answer each.
+    /// Queues the work. One caller passes all queued work to its `commit`, oldest first, and each gets its own result.
     /// None if that caller panicked.
     pub fn submit(&self, work: Work, commit: impl FnOnce(Vec<Work>) -> Vec<Answer>) -> Option<Answer> {
         let (sender, receiver) = sync_channel(1);

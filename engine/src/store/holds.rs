@@ -1,4 +1,4 @@
-//! Why messages are held. Those with one cause share a row, so a claim weighs each cause once, however many wait on it.
+//! Why messages are held. Those with one cause share a row, so a claim checks each cause only once.
 
 use super::Store;
 use super::queues::Queue;
@@ -16,7 +16,7 @@ pub(crate) struct Hold {
 /// A hold whose messages an engine can run.
 pub(crate) struct SatisfiedHold {
     pub hold: i64,
-    /// They came back when it last freed them, as they do while another node lacks a class. It then frees only as
+    /// They were held again after it last freed them, as happens while another node lacks a class. It then frees only as
     /// many as it claims, or the two nodes would pass the whole backlog to and fro at each claim.
     pub is_contested: bool,
 }

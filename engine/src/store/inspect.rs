@@ -140,7 +140,10 @@ fn submission(tx: &mut Tx, id: i64) -> Result<Option<SubmissionDetails>> {
         "SELECT {SUBMISSION_COLUMNS}, s.payload, c.links, s.log FROM submission s LEFT JOIN chain c ON c.id = s.chain_id WHERE s.id = ?1"
     );
     tx.row(&select, &values![id], |row| {
-        let (summary, original, chain, log) = (read_submission(row)?, row.take()?, row.take_json()?, row.take_json()?);
+        let summary = read_submission(row)?;
+        let original = row.take()?;
+        let chain = row.take_json()?;
+        let log = row.take_json()?;
         Ok(SubmissionDetails { summary, original, chain, log, messages: std::mem::take(&mut messages) })
     })
 }
@@ -150,7 +153,8 @@ fn trail(tx: &mut Tx, message: i64) -> Result<Vec<AuditEntry>> {
         "SELECT entry, suffix, envelope, payload FROM delivered WHERE message_id = ?1 ORDER BY entry, ordinal",
         &values![message],
         |row| {
-            let (entry, id) = (row.take::<i64>()?, format!("{message}{}", row.take::<&str>()?));
+            let entry = row.take::<i64>()?;
+            let id = format!("{message}{}", row.take::<&str>()?);
             Ok((entry, OutputMessage { id, port: None, envelope: Arc::new(row.take_json()?), payload: row.take()? }))
         },
     )?;

@@ -12,7 +12,7 @@ use super::tx::Tx;
 use crate::clock::millis;
 use crate::{Error, LeaseToken, Result};
 
-/// A message whose token was good.
+/// A message whose lease token is valid.
 pub(super) struct Lease {
     pub id: i64,
     pub queue: Arc<Queue>,
@@ -48,8 +48,14 @@ pub(super) fn find_leases(tx: &mut Tx, tokens: &[LeaseToken]) -> Result<Vec<Resu
         &[],
         |row| {
             let (id, nonce, queue): (i64, i64, i64) = (row.take()?, row.take()?, row.take()?);
-            let (submission, attempts, entries, order_key) = (row.take()?, row.take()?, row.take()?, row.take()?);
-            let (has_body, has_siblings, was_alone, has_staged) = (row.take()?, row.take()?, row.take()?, row.take()?);
+            let submission = row.take()?;
+            let attempts = row.take()?;
+            let entries = row.take()?;
+            let order_key = row.take()?;
+            let has_body = row.take()?;
+            let has_siblings = row.take()?;
+            let was_alone = row.take()?;
+            let has_staged = row.take()?;
             let log = row.take()?;
             let lease = move |queue| Lease {
                 id, queue, submission, attempts, entries, order_key, has_body, has_siblings, was_alone, has_staged, log,
@@ -69,7 +75,8 @@ impl Store {
     /// Has each lease end `by` from now, or else its queue's lease from now.
     pub fn extend(&self, tokens: &[LeaseToken], by: Option<Duration>) -> Result<Vec<Result<()>>> {
         self.write(|tx| {
-            let (leases, now) = (find_leases(tx, tokens)?, tx.now()?);
+            let leases = find_leases(tx, tokens)?;
+            let now = tx.now()?;
             let live: Vec<&Lease> = leases.iter().flatten().collect();
             for run in live.chunk_by(|one, next| one.queue.id == next.queue.id) {
                 let ids: Vec<i64> = run.iter().map(|lease| lease.id).collect();

@@ -29,7 +29,8 @@ impl Store {
     ) -> Result<()> {
         let libraries = serde_json::to_string(libraries).expect("names are plain data");
         let connectors = serde_json::to_string(connectors).expect("states are plain data");
-        let (pid, version) = (std::process::id(), env!("CARGO_PKG_VERSION"));
+        let pid = std::process::id();
+        let version = env!("CARGO_PKG_VERSION");
         self.write(|tx| {
             let now = tx.now()?;
             tx.change(
@@ -78,13 +79,15 @@ fn take_is_alive(row: &mut Row, now: i64) -> Result<bool> {
 }
 
 pub(super) fn is_alive(tx: &mut Tx, node: i64) -> Result<bool> {
-    let (select, now) = ("SELECT seen_at, process FROM node WHERE id = ?1", tx.now()?);
+    let select = "SELECT seen_at, process FROM node WHERE id = ?1";
+    let now = tx.now()?;
     Ok(tx.row(select, &values![node], |row| take_is_alive(row, now))?.unwrap_or(false))
 }
 
 /// Those of the living nodes.
 pub(super) fn connectors(tx: &mut Tx) -> Result<Vec<ConnectorInfo>> {
-    let (select, now) = ("SELECT seen_at, process, connectors FROM node ORDER BY started_at, id", tx.now()?);
+    let select = "SELECT seen_at, process, connectors FROM node ORDER BY started_at, id";
+    let now = tx.now()?;
     let own = |row: &mut Row| if take_is_alive(row, now)? { row.take_json() } else { Ok(Vec::new()) };
     Ok(tx.rows(select, &[], own)?.concat())
 }

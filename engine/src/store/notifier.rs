@@ -31,7 +31,7 @@ impl QueueNotifier {
         }
     }
 
-    /// Take it before looking at the queue, so that a notification between the look and the wait is not missed.
+    /// Call this before looking at the queue, so that a notification between the look and the wait is not missed.
     pub fn listen(&self, queue: &QueueName) -> Listener<'_> {
         let channel = &self.0[Self::of(queue).trailing_zeros() as usize];
         Listener { channel, seen: *channel.count.lock() }

@@ -34,7 +34,7 @@ impl<'a> OrderKeys<'a> {
         tx.lock(self.0.iter().flat_map(|(queue, keys)| keys.iter().map(|key| Lock::order_key(*queue, key))))
     }
 
-    /// Those that have an unfinished message.
+    /// The keys that have an unfinished message.
     pub fn in_use(&self, tx: &mut Tx) -> Result<HashSet<(i64, String)>> {
         let mut found = HashSet::default();
         for (queue, keys) in &self.0 {

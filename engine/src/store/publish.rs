@@ -25,7 +25,7 @@ pub(super) struct NewRow {
     /// 0 if it is ready at once.
     pub due_at: i64,
     pub size: usize,
-    /// Each is absent where the submission's holds.
+    /// The envelope and the payload are each absent if they equal the submission's.
     pub envelope: Option<String>,
     pub payload: Option<Bytes>,
 }
@@ -54,7 +54,9 @@ impl Publisher {
         let now = tx.now()?;
         let mut in_use =
             OrderKeys::new(self.rows.iter().map(|row| (row.queue.id, row.order_key.as_deref()))).in_use(tx)?;
-        let (mut messages, mut bodies, mut woken) = (Vec::with_capacity(self.rows.len()), Vec::new(), None);
+        let mut messages = Vec::with_capacity(self.rows.len());
+        let mut bodies = Vec::new();
+        let mut woken = None;
         for row in &self.rows {
             let is_blocked = row.order_key.as_ref().is_some_and(|key| !in_use.insert((row.queue.id, key.clone())));
             let state = if row.due_at == 0 { State::Ready } else { State::Waiting };

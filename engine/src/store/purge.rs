@@ -5,7 +5,7 @@ use super::sql::{Row, values};
 use super::tx::{Lock, Tx};
 use crate::Result;
 
-/// A message to delete, with what tells where else it has rows.
+/// A message to delete, with flags for the other tables in which it has rows.
 pub(super) struct MessageRows {
     pub id: i64,
     pub submission: i64,
@@ -28,7 +28,7 @@ impl MessageRows {
     }
 }
 
-/// An original goes with the last of its messages.
+/// A submission is deleted together with the last of its messages.
 pub(super) fn delete(tx: &mut Tx, messages: &[MessageRows]) -> Result<()> {
     let list = |pick: fn(&MessageRows) -> Option<i64>| messages.iter().filter_map(pick).collect::<Vec<_>>();
     tx.change_for("DELETE FROM message WHERE id IN ?1", &list(|each| Some(each.id)), &[])?;

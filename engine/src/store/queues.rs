@@ -139,11 +139,11 @@ fn describe(tx: &mut Tx, Queue { id, name, settings }: Queue, undelivered: &Outc
     let count_of = |outcome: &MessageOutcome| (*outcome, undelivered.get(&(id, *outcome)).copied().unwrap_or(0));
     let outcomes = MessageOutcome::ALL.iter().map(count_of).collect();
     let mut info = QueueInfo { name, settings, counts, outcomes, blocked: 0, oldest_ready: None };
-    let every_line = tx.sql.every_line().unwrap_or("true");
+    let every_index_part = tx.sql.every_index_part().unwrap_or("true");
     let groups = tx.rows(
         &format!(
             "SELECT state, blocked, count(*), count(*) FILTER (WHERE due_at <= ?2) FROM message m
-             WHERE queue_id = ?1 AND {every_line} GROUP BY state, blocked"
+             WHERE queue_id = ?1 AND {every_index_part} GROUP BY state, blocked"
         ),
         &values![id, now],
         |row| Ok((row.take::<&str>()?.parse::<State>()?, row.take::<bool>()?, row.take::<u64>()?, row.take::<u64>()?)),

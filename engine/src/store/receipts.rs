@@ -63,7 +63,8 @@ pub(super) fn issue(tx: &mut Tx, originals: &[Option<Original>], queues: &[Arc<Q
             by_window.entry(queue.settings.duplicate_window).or_default().push(format!("{:20}{key}", hash(payload)));
         }
     }
-    let (mut issued, now) = (HashSet::<String>::default(), tx.now()?);
+    let mut issued = HashSet::<String>::default();
+    let now = tx.now()?;
     for (window, entries) in &by_window {
         // The ORDER BY keeps concurrent writers from deadlock.
         issued.extend(tx.rows(

@@ -32,13 +32,16 @@ pub(super) struct LockedMessage {
 impl LockedMessage {
     /// Locks those of `ids` that exist, and gives them by id.
     pub fn lock(tx: &mut Tx, ids: &[i64]) -> Result<Vec<Self>> {
-        let (now, columns) = (tx.now()?, MessageRows::COLUMNS);
+        let now = tx.now()?;
+        let columns = MessageRows::COLUMNS;
         let select = format!(
             "SELECT {columns}, state, due_at, parent_id, port, queue_id, order_key, entries, attempts, has_staged
              FROM message WHERE id IN ?1 ORDER BY id FOR UPDATE"
         );
         tx.rows(&select, &values![ids], |row| {
-            let (rows, state, due_at) = (MessageRows::read(row)?, row.take::<&str>()?.parse()?, row.take::<i64>()?);
+            let rows = MessageRows::read(row)?;
+            let state = row.take::<&str>()?.parse()?;
+            let due_at = row.take::<i64>()?;
             Ok(Self {
                 rows,
                 state,
@@ -119,7 +122,7 @@ impl Store {
     }
 }
 
-/// Makes messages ready, each in its old place in the line of its order key.
+/// Makes messages ready, each in its old place in the sequence of its order key.
 fn make_ready(tx: &mut Tx, messages: &[LockedMessage], event: Event) -> Result<()> {
     let keys = keys_of(messages);
     keys.block(tx)?;
@@ -141,7 +144,8 @@ fn end_waits(tx: &mut Tx, messages: &[LockedMessage]) -> Result<()> {
 /// Makes messages done without delivering them.
 pub(super) fn close(tx: &mut Tx, messages: &[LockedMessage], event: Event) -> Result<()> {
     discard_staged(tx, messages)?;
-    let (ids, now) = (ids_of(messages), tx.now()?);
+    let ids = ids_of(messages);
+    let now = tx.now()?;
     tx.execute(
         "UPDATE message SET state = 'done', due_at = ?2, blocked = 0, nonce = 0, entries = entries + 1, has_staged = 0,
          log = NULL, error = NULL WHERE id IN ?1",

@@ -94,7 +94,8 @@ impl Store {
     pub fn prepare_replay(&self, id: i64) -> Result<PortCounts> {
         let filter = MessageFilter { submission: Some(id), state: Some(State::Leased), ..MessageFilter::default() };
         self.read(|tx| {
-            let ((_, port_counts), now) = (check(tx, id, "")?, crate::clock::time(tx.now()?));
+            let (_, port_counts) = check(tx, id, "")?;
+            let now = crate::clock::time(tx.now()?);
             let leased = inspect::messages(tx, &filter)?;
             leased
                 .iter()
@@ -109,7 +110,8 @@ impl Store {
             let (cancelled, delivered) = supersede(tx, rerun.old, &rerun.withheld_ports)?;
             let enqueued = store_new(tx, rerun, outcome)?;
             let counts = serde_json::to_string(&rerun.port_counts).expect("counts are plain data");
-            let (old, new) = (rerun.old, enqueued.submission);
+            let old = rerun.old;
+            let new = enqueued.submission;
             tx.execute("UPDATE submission SET replayed_as = ?2 WHERE id = ?1", &values![old, new])?;
             tx.execute(
                 "UPDATE submission SET replay_of = ?2, port_counts = ?3 WHERE id = ?1",
@@ -137,7 +139,9 @@ fn store_new(tx: &mut Tx, rerun: &mut Rerun, old_outcome: SubmissionOutcome) -> 
 
 /// Cancels what is undelivered of a submission. Gives those messages, and the ones that were delivered.
 fn supersede(tx: &mut Tx, submission: i64, withheld_ports: &[String]) -> Result<(Vec<i64>, Vec<i64>)> {
-    let (mut cancelled, mut delivered, mut replaced) = (Vec::new(), Vec::new(), HashSet::default());
+    let mut cancelled = Vec::new();
+    let mut delivered = Vec::new();
+    let mut replaced = HashSet::default();
     let mut last = 0;
     // An acknowledgement that commits meanwhile may add children, so the list is read until it has nothing new.
     loop {

@@ -29,7 +29,7 @@ pub(crate) struct RuleBook {
 pub(crate) struct RuleEdits<'a, 'b>(&'a mut Tx<'b>);
 
 impl Store {
-    /// It moves whenever a rule or a type changes.
+    /// A number that increases whenever a rule or a type changes.
     pub fn generation(&self) -> Result<i64> {
         self.quick_read(|tx| installation(tx, "SELECT generation FROM installation"))
     }

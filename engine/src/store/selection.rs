@@ -8,7 +8,7 @@ use crate::{Key, MessageFilter, MessageOutcome, Result, State, SubmissionOutcome
 pub(super) const MESSAGES: &str =
     "message m JOIN submission s ON s.id = m.submission_id LEFT JOIN body b ON b.message_id = m.id";
 pub(super) const MESSAGE_ENVELOPE: &str = "coalesce(b.envelope, s.envelope)";
-/// Its two halves are the two indexes by which a submission `s` finds its messages.
+/// Two conditions that together find the messages of a submission `s`. Each can use one index.
 pub(super) const OWN_MESSAGES: [&str; 2] =
     ["m.id = s.id AND m.submission_id = s.id", "m.submission_id = s.id AND m.submission_id <> m.id"];
 
@@ -44,12 +44,12 @@ impl<'a> Selection<'a> {
         let mut selection = Self::new(filter, "m.id", "m.created_at");
         let own = selection.about_message(tx.now()?);
         selection.conditions.extend(own);
-        if let Some(every_line) = tx.sql.every_line().filter(|_| selection.is_first_page()) {
+        if let Some(every_index_part) = tx.sql.every_index_part().filter(|_| selection.is_first_page()) {
             // The parts of an index are combined only for ids that are known when the statement is planned.
             let select = "SELECT id FROM queue WHERE (value_chain_id = ?1) IS NOT FALSE AND (name = ?2) IS NOT FALSE";
             let queues = tx.rows(select, &values![filter.value_chain, filter.queue.as_ref()], |row| row.take())?;
             let in_queues = selection.numbered("m.queue_id IN ?", Parameter::Ids(queues));
-            selection.conditions.extend([in_queues, every_line.to_owned()]);
+            selection.conditions.extend([in_queues, every_index_part.to_owned()]);
         }
         Ok(selection)
     }
@@ -118,14 +118,15 @@ impl<'a> Selection<'a> {
     fn about(&mut self, table: &str, envelope: &str, other_chains: &str) -> Vec<String> {
         let MessageFilter { queue, sender, sender_id, order_key, interface, keys, error, rule, revision, .. } =
             self.filter;
-        let (json, mut conditions) = (as_json(envelope), Vec::new());
+        let json = as_json(envelope);
+        let mut conditions = Vec::new();
         let key_is = |key: Key| format!("{json} -> 'keys' ->> '{}' = ?", key.name());
         let fields = [("sender", sender), ("id", sender_id), ("order_key", order_key)];
         let fields = fields.map(|(name, value)| (format!("{json} ->> '{name}' = ?"), value.as_deref()));
         let either = format!("({} OR {})", key_is(Key::InboundInterface), key_is(Key::OutboundInterface));
         let keys = keys.iter().map(|(key, value)| (key_is(key), Some(value)));
         for (condition, value) in fields.into_iter().chain([(either, interface.as_deref())]).chain(keys) {
-            // As `as_json` leaves it.
+            // The same replacement as in `as_json`.
             let stored = value.map(|value| value.replace('\0', "\u{1}").replace(r"\u0000", r"\u0001"));
             conditions.push(self.bind_text(&condition, stored));
         }
@@ -187,8 +188,8 @@ impl<'a> Selection<'a> {
     /// `SELECT columns FROM tables` with the conditions, order and limit.
     pub fn statement(&mut self, columns: &str, tables: &str) -> (String, Vec<Value<'_>>) {
         let limit = self.bind(" LIMIT ?", self.filter.limit).unwrap_or_default();
-        let (conditions, direction) =
-            (self.conditions.join(" AND "), if self.filter.newest_first { " DESC" } else { "" });
+        let conditions = self.conditions.join(" AND ");
+        let direction = if self.filter.newest_first { " DESC" } else { "" };
         let values = self.parameters.iter().map(|parameter| match parameter {
             Parameter::Plain(value) => *value,
             Parameter::Text(text) => Value::Text(text),

@@ -131,9 +131,10 @@ fn finish(tx: &mut Tx, done: Vec<(&Lease, NewEntry)>) -> Result<()> {
     keys.advance(tx)
 }
 
-/// Any end but success.
+/// Ends a lease in any way other than success.
 fn set_back(tx: &mut Tx, lease: &Lease, settlement: &Settlement) -> Result<State> {
-    let (now, settings) = (tx.now()?, &lease.queue.settings);
+    let now = tx.now()?;
+    let settings = &lease.queue.settings;
     let is_last = lease.attempts >= settings.max_attempts;
     let (state, due_at, event, reason) = match &settlement.end {
         End::Fail(reason) => (State::Failed, now, Some(Event::Failed), Some(reason)),
@@ -153,14 +154,15 @@ fn set_back(tx: &mut Tx, lease: &Lease, settlement: &Settlement) -> Result<State
     };
     let is_refunded = match settlement.end {
         End::Hold { .. } | End::Release | End::Park { .. } => true,
-        // Any of its batch may have been what killed the consumer.
+        // Any message of its batch may have killed the consumer, so this one is not charged.
         End::Expire(_) => !lease.was_alone,
         _ => false,
     };
     if lease.has_staged {
         stage::discard(tx, lease, event.is_some())?;
     }
-    let (attempts, entries) = (lease.attempts - u32::from(is_refunded), lease.entries + i64::from(event.is_some()));
+    let attempts = lease.attempts - u32::from(is_refunded);
+    let entries = lease.entries + i64::from(event.is_some());
     tx.change(
         "UPDATE message SET state = ?2, due_at = ?3, attempts = ?4, entries = ?5, error = coalesce(?6, error), nonce = 0,
          has_staged = 0, log = NULL WHERE id = ?1",

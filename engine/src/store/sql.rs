@@ -69,7 +69,7 @@ pub(crate) trait Sql {
 
     /// Where the index of messages by queue and state comes in parts: a condition on `m` that always holds, and lets
     /// a statement that is about several states use them all.
-    fn every_line(&self) -> Option<&'static str> {
+    fn every_index_part(&self) -> Option<&'static str> {
         None
     }
 

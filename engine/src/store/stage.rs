@@ -63,7 +63,8 @@ pub(super) fn publish(tx: &mut Tx, lease: &Lease) -> Result<()> {
         return Ok(());
     }
     let salt = Salt::draw()?;
-    let (mut queues, mut rows) = (Queues::default(), Vec::with_capacity(staged.len()));
+    let mut queues = Queues::default();
+    let mut rows = Vec::with_capacity(staged.len());
     for (port, envelope, payload) in staged {
         rows.push(NewRow {
             id: 0,

@@ -50,7 +50,7 @@ impl Submission {
     }
 }
 
-/// A message's envelope and payload, each absent where its submission's holds.
+/// A message's envelope and payload, each absent if it equals its submission's.
 pub(super) fn changes(
     envelope: &Envelope,
     payload: &[u8],
@@ -115,7 +115,7 @@ impl Store {
         match self.write(|tx| submit(tx, &mut all)).map(Vec::into_iter) {
             Ok(mut results) => counts.iter().map(|count| Ok(results.by_ref().take(*count).collect())).collect(),
             Err(error) if error.is_retryable() || counts.len() == 1 => vec![Err(error); counts.len()],
-            // What is wrong with one call must not refuse the others for good.
+            // Store each call separately, so that one bad call does not fail the others.
             Err(_) => {
                 let mut rest = &mut all[..];
                 let own = counts.iter().map(|count| rest.split_off_mut(..*count).expect("they were counted"));
@@ -126,7 +126,8 @@ impl Store {
 }
 
 pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<Result<Enqueued>>> {
-    let (mut queues, now) = (Queues::default(), tx.now()?);
+    let mut queues = Queues::default();
+    let now = tx.now()?;
     let home_queues =
         submissions.iter().map(|submission| queues.of(tx, &submission.envelope)).collect::<Result<Vec<_>>>()?;
     let refusals =
@@ -138,8 +139,10 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
         submissions.iter().zip(&refusals).filter(|(_, refusal)| refusal.is_none()).map(|(each, _)| id_count(each));
     let all_ids = tx.sql.new_ids(wanted.sum())?;
 
-    let (mut ids, mut publisher) = (all_ids.as_slice(), Publisher::default());
-    let (mut results, mut with_ports) = (Vec::with_capacity(submissions.len()), Vec::new());
+    let mut ids = all_ids.as_slice();
+    let mut publisher = Publisher::default();
+    let mut results = Vec::with_capacity(submissions.len());
+    let mut with_ports = Vec::new();
     let mut names = BTreeMap::<i64, Arc<str>>::new();
     for (submission, refusal) in submissions.iter_mut().zip(refusals) {
         if let Some(duplicate) = refusal {
@@ -148,9 +151,11 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
         }
         let own_ids = ids.split_off(..id_count(submission)).expect("enough were drawn");
         let Submission { envelope, payload, delay, outputs, .. } = submission;
-        let (mut messages, mut has_ports) = (Vec::with_capacity(outputs.len()), false);
+        let mut messages = Vec::with_capacity(outputs.len());
+        let mut has_ports = false;
         outputs.for_each(|output| {
-            let (id, queue) = (own_ids[messages.len()], queues.of(tx, &output.envelope)?);
+            let id = own_ids[messages.len()];
+            let queue = queues.of(tx, &output.envelope)?;
             let name = names.entry(queue.id).or_insert_with(|| queue.name.name.as_str().into());
             messages.push(QueuedMessage { id, queue: name.clone() });
             let (envelope, payload) = changes(envelope, payload, output, salt);

@@ -14,7 +14,7 @@ use super::tx::Tx;
 use super::{Options, nodes, sqlite, url_in};
 use crate::{Error, Result};
 
-/// A sequence on PostgreSQL; who is running; scratch space; and what only SQLite's triggers need.
+/// Not copied: ids (a sequence on PostgreSQL); running nodes; scratch rows; and a column for SQLite's triggers.
 const LEFT_OUT: [&str; 4] = ["id_series", "node", "write_probe", "rule_head.rule_key"];
 const MAX_ROWS: usize = 1000;
 const MAX_BYTES: usize = 8 << 20;
@@ -98,7 +98,10 @@ fn prepare_target(target: &mut Tx, tables: &BTreeMap<String, Vec<String>>) -> Re
 fn copy(source: &mut Tx, target: &mut Tx, table: &str, columns: &[String]) -> Result<u64> {
     let columns: Vec<&str> = columns.iter().map(String::as_str).collect();
     let select = format!("SELECT {} FROM {table}", columns.join(", "));
-    let (mut sent, mut stored, mut batch, mut bytes) = (Checksum::default(), Checksum::default(), Vec::new(), 0);
+    let mut sent = Checksum::default();
+    let mut stored = Checksum::default();
+    let mut batch = Vec::new();
+    let mut bytes = 0;
     let mut flush = |batch: &mut Vec<Owned>| {
         let inserted = target.sql.insert(table, &columns, &batch.iter().map(Owned::value).collect::<Vec<_>>());
         batch.clear();
@@ -149,7 +152,8 @@ struct Checksum {
 
 impl Checksum {
     fn add<'a>(&mut self, mut row: Row<'a>, width: usize) -> Result<Vec<Value<'a>>> {
-        let (values, mut hash) = ((0..width).map(|_| row.take()).collect::<Result<Vec<Value>>>()?, Sha256::new());
+        let values = (0..width).map(|_| row.take()).collect::<Result<Vec<Value>>>()?;
+        let mut hash = Sha256::new();
         let mut put =
             |kind: u8, bytes: &[u8]| [&[kind][..], &bytes.len().to_le_bytes(), bytes].map(|part| hash.update(part));
         for value in &values {

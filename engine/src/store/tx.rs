@@ -31,7 +31,7 @@ impl<'a> Tx<'a> {
         self.sql.execute(sql, parameters)
     }
 
-    /// As `execute`, without the count, for which a server would have to be waited for.
+    /// As `execute`, but without the count, so that it need not wait for the server's answer.
     pub fn change(&mut self, sql: &str, parameters: &[Value]) -> Result<()> {
         self.sql.change(sql, parameters)
     }
@@ -112,7 +112,7 @@ fn with_ids<T: Default>(
     run(&sql.replace("IN ?1", &range), &[&[first.into()], others, &[last.into()]].concat())
 }
 
-/// The name of something that writers take turns at. It is the same on every node.
+/// The name of a lock that writers take. It is the same on every node.
 pub(super) struct Lock(i64);
 
 impl Lock {

@@ -44,7 +44,7 @@ use crate::{
 /// 2025-01-01T00:00:00Z.
 const FIXED_NOW: i64 = 1_735_689_600_000;
 
-/// A builder for a chain, which it also runs. Its rules match every message of value chain 1, and run in the order given.
+/// Builds and runs a chain. Its rules match every message of value chain 1, and run in the order given.
 #[must_use]
 pub struct Harness {
     settings: Settings,

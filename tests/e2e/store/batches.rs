@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use message_transform::{Delivery, Error, Event, Key, LeaseToken, NewMessage, RuleDefinition, Stage, State, Verdict};
 
-use super::{Rig, seconds, texts};
+use super::{Fixture, seconds, texts};
 
 on_each_store!(
     each_submission_keeps_what_is_its_own,
@@ -16,31 +16,31 @@ on_each_store!(
     a_batch_stops_at_its_size
 );
 
-fn take_all(rig: &Rig) -> Vec<Delivery> {
-    rig.engine.dequeue_batch("q", 100, Duration::ZERO).unwrap().deliveries
+fn take_all(fixture: &Fixture) -> Vec<Delivery> {
+    fixture.engine.dequeue_batch("q", 100, Duration::ZERO).unwrap().deliveries
 }
 
-fn put_all(rig: &Rig, messages: impl IntoIterator<Item = NewMessage>) -> Vec<Option<i64>> {
+fn put_all(fixture: &Fixture, messages: impl IntoIterator<Item = NewMessage>) -> Vec<Option<i64>> {
     let id = |result: Result<message_transform::Enqueued, _>| match result {
         Err(Error::Duplicate { .. }) => None,
         result => Some(result.unwrap().messages[0].id),
     };
-    rig.engine.enqueue_batch(messages).into_iter().map(id).collect()
+    fixture.engine.enqueue_batch(messages).into_iter().map(id).collect()
 }
 
-fn each_submission_keeps_what_is_its_own(rig: &Rig) {
-    rig.set(|queue| (queue.retention, queue.duplicate_window) = (Duration::ZERO, seconds(100)));
+fn each_submission_keeps_what_is_its_own(fixture: &Fixture) {
+    fixture.set(|queue| (queue.retention, queue.duplicate_window) = (Duration::ZERO, seconds(100)));
     let message = |text| NewMessage::new("q", text);
     for has_rules in [false, true] {
-        has_rules.then(|| rig.obey_scripts());
-        put_all(rig, [message("early").id("old")]);
-        rig.clock.advance(seconds(60));
-        put_all(rig, [message("recent").id("new")]);
-        rig.clock.advance(seconds(60));
-        assert_eq!(rig.drain("q"), ["early", "recent"]);
+        has_rules.then(|| fixture.obey_scripts());
+        put_all(fixture, [message("early").id("old")]);
+        fixture.clock.advance(seconds(60));
+        put_all(fixture, [message("recent").id("new")]);
+        fixture.clock.advance(seconds(60));
+        assert_eq!(fixture.drain("q"), ["early", "recent"]);
 
         let ids = put_all(
-            rig,
+            fixture,
             [
                 message("a in:stamp").id("old"),
                 message("repeat").id("new"),
@@ -51,7 +51,7 @@ fn each_submission_keeps_what_is_its_own(rig: &Rig) {
             ],
         );
         assert_eq!(ids.iter().map(Option::is_some).collect::<Vec<_>>(), [true, false, true, true, true, true]);
-        let [a, b, c] = [0, 3, 4].map(|at| rig.engine.message(ids[at].unwrap()).unwrap());
+        let [a, b, c] = [0, 3, 4].map(|at| fixture.engine.message(ids[at].unwrap()).unwrap());
         let stamped = if has_rules { "a in:stamp stamped" } else { "a in:stamp" };
         assert_eq!((&a.submission.original[..], a.summary.size), (&b"a in:stamp"[..], stamped.len() as u64));
         assert_eq!(b.summary.envelope.sender.as_deref(), Some("nul\0"));
@@ -60,102 +60,104 @@ fn each_submission_keeps_what_is_its_own(rig: &Rig) {
         let count = usize::from(has_rules);
         assert_eq!([a.submission.chain.len(), a.submission.log.len(), c.submission.log.len()], [count, 0, count]);
 
-        assert_eq!(rig.drain("q"), [stamped, "b in:reroute", "c in:log", ""]);
-        rig.clock.advance(seconds(5));
-        assert_eq!(rig.drain("q"), ["late"]);
-        assert_eq!(["message", "submission", "body"].map(|table| rig.rows_in(table)), [0; 3]);
-        assert_eq!(put_all(rig, [message("again").id("old")]), [None]);
-        rig.clock.advance(seconds(100));
+        assert_eq!(fixture.drain("q"), [stamped, "b in:reroute", "c in:log", ""]);
+        fixture.clock.advance(seconds(5));
+        assert_eq!(fixture.drain("q"), ["late"]);
+        assert_eq!(["message", "submission", "body"].map(|table| fixture.rows_in(table)), [0; 3]);
+        assert_eq!(put_all(fixture, [message("again").id("old")]), [None]);
+        fixture.clock.advance(seconds(100));
     }
 }
 
-fn a_change_by_another_node_applies_at_the_next_call(rig: &Rig) {
-    let other = rig.other_node().open().unwrap();
+fn a_change_by_another_node_applies_at_the_next_call(fixture: &Fixture) {
+    let other = fixture.other_node().open().unwrap();
     let add = |stage, prefix| {
         other.add_rule(RuleDefinition::new("test.Script", stage).config(format!("{{prefix: '{prefix}'}}"))).unwrap()
     };
     let cycle = || {
-        rig.put("a in:stamp out:stamp");
-        rig.drain("q").iter().map(|text| text.matches("stamped").count()).collect::<Vec<_>>()
+        fixture.put("a in:stamp out:stamp");
+        fixture.drain("q").iter().map(|text| text.matches("stamped").count()).collect::<Vec<_>>()
     };
     assert_eq!([cycle(), cycle()], [[0], [0]]);
     add(Stage::Enqueue, "in:");
     assert_eq!(cycle(), [1]);
-    rig.put("b out:stamp");
+    fixture.put("b out:stamp");
     add(Stage::Dequeue, "out:");
-    assert_eq!(rig.drain("q"), ["b out:stamp stamped"]);
+    assert_eq!(fixture.drain("q"), ["b out:stamp stamped"]);
     other.configure_queue("q", |queue| queue.paused = true).unwrap();
     assert_eq!(cycle(), [0; 0]);
 }
 
-fn each_acknowledgement_records_its_own_chain(rig: &Rig) {
+fn each_acknowledgement_records_its_own_chain(fixture: &Fixture) {
     let add = |name| {
         let rule = RuleDefinition::new("test.Script", Stage::Dequeue).config("{prefix: 'out:'}");
-        rig.engine.add_rule(rule.matching(Key::InboundInterface, name).unwrap()).unwrap().id
+        fixture.engine.add_rule(rule.matching(Key::InboundInterface, name).unwrap()).unwrap().id
     };
     let (order, invoice) = (add("Order"), add("Invoice"));
     let message = |name| NewMessage::new("q", "a").inbound_interface(name, "1");
-    rig.put("first");
-    put_all(rig, [message("Other"), message("Invoice"), message("Order").delay(seconds(9)), message("Order")]);
-    let deliveries = take_all(rig);
+    fixture.put("first");
+    put_all(fixture, [message("Other"), message("Invoice"), message("Order").delay(seconds(9)), message("Order")]);
+    let deliveries = take_all(fixture);
     let ids: Vec<i64> = deliveries.iter().map(Delivery::id).collect();
-    rig.engine.ack_batch(deliveries.into_iter().rev()).unwrap();
+    fixture.engine.ack_batch(deliveries.into_iter().rev()).unwrap();
     for (id, rules) in ids.into_iter().zip([vec![], vec![], vec![invoice], vec![order]]) {
-        let details = rig.engine.message(id).unwrap();
+        let details = fixture.engine.message(id).unwrap();
         let [entry] = &details.trail[..] else { panic!("it had one attempt") };
         assert_eq!((entry.event, entry.attempt, Some(entry.at)), (Event::Delivered, 1, details.summary.finished_at));
         assert_eq!(entry.chain.iter().map(|link| link.rule).collect::<Vec<_>>(), rules);
     }
 }
 
-fn only_good_tokens_acknowledge(rig: &Rig) {
+fn only_good_tokens_acknowledge(fixture: &Fixture) {
     for retention in [0, 100] {
-        rig.set(|queue| queue.retention = seconds(retention));
+        fixture.set(|queue| queue.retention = seconds(retention));
         let ack = |tokens: &[LeaseToken]| {
-            let states = rig.engine.settle_batch(tokens.iter().map(|token| (*token, Verdict::Ack))).unwrap();
+            let states = fixture.engine.settle_batch(tokens.iter().map(|token| (*token, Verdict::Ack))).unwrap();
             states.into_iter().map(|state| state.ok()).collect::<Vec<_>>()
         };
-        let ids = put_all(rig, ["a", "b", "c"].map(|text| NewMessage::new("q", text)));
+        let ids = put_all(fixture, ["a", "b", "c"].map(|text| NewMessage::new("q", text)));
         for nonce in [0, 1, 2] {
             assert_eq!(ack(&[format!("{}-{nonce}-0", ids[0].unwrap()).parse().unwrap()]), [None]);
         }
-        let [a, b, c] = take_all(rig).iter().map(Delivery::token).collect::<Vec<_>>()[..] else { panic!("it has 3") };
-        rig.engine.settle(b, Verdict::Release).unwrap();
-        let again = rig.take();
+        let [a, b, c] = take_all(fixture).iter().map(Delivery::token).collect::<Vec<_>>()[..] else {
+            panic!("it has 3")
+        };
+        fixture.engine.settle(b, Verdict::Release).unwrap();
+        let again = fixture.take();
         assert_eq!(ack(&[a, b, c, a]), [Some(State::Done), None, Some(State::Done), None]);
-        assert_eq!(rig.engine.message(again.id()).unwrap().submission.original, &b"b"[..]);
+        assert_eq!(fixture.engine.message(again.id()).unwrap().submission.original, &b"b"[..]);
         again.ack().unwrap();
     }
 }
 
-fn the_retention_at_the_acknowledgement_counts(rig: &Rig) {
+fn the_retention_at_the_acknowledgement_counts(fixture: &Fixture) {
     for (before, after, kept) in [(100, 0, 0), (0, 100, 1)] {
-        rig.set(|queue| queue.retention = seconds(before));
-        rig.put("a");
-        let delivery = rig.take();
-        rig.set(|queue| queue.retention = seconds(after));
+        fixture.set(|queue| queue.retention = seconds(before));
+        fixture.put("a");
+        let delivery = fixture.take();
+        fixture.set(|queue| queue.retention = seconds(after));
         delivery.ack().unwrap();
-        assert_eq!(["message", "submission", "audit_entry"].map(|table| rig.rows_in(table)), [kept; 3]);
+        assert_eq!(["message", "submission", "audit_entry"].map(|table| fixture.rows_in(table)), [kept; 3]);
     }
 }
 
-fn an_original_never_stands_in_for_what_a_rule_made(rig: &Rig) {
-    rig.obey_scripts();
-    let first = rig.put("a in:split");
-    rig.sql(&format!("DELETE FROM body WHERE message_id = {first}")).unwrap();
-    let batch = rig.engine.dequeue_batch("q", 9, Duration::ZERO).unwrap();
+fn an_original_never_stands_in_for_what_a_rule_made(fixture: &Fixture) {
+    fixture.obey_scripts();
+    let first = fixture.put("a in:split");
+    fixture.sql(&format!("DELETE FROM body WHERE message_id = {first}")).unwrap();
+    let batch = fixture.engine.dequeue_batch("q", 9, Duration::ZERO).unwrap();
     assert_eq!(batch.deliveries.iter().flat_map(texts).collect::<Vec<_>>(), ["a/2", "a/3"]);
     let [setback] = &batch.setbacks[..] else { panic!("one has no body") };
     assert!(setback.id == first && setback.reason.contains("its body is missing"), "{setback:?}");
-    let unshown = rig.engine.message(first).unwrap_err().to_string();
+    let unshown = fixture.engine.message(first).unwrap_err().to_string();
     assert!(unshown.contains(&format!("the body of message {first} is missing")), "{unshown}");
-    rig.sql(&format!("INSERT INTO body (message_id) VALUES ({first})")).unwrap();
+    fixture.sql(&format!("INSERT INTO body (message_id) VALUES ({first})")).unwrap();
 }
 
-fn a_batch_stops_at_its_size(rig: &Rig) {
+fn a_batch_stops_at_its_size(fixture: &Fixture) {
     for letter in ["a", "b", "c", "d"] {
-        rig.put(&letter.repeat(12 << 20));
+        fixture.put(&letter.repeat(12 << 20));
     }
-    let letters = || take_all(rig).iter().map(|delivery| texts(delivery)[0][..1].to_owned()).collect::<String>();
+    let letters = || take_all(fixture).iter().map(|delivery| texts(delivery)[0][..1].to_owned()).collect::<String>();
     assert_eq!([letters(), letters()], ["abc", "d"]);
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use message_transform::{Error, NewMessage};
 
-use super::{Rig, seconds, texts};
+use super::{Fixture, seconds, texts};
 
 on_each_store!(
     each_message_arrives_once_and_keys_stay_in_order,
@@ -15,9 +15,9 @@ on_each_store!(
     a_waiting_consumer_is_woken
 );
 
-fn each_message_arrives_once_and_keys_stay_in_order(rig: &Rig) {
+fn each_message_arrives_once_and_keys_stay_in_order(fixture: &Fixture) {
     const EACH: u32 = 40;
-    let nodes = [rig.engine.clone(), rig.other_node().clock(rig.clock.clone()).open().unwrap()];
+    let nodes = [fixture.engine.clone(), fixture.other_node().clock(fixture.clock.clone()).open().unwrap()];
     let (received, started) = (Mutex::new(BTreeMap::<String, Vec<u32>>::new()), Instant::now());
     let is_over = || received.lock().unwrap().values().map(Vec::len).sum::<usize>() >= 8 * EACH as usize;
     thread::scope(|scope| {
@@ -42,11 +42,11 @@ fn each_message_arrives_once_and_keys_stay_in_order(rig: &Rig) {
         }
     });
     assert_eq!(received.into_inner().unwrap().into_values().collect::<Vec<_>>(), vec![Vec::from_iter(0..EACH); 8]);
-    assert_eq!(rig.engine.queues().unwrap().len(), 1);
+    assert_eq!(fixture.engine.queues().unwrap().len(), 1);
 }
 
-fn of_racing_duplicates_one_wins(rig: &Rig) {
-    let nodes = [rig.engine.clone(), rig.other_node().clock(rig.clock.clone()).open().unwrap()];
+fn of_racing_duplicates_one_wins(fixture: &Fixture) {
+    let nodes = [fixture.engine.clone(), fixture.other_node().clock(fixture.clock.clone()).open().unwrap()];
     thread::scope(|scope| {
         for engine in nodes.iter().cycle().take(6) {
             scope.spawn(|| {
@@ -57,14 +57,14 @@ fn of_racing_duplicates_one_wins(rig: &Rig) {
             });
         }
     });
-    assert_eq!(rig.drain("q"), (0..30).map(|number| number.to_string()).collect::<Vec<_>>());
+    assert_eq!(fixture.drain("q"), (0..30).map(|number| number.to_string()).collect::<Vec<_>>());
 }
 
-fn a_waiting_consumer_is_woken(rig: &Rig) {
-    assert!(rig.engine.dequeue_wait("q", Duration::from_millis(10)).unwrap().is_none());
-    for producer in [rig.engine.clone(), rig.other_node().open().unwrap()] {
+fn a_waiting_consumer_is_woken(fixture: &Fixture) {
+    assert!(fixture.engine.dequeue_wait("q", Duration::from_millis(10)).unwrap().is_none());
+    for producer in [fixture.engine.clone(), fixture.other_node().open().unwrap()] {
         thread::scope(|scope| {
-            let consumer = scope.spawn(|| rig.engine.dequeue_wait("q", seconds(120)).unwrap());
+            let consumer = scope.spawn(|| fixture.engine.dequeue_wait("q", seconds(120)).unwrap());
             producer.enqueue(NewMessage::new("q", "a")).unwrap();
             consumer.join().unwrap().unwrap().ack().unwrap();
         });

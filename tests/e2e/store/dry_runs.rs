@@ -10,7 +10,7 @@ use message_transform::{
     Remedy, RuleDefinition, Stage, State,
 };
 
-use super::Rig;
+use super::Fixture;
 
 on_each_store!(explain_gives_what_a_real_run_gives, preview_gives_what_real_runs_give);
 
@@ -90,9 +90,9 @@ impl Course {
     }
 
     /// Enqueues it, and dequeues all that comes of it, oldest first. Gives the submission's id too, if it has one.
-    fn real(rig: &Rig, message: NewMessage) -> (Option<i64>, Self) {
+    fn real(fixture: &Fixture, message: NewMessage) -> (Option<i64>, Self) {
         let (mut course, mut ready) = (Self::default(), MessageFilter::default());
-        (ready.submission, ready.state) = match rig.engine.enqueue(message) {
+        (ready.submission, ready.state) = match fixture.engine.enqueue(message) {
             Ok(enqueued) => (Some(enqueued.submission), Some(State::Ready)),
             Err(Error::Transform(failure)) => {
                 let fate = if failure.is_retryable() { Fate::Retried } else { Fate::Failed };
@@ -101,8 +101,8 @@ impl Course {
             }
             Err(other) => panic!("{other}"),
         };
-        while let Some(next) = rig.engine.messages(&ready).unwrap().first() {
-            let batch = rig.engine.dequeue_batch(&next.envelope, 1, Duration::ZERO).unwrap();
+        while let Some(next) = fixture.engine.messages(&ready).unwrap().first() {
+            let batch = fixture.engine.dequeue_batch(&next.envelope, 1, Duration::ZERO).unwrap();
             assert!(!batch.is_empty());
             for setback in batch.setbacks {
                 let fate = match setback.state {
@@ -113,7 +113,7 @@ impl Course {
                 course.stops.push((Stage::Dequeue, fate, next.envelope.queue.clone(), setback.reason));
             }
             batch.deliveries.iter().flat_map(|delivery| delivery.messages()).for_each(|it| course.deliver(it));
-            rig.engine.ack_batch(batch.deliveries).unwrap();
+            fixture.engine.ack_batch(batch.deliveries).unwrap();
         }
         (ready.submission, course)
     }
@@ -131,7 +131,7 @@ impl Course {
     }
 }
 
-fn explain_gives_what_a_real_run_gives(rig: &Rig) {
+fn explain_gives_what_a_real_run_gives(fixture: &Fixture) {
     let (mut fates, mut numbered, mut ported) = (BTreeMap::<_, usize>::new(), 0, 0);
     for seed in 1..=40 {
         let random = &mut Rng::with_seed(seed as u64);
@@ -140,21 +140,23 @@ fn explain_gives_what_a_real_run_gives(rig: &Rig) {
         rules.push(random_rule(random, seed, 1, 8).config(config).ports(ports));
         (rules[7].class, rules[7].keys) = (class.to_owned(), Default::default());
         rules[7].precedence = Some(5);
-        rig.engine.import_rules(&rules, as_truth()).unwrap();
+        fixture.engine.import_rules(&rules, as_truth()).unwrap();
         let required = if seed % 4 == 0 { vec!["std.Mask".to_owned()] } else { Vec::new() };
-        rig.engine
+        fixture
+            .engine
             .configure_queue(QueueName::new(seed, "side"), |queue| queue.required_classes = required.clone())
             .unwrap();
         for number in 0..5 {
             let message =
                 random_message(random, seed).id(if random.bool() { format!("PO-{number}") } else { String::new() });
             let rows = || {
-                ["submission", "message", "receipt", "counter_grant", "queue", "chain"].map(|table| rig.rows_in(table))
+                ["submission", "message", "receipt", "counter_grant", "queue", "chain"]
+                    .map(|table| fixture.rows_in(table))
             };
             let before = (seed <= 2).then(rows);
-            let explanation = rig.engine.explain(message.clone()).unwrap();
+            let explanation = fixture.engine.explain(message.clone()).unwrap();
             assert!(before.is_none_or(|before| before == rows()));
-            let (_, real) = Course::real(rig, message);
+            let (_, real) = Course::real(fixture, message);
             assert_eq!(Course::foretold(&explanation.prediction), real, "seed {seed}, message {number}");
 
             let ends = explanation
@@ -183,15 +185,15 @@ fn explain_gives_what_a_real_run_gives(rig: &Rig) {
     );
 }
 
-fn preview_gives_what_real_runs_give(rig: &Rig) {
+fn preview_gives_what_real_runs_give(fixture: &Fixture) {
     let mut effects = BTreeMap::<Effect, u64>::new();
     for seed in 1..=30 {
         // A second real run would draw other numbers, so the script is left out.
         let (random, deeds) = (&mut Rng::with_seed(seed as u64), DEEDS.len() - 1);
         let mut rules: Vec<_> = (0..5).map(|place| random_rule(random, seed, deeds, place)).collect();
-        rig.engine.import_rules(&rules, as_truth()).unwrap();
+        fixture.engine.import_rules(&rules, as_truth()).unwrap();
         let messages: Vec<_> = (0..6).map(|_| random_message(random, seed)).collect();
-        let before: Vec<_> = messages.iter().map(|message| Course::real(rig, message.clone())).collect();
+        let before: Vec<_> = messages.iter().map(|message| Course::real(fixture, message.clone())).collect();
 
         let place = random.usize(..5);
         rules[place] = random_rule(random, seed, deeds, place as i64);
@@ -202,14 +204,14 @@ fn preview_gives_what_real_runs_give(rig: &Rig) {
             differences.insert(difference.submission.id, difference);
             ControlFlow::Continue(())
         };
-        let preview = rig.engine.preview(&rules, as_truth(), &filter, report).unwrap();
+        let preview = fixture.engine.preview(&rules, as_truth(), &filter, report).unwrap();
         assert_eq!(preview.counts.values().sum::<u64>() as usize, before.iter().filter(|(id, _)| id.is_some()).count());
         preview.counts.iter().for_each(|(effect, count)| *effects.entry(*effect).or_default() += count);
 
-        rig.engine.recover(Remedy::Purge, &filter, |_| {}).unwrap();
-        assert_eq!(rig.engine.import_rules(&rules, as_truth()).unwrap().unchanged, preview.import.unchanged);
+        fixture.engine.recover(Remedy::Purge, &filter, |_| {}).unwrap();
+        assert_eq!(fixture.engine.import_rules(&rules, as_truth()).unwrap().unchanged, preview.import.unchanged);
         for (message, (id, before)) in messages.into_iter().zip(before) {
-            let (Some(id), (_, after)) = (id, Course::real(rig, message)) else { continue };
+            let (Some(id), (_, after)) = (id, Course::real(fixture, message)) else { continue };
             let real = [before.anonymous(), after.anonymous()];
             let foretold =
                 differences.get(&id).map(|it| [&it.current, &it.proposed].map(|it| Course::foretold(it).anonymous()));

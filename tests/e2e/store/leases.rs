@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use message_transform::{Error, Event, LeaseToken, NewMessage, State, Verdict};
 
-use super::{Rig, seconds, texts};
+use super::{Fixture, seconds, texts};
 
 on_each_store!(
     a_token_is_good_until_settled_or_claimed_again,
@@ -17,30 +17,32 @@ on_each_store!(
     bad_arguments_are_refused,
 );
 
-fn a_token_is_good_until_settled_or_claimed_again(rig: &Rig) {
-    rig.put("a");
-    rig.put("b");
-    let (first, second) = (rig.take(), rig.take());
-    rig.clock.advance(seconds(61));
-    let again = rig.take();
+fn a_token_is_good_until_settled_or_claimed_again(fixture: &Fixture) {
+    fixture.put("a");
+    fixture.put("b");
+    let (first, second) = (fixture.take(), fixture.take());
+    fixture.clock.advance(seconds(61));
+    let again = fixture.take();
     assert_eq!((again.id(), again.attempt()), (first.id(), 2));
     assert!(matches!(first.extend(seconds(1)), Err(Error::StaleToken(1))));
     assert!(matches!(first.ack(), Err(Error::StaleToken(1))));
     second.ack().unwrap();
-    let states =
-        rig.engine.settle_batch([(again.token(), Verdict::Ack), (again.token(), Verdict::Fail("x".into()))]).unwrap();
+    let states = fixture
+        .engine
+        .settle_batch([(again.token(), Verdict::Ack), (again.token(), Verdict::Fail("x".into()))])
+        .unwrap();
     assert!(matches!(states[..], [Ok(State::Done), Err(Error::StaleToken(1))]));
     let forged: LeaseToken = "1-0-0".parse().unwrap();
-    assert!(matches!(rig.engine.settle(forged, Verdict::Release), Err(Error::StaleToken(1))));
+    assert!(matches!(fixture.engine.settle(forged, Verdict::Release), Err(Error::StaleToken(1))));
 }
 
-fn only_an_expiry_while_alone_can_fail_a_message(rig: &Rig) {
-    rig.set(|queue| queue.max_attempts = 1);
-    rig.put("poison");
-    rig.put("innocent");
-    let claim = || rig.engine.dequeue_batch("q", 10, Duration::ZERO).unwrap();
+fn only_an_expiry_while_alone_can_fail_a_message(fixture: &Fixture) {
+    fixture.set(|queue| queue.max_attempts = 1);
+    fixture.put("poison");
+    fixture.put("innocent");
+    let claim = || fixture.engine.dequeue_batch("q", 10, Duration::ZERO).unwrap();
     assert_eq!(claim().deliveries.len(), 2);
-    rig.clock.advance(seconds(60));
+    fixture.clock.advance(seconds(60));
     for expected in ["poison", "innocent"] {
         let mut alone = claim().deliveries;
         assert_eq!((alone.len(), alone[0].attempt(), &*texts(&alone[0])[0]), (1, 1, expected));
@@ -48,76 +50,76 @@ fn only_an_expiry_while_alone_can_fail_a_message(rig: &Rig) {
             alone.remove(0).ack().unwrap();
         }
     }
-    rig.clock.advance(seconds(60));
+    fixture.clock.advance(seconds(60));
     let last = claim();
     assert_eq!((last.deliveries.len(), last.setbacks[0].id), (0, 1));
-    assert_eq!(rig.states(), [(State::Failed, 1), (State::Done, 1)]);
-    assert_eq!(rig.events(1), [Event::Expired, Event::Expired]);
+    assert_eq!(fixture.states(), [(State::Failed, 1), (State::Done, 1)]);
+    assert_eq!(fixture.events(1), [Event::Expired, Event::Expired]);
 }
 
-fn an_extended_lease_lasts(rig: &Rig) {
-    rig.put("a");
-    let delivery = rig.take();
-    rig.clock.advance(seconds(59));
+fn an_extended_lease_lasts(fixture: &Fixture) {
+    fixture.put("a");
+    let delivery = fixture.take();
+    fixture.clock.advance(seconds(59));
     delivery.extend(seconds(100)).unwrap();
-    rig.clock.advance(seconds(99));
-    assert_eq!(rig.drain("q"), [""; 0]);
+    fixture.clock.advance(seconds(99));
+    assert_eq!(fixture.drain("q"), [""; 0]);
     delivery.extend(Duration::MAX).unwrap();
-    rig.engine.extend(delivery.token(), None).unwrap();
-    rig.clock.advance(seconds(60));
-    assert_eq!(rig.drain("q"), ["a"]);
+    fixture.engine.extend(delivery.token(), None).unwrap();
+    fixture.clock.advance(seconds(60));
+    assert_eq!(fixture.drain("q"), ["a"]);
 }
 
-fn kept_leases_are_extended(rig: &Rig) {
-    rig.set(|queue| queue.lease = Duration::from_millis(100));
-    let id = rig.put("a");
-    let delivery = rig.take();
-    let ends_at = || rig.engine.message(id).unwrap().summary.due_at;
-    let (_kept, first_end) = (rig.engine.keep_leases([&delivery]), ends_at());
-    rig.clock.advance(seconds(1));
+fn kept_leases_are_extended(fixture: &Fixture) {
+    fixture.set(|queue| queue.lease = Duration::from_millis(100));
+    let id = fixture.put("a");
+    let delivery = fixture.take();
+    let ends_at = || fixture.engine.message(id).unwrap().summary.due_at;
+    let (_kept, first_end) = (fixture.engine.keep_leases([&delivery]), ends_at());
+    fixture.clock.advance(seconds(1));
     let is_extended = (0..6000).any(|_| {
         std::thread::sleep(Duration::from_millis(10));
         ends_at() > first_end
     });
-    assert!(is_extended && rig.drain("q").is_empty());
+    assert!(is_extended && fixture.drain("q").is_empty());
 }
 
-fn a_delayed_message_blocks_nobody_and_keeps_its_place(rig: &Rig) {
-    rig.engine.enqueue(NewMessage::new("q", "late").delay(seconds(10))).unwrap();
-    rig.engine.enqueue(NewMessage::new("q", "never").delay(Duration::MAX)).unwrap();
-    rig.put("a");
-    assert_eq!(rig.drain("q"), ["a"]);
-    rig.put("b");
-    rig.clock.advance(seconds(10));
-    let queue = rig.engine.queues().unwrap().remove(0);
+fn a_delayed_message_blocks_nobody_and_keeps_its_place(fixture: &Fixture) {
+    fixture.engine.enqueue(NewMessage::new("q", "late").delay(seconds(10))).unwrap();
+    fixture.engine.enqueue(NewMessage::new("q", "never").delay(Duration::MAX)).unwrap();
+    fixture.put("a");
+    assert_eq!(fixture.drain("q"), ["a"]);
+    fixture.put("b");
+    fixture.clock.advance(seconds(10));
+    let queue = fixture.engine.queues().unwrap().remove(0);
     assert_eq!(
         (queue.counts[&State::Ready], queue.counts[&State::Waiting], queue.oldest_ready),
         (2, 1, Some(seconds(10)))
     );
-    assert_eq!(rig.drain("q"), ["late", "b"]);
+    assert_eq!(fixture.drain("q"), ["late", "b"]);
 }
 
-fn a_paused_queue_accepts_but_does_not_deliver(rig: &Rig) {
-    rig.set(|queue| queue.paused = true);
-    rig.put("a");
-    assert_eq!(rig.drain("q"), [""; 0]);
-    rig.set(|queue| queue.paused = false);
-    assert_eq!(rig.drain("q"), ["a"]);
+fn a_paused_queue_accepts_but_does_not_deliver(fixture: &Fixture) {
+    fixture.set(|queue| queue.paused = true);
+    fixture.put("a");
+    assert_eq!(fixture.drain("q"), [""; 0]);
+    fixture.set(|queue| queue.paused = false);
+    assert_eq!(fixture.drain("q"), ["a"]);
 }
 
-fn ids_are_never_reused(rig: &Rig) {
-    rig.set(|queue| queue.retention = Duration::ZERO);
-    let first = rig.put("a");
-    rig.drain("q");
-    assert!(rig.states().is_empty() && rig.put("b") > first);
+fn ids_are_never_reused(fixture: &Fixture) {
+    fixture.set(|queue| queue.retention = Duration::ZERO);
+    let first = fixture.put("a");
+    fixture.drain("q");
+    assert!(fixture.states().is_empty() && fixture.put("b") > first);
 }
 
-fn bad_arguments_are_refused(rig: &Rig) {
-    let small = rig.other_node().max_payload(4).open().unwrap();
+fn bad_arguments_are_refused(fixture: &Fixture) {
+    let small = fixture.other_node().max_payload(4).open().unwrap();
     let results =
         small.enqueue_batch([NewMessage::new("q", "12345"), NewMessage::new("", "a"), NewMessage::new("q", "1234")]);
     assert!(matches!(results[..], [Err(Error::TooLarge(4)), Err(Error::Invalid(_)), Ok(_)]));
-    assert!(rig.engine.configure_queue("new", |queue| queue.max_attempts = 0).is_err());
-    assert!(rig.engine.dequeue("absent").unwrap().is_none() && "1-2".parse::<LeaseToken>().is_err());
-    assert_eq!(rig.engine.queues().unwrap().len(), 1);
+    assert!(fixture.engine.configure_queue("new", |queue| queue.max_attempts = 0).is_err());
+    assert!(fixture.engine.dequeue("absent").unwrap().is_none() && "1-2".parse::<LeaseToken>().is_err());
+    assert_eq!(fixture.engine.queues().unwrap().len(), 1);
 }

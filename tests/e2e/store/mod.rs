@@ -1,12 +1,12 @@
 //! The store's conformance suite: every promise of the queue, on SQLite and on PostgreSQL, with a controlled clock.
 
-/// Makes two tests of each function that takes a [`Rig`].
+/// Makes two tests of each function that takes a [`Fixture`].
 macro_rules! on_each_store {
     ($($test:ident),* $(,)?) => {
         mod sqlite {
             $(#[test]
             fn $test() {
-                crate::store::Rig::on_sqlite().run(super::$test);
+                crate::store::Fixture::on_sqlite().run(super::$test);
             })*
         }
 
@@ -14,7 +14,7 @@ macro_rules! on_each_store {
             $(#[test]
             #[ignore = "needs PostgreSQL"]
             fn $test() {
-                crate::store::Rig::on_postgresql().run(super::$test);
+                crate::store::Fixture::on_postgresql().run(super::$test);
             })*
         }
     };
@@ -24,6 +24,7 @@ mod batches;
 mod concurrency;
 mod connectors;
 mod dry_runs;
+mod fixture;
 mod leases;
 mod model;
 mod order;
@@ -32,11 +33,10 @@ mod ports;
 mod remedies;
 mod replay;
 mod retention;
-mod rig;
 mod rules;
 mod script;
 mod search;
 mod sqlite_files;
 mod stages;
 
-use rig::{Rig, seconds, texts};
+use fixture::{Fixture, seconds, texts};

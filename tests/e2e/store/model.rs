@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use message_transform::{Engine, LeaseToken, MessageFilter, NewMessage, State, Verdict};
 
-use super::{Rig, seconds};
+use super::{Fixture, seconds};
 
 on_each_store!(the_queue_agrees_with_its_model);
 
@@ -169,15 +169,16 @@ impl Trial<'_> {
     }
 }
 
-fn the_queue_agrees_with_its_model(rig: &Rig) {
+fn the_queue_agrees_with_its_model(fixture: &Fixture) {
     for seed in 0..8 {
         let queue = format!("seed {seed}");
         let settings = (seconds(LEASE), MAX_ATTEMPTS, Duration::ZERO);
-        rig.engine
+        fixture
+            .engine
             .configure_queue(queue.as_str(), |queue| (queue.lease, queue.max_attempts, queue.backoff) = settings)
             .unwrap();
         let mut trial = Trial {
-            engine: &rig.engine,
+            engine: &fixture.engine,
             queue,
             random: Rng::with_seed(seed),
             model: Model::default(),
@@ -192,7 +193,7 @@ fn the_queue_agrees_with_its_model(rig: &Rig) {
                 25 => trial.retry_failed(),
                 _ => {
                     let by = trial.random.u64(1..8);
-                    rig.clock.advance(seconds(by));
+                    fixture.clock.advance(seconds(by));
                     trial.model.tick(by);
                 }
             }

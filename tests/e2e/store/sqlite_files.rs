@@ -6,7 +6,7 @@ use std::path::Path;
 use message_transform::{Engine, Error, NewMessage, RuleAction};
 use tempfile::TempDir;
 
-use super::Rig;
+use super::Fixture;
 
 fn sql(file: &Path, statements: &str) {
     rusqlite::Connection::open(file).unwrap().execute_batch(statements).unwrap();
@@ -46,7 +46,7 @@ fn many_may_race_to_create_the_file() {
 
 #[test]
 fn history_shows_what_a_replace_displaced() {
-    let rig = Rig::on_sqlite();
+    let fixture = Fixture::on_sqlite();
     let replace =
         "INSERT OR REPLACE INTO message_transform (id, value_chain_id, transform_class, transform_on, precedence)";
     for row in [
@@ -55,10 +55,10 @@ fn history_shows_what_a_replace_displaced() {
         "2, 1, 'c', 'Enqueue', 1",
         "NULL, 1, 'd', 'Enqueue', 2",
     ] {
-        rig.sql(&format!("{replace} VALUES ({row})")).unwrap();
+        fixture.sql(&format!("{replace} VALUES ({row})")).unwrap();
     }
-    rig.sql("UPDATE OR REPLACE message_transform SET precedence = 1 WHERE id = 3").unwrap();
-    let history = rig.engine.rule_history(None).unwrap();
+    fixture.sql("UPDATE OR REPLACE message_transform SET precedence = 1 WHERE id = 3").unwrap();
+    let history = fixture.engine.rule_history(None).unwrap();
     let outline: Vec<_> =
         history.iter().map(|each| (each.action, each.rule.id, each.rule.definition.class.as_str())).collect();
     use RuleAction::{Added, Changed, Removed};
@@ -72,17 +72,17 @@ fn history_shows_what_a_replace_displaced() {
         (Changed, 3, "d"),
     ];
     assert_eq!(outline, expected);
-    assert_eq!(rig.engine.rules().unwrap(), [history[6].rule.clone()]);
+    assert_eq!(fixture.engine.rules().unwrap(), [history[6].rule.clone()]);
 }
 
 #[test]
 fn a_backup_is_a_whole_database_and_replaces_nothing() {
-    let (rig, folder) = (Rig::on_sqlite(), TempDir::new().unwrap());
+    let (fixture, folder) = (Fixture::on_sqlite(), TempDir::new().unwrap());
     let copy = folder.path().join("copy.db");
-    rig.put("a");
-    rig.engine.back_up(&copy).unwrap();
-    rig.put("b");
-    assert!(rig.engine.back_up(&copy).is_err());
+    fixture.put("a");
+    fixture.engine.back_up(&copy).unwrap();
+    fixture.put("b");
+    assert!(fixture.engine.back_up(&copy).is_err());
     let restored = Engine::builder(&copy).open().unwrap();
     assert_eq!(super::texts(&restored.dequeue("q").unwrap().unwrap()), ["a"]);
     assert!(restored.dequeue("q").unwrap().is_none());
@@ -90,10 +90,10 @@ fn a_backup_is_a_whole_database_and_replaces_nothing() {
 
 #[test]
 fn the_integrity_check_finds_rows_that_do_not_fit() {
-    let rig = Rig::on_sqlite();
-    rig.engine.enqueue_batch([NewMessage::new("q", "").order_key("k"), NewMessage::new("q", "").order_key("k")]);
-    rig.sql("DELETE FROM message WHERE id = 1").unwrap();
-    let found = rig.engine.check_integrity().unwrap();
+    let fixture = Fixture::on_sqlite();
+    fixture.engine.enqueue_batch([NewMessage::new("q", "").order_key("k"), NewMessage::new("q", "").order_key("k")]);
+    fixture.sql("DELETE FROM message WHERE id = 1").unwrap();
+    let found = fixture.engine.check_integrity().unwrap();
     assert_eq!(found, ["1 submissions have no message", "1 messages are out of step with their order key"]);
 }
 
@@ -107,49 +107,50 @@ fn large_payloads_are_stored_whole_among_small_ones() {
 }
 
 /// Has `change` happen after a consumer has looked at the queue, as its claim begins by ending the messages' waits.
-fn during_the_claim(rig: &Rig, change: &str) {
-    rig.sql("UPDATE message SET state = 'waiting', due_at = 1").unwrap();
+fn during_the_claim(fixture: &Fixture, change: &str) {
+    fixture.sql("UPDATE message SET state = 'waiting', due_at = 1").unwrap();
     let trigger =
         format!("CREATE TRIGGER meanwhile AFTER UPDATE ON message WHEN OLD.state = 'waiting' BEGIN {change}; END");
-    rig.sql(&trigger).unwrap();
+    fixture.sql(&trigger).unwrap();
 }
 
 #[test]
 fn a_rule_that_arrives_while_a_claim_waits_is_not_skipped() {
-    Rig::on_sqlite().run(|rig| {
-        rig.put(r#"{"card":"4111"}"#);
+    Fixture::on_sqlite().run(|fixture| {
+        fixture.put(r#"{"card":"4111"}"#);
         during_the_claim(
-            rig,
+            fixture,
             "INSERT INTO message_transform (value_chain_id, transform_class, transform_on, config)
              VALUES (1, 'std.Mask', 'Dequeue', '{paths: [\"card\"]}')",
         );
-        assert_eq!(rig.drain("q"), [r#"{"card":"****"}"#]);
+        assert_eq!(fixture.drain("q"), [r#"{"card":"****"}"#]);
     });
 }
 
 #[test]
 fn a_pause_that_arrives_while_a_claim_waits_is_obeyed() {
-    Rig::on_sqlite().run(|rig| {
-        rig.put("a");
-        during_the_claim(rig, "UPDATE queue SET paused = 1");
-        assert!(rig.engine.dequeue("q").unwrap().is_none());
-        assert_eq!(rig.states(), [(message_transform::State::Ready, 0)]);
+    Fixture::on_sqlite().run(|fixture| {
+        fixture.put("a");
+        during_the_claim(fixture, "UPDATE queue SET paused = 1");
+        assert!(fixture.engine.dequeue("q").unwrap().is_none());
+        assert_eq!(fixture.states(), [(message_transform::State::Ready, 0)]);
     });
 }
 
 #[test]
 fn a_submission_that_the_database_refuses_fails_none_that_share_its_commit() {
-    let rig = Rig::on_sqlite();
+    let fixture = Fixture::on_sqlite();
     let trigger = "CREATE TRIGGER refuse BEFORE INSERT ON submission WHEN NEW.payload = CAST('bad' AS BLOB)
         BEGIN SELECT RAISE(ABORT, 'refused'); END";
-    rig.sql(trigger).unwrap();
+    fixture.sql(trigger).unwrap();
     let send = |payload: &str| {
-        (0..30).for_each(|_| assert_eq!(rig.engine.enqueue(NewMessage::new("q", payload)).is_err(), payload == "bad"));
+        (0..30)
+            .for_each(|_| assert_eq!(fixture.engine.enqueue(NewMessage::new("q", payload)).is_err(), payload == "bad"));
     };
     std::thread::scope(|scope| {
         for payload in ["good", "bad"].repeat(4) {
             scope.spawn(move || send(payload));
         }
     });
-    assert_eq!(rig.drain("q"), ["good"; 120]);
+    assert_eq!(fixture.drain("q"), ["good"; 120]);
 }

@@ -90,7 +90,8 @@ impl Batch {
 }
 
 fn claim(tx: &mut Tx, parameters: &[Value]) -> Result<Option<(Queue, Batch, Rows)>> {
-    let (mut own_row, mut originals) = (None, Rows::default());
+    let mut own_row = None;
+    let mut originals = Rows::default();
     tx.rows(&CLAIM, parameters, |row| {
         if let Some(id) = row.take()? {
             return originals.add(id, row);

@@ -187,7 +187,7 @@ impl Sql for Transaction<'_> {
         true
     }
 
-    fn every_line(&self) -> Option<&'static str> {
+    fn every_index_part(&self) -> Option<&'static str> {
         Some(
             "(m.state = 'ready' AND m.blocked = 0 OR m.state = 'leased' AND m.blocked = 0
               OR m.state NOT IN ('ready', 'leased') OR m.blocked = 1)",

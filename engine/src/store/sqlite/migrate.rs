@@ -38,7 +38,8 @@ pub(super) fn applied_migrations(connection: &mut Connection) -> Result<usize> {
             Ok(())
         },
     )?;
-    let (file, known) = (&connection.name, SQLITE.len());
+    let file = &connection.name;
+    let known = SQLITE.len();
     match marks {
         (0, 0, 0) => Ok(0),
         (id, version @ 1.., _) if id == i64::from(SQLITE_APPLICATION_ID) => match version as usize {

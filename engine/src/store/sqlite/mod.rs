@@ -53,7 +53,7 @@ impl Database for Sqlite {
     fn run(&self, access: Access, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
         match access {
             Access::Write | Access::Statement => self.writer.run(&self.file, work),
-            // A lone caller then keeps one warm cache, which another connection would lose at each commit.
+            // A single caller then keeps one warm page cache, which another connection would lose at each commit.
             Access::QuickRead => match self.writer.if_idle(work) {
                 Some(result) => result,
                 None => match &mut *self.quick_reader.lock() {

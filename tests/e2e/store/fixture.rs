@@ -10,15 +10,15 @@ use message_transform::{
 use message_transform_tests::PostgresDatabase;
 use tempfile::TempDir;
 
-enum Place {
+enum Database {
     Sqlite(TempDir),
     Postgresql(PostgresDatabase),
 }
 
-pub struct Rig {
+pub struct Fixture {
     pub engine: Engine,
     pub clock: Clock,
-    place: Place,
+    database: Database,
 }
 
 pub fn seconds(count: u64) -> Duration {
@@ -29,49 +29,49 @@ pub fn texts(delivery: &Delivery) -> Vec<String> {
     delivery.messages().iter().map(|message| String::from_utf8_lossy(message.payload()).into_owned()).collect()
 }
 
-impl Place {
+impl Database {
     fn builder(&self) -> EngineBuilder {
         let location = match self {
-            Place::Sqlite(folder) => folder.path().join("msgt.db"),
-            Place::Postgresql(database) => PathBuf::from(database.url()),
+            Database::Sqlite(folder) => folder.path().join("msgt.db"),
+            Database::Postgresql(database) => PathBuf::from(database.url()),
         };
         Engine::builder(location).link(super::script::library())
     }
 }
 
-impl Rig {
+impl Fixture {
     pub fn on_sqlite() -> Self {
-        Self::new(Place::Sqlite(TempDir::new().unwrap()))
+        Self::new(Database::Sqlite(TempDir::new().unwrap()))
     }
 
     pub fn on_postgresql() -> Self {
-        Self::new(Place::Postgresql(PostgresDatabase::create()))
+        Self::new(Database::Postgresql(PostgresDatabase::create()))
     }
 
-    fn new(place: Place) -> Self {
+    fn new(database: Database) -> Self {
         let clock = Clock::at("2025-01-01T00:00:00Z".parse().unwrap());
-        let engine = place.builder().link(message_transform_standard::library()).clock(clock.clone()).fast_commits();
-        Self { engine: engine.open().unwrap(), clock, place }
+        let engine = database.builder().link(message_transform_standard::library()).clock(clock.clone()).fast_commits();
+        Self { engine: engine.open().unwrap(), clock, database }
     }
 
     /// Whatever a test did, the database must be whole afterwards.
-    pub fn run(self, test: fn(&Rig)) {
+    pub fn run(self, test: fn(&Fixture)) {
         test(&self);
         assert_eq!(self.engine.check_integrity().unwrap(), [""; 0]);
     }
 
     /// Another node on the same database: on the real clock, and without the standard classes.
     pub fn other_node(&self) -> EngineBuilder {
-        self.place.builder()
+        self.database.builder()
     }
 
     /// Runs statements as a user's own client would.
     pub fn sql(&self, statements: &str) -> Result<(), String> {
-        match &self.place {
-            Place::Sqlite(folder) => rusqlite::Connection::open(folder.path().join("msgt.db"))
+        match &self.database {
+            Database::Sqlite(folder) => rusqlite::Connection::open(folder.path().join("msgt.db"))
                 .and_then(|connection| connection.execute_batch(statements))
                 .map_err(|error| error.to_string()),
-            Place::Postgresql(database) => {
+            Database::Postgresql(database) => {
                 database.client().batch_execute(statements).map_err(|error| format!("{error:?}"))
             }
         }
@@ -79,11 +79,11 @@ impl Rig {
 
     pub fn rows_in(&self, table: &str) -> i64 {
         let select = format!("SELECT count(*) FROM {table}");
-        match &self.place {
-            Place::Sqlite(folder) => rusqlite::Connection::open(folder.path().join("msgt.db"))
+        match &self.database {
+            Database::Sqlite(folder) => rusqlite::Connection::open(folder.path().join("msgt.db"))
                 .and_then(|connection| connection.query_row(&select, [], |row| row.get(0)))
                 .unwrap(),
-            Place::Postgresql(database) => database.sql(&select)[0].parse().unwrap(),
+            Database::Postgresql(database) => database.sql(&select)[0].parse().unwrap(),
         }
     }
 
