@@ -60,7 +60,8 @@ impl Pattern {
     }
 
     fn moment(&self, text: &str) -> Result<Moment, Box<dyn std::error::Error>> {
-        let (mut parsed, mut rest) = (Parsed::new(), text.trim());
+        let mut parsed = Parsed::new();
+        let mut rest = text.trim();
         let mut is_hour_24 = false;
         let is_numeric = |at: usize| matches!(self.items.get(at), Some(Item::Numeric(..)));
         for (at, item) in self.items.iter().enumerate() {

@@ -23,7 +23,8 @@ impl MessageTransform for Gunzip {
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
-        let (own_limit, payload_limit) = (self.max_bytes.unwrap_or(usize::MAX), context.max_payload());
+        let own_limit = self.max_bytes.unwrap_or(usize::MAX);
+        let payload_limit = context.max_payload();
         let mut bytes = Vec::new();
         message.read_bytes(|packed| {
             if !packed.starts_with(&[0x1f, 0x8b]) {

@@ -59,7 +59,8 @@ impl MessageTransform for Split {
             header.extend(message.get_optional::<Json>(source)?.map(|value| (target, value)));
         }
         for element in records(message, &self.path)? {
-            let (mut part, text) = (context.new_message()?, message.get_json(element)?.to_string());
+            let mut part = context.new_message()?;
+            let text = message.get_json(element)?.to_string();
             part.set_bytes(&text)?;
             if let Some(name) = &self.type_name {
                 part.set_type_name(name)?;

@@ -170,7 +170,8 @@ impl Encoding {
         self.try_encode(&text).ok_or_else(|| {
             let (at, character) =
                 text.char_indices().find(|(_, character)| !self.holds(*character)).unwrap_or_default();
-            let (line, name) = (line_at(&text, at), &self.name);
+            let line = line_at(&text, at);
+            let name = &self.name;
             TransformError::failed(format!("line {line} of the output: the encoding {name} has no {character:?}"))
         })
     }
@@ -185,7 +186,8 @@ pub(super) fn decode<'a>(bytes: &'a [u8], encoding: Option<&Encoding>, option: &
         let (lossy, _) = encoding.codec.decode_without_bom_handling(bytes);
         let is_bad =
             |character: char| character == '\u{fffd}' || encoding.subset == Subset::Ascii && !character.is_ascii();
-        let (line, name) = (line_at(&lossy, lossy.find(is_bad).unwrap_or(0)), &encoding.name);
+        let line = line_at(&lossy, lossy.find(is_bad).unwrap_or(0));
+        let name = &encoding.name;
         TransformError::failed(format!(
             "line {line}: the bytes are not {name}; set `{option}` to the sender's encoding, such as windows-1252"
         ))

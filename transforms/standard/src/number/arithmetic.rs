@@ -86,7 +86,8 @@ impl Num {
         if self.is_not_finite() || divisor.is_not_finite() {
             return Ok(Num::from_float(self.to_float() / divisor.to_float()));
         }
-        let (a, b) = (self.ratio()?, divisor.ratio()?);
+        let a = self.ratio()?;
+        let b = divisor.ratio()?;
         let quotient = Ratio::new(a.above * b.below, a.below * b.above);
         let decimal = || {
             let below = quotient.below.to_u128().filter(|_| !self.is_fraction() && !divisor.is_fraction())?;

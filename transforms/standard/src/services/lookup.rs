@@ -87,7 +87,8 @@ impl Configure for Lookup {
         let places: Vec<_> = paths.into_iter().map(place).collect::<TransformResult<_>>()?;
         for (index, place) in places.iter().enumerate().filter(|_| into.is_some()) {
             if let Some(other) = places[..index].iter().find(|other| other.holders == place.holders) {
-                let (one, other) = (&other.whole.path, &place.whole.path);
+                let one = &other.whole.path;
+                let other = &place.whole.path;
                 return fail(format!("paths: `{one}` and `{other}` would share the key of `into`; give each a rule"));
             }
         }

@@ -74,7 +74,9 @@ impl CsvToJson {
 
     /// `misdecoded` is a warning for each row that is not ASCII.
     fn read(&self, text: &str, misdecoded: Option<Status>, records: &mut Records) -> TransformResult {
-        let (mut reader, mut cells, mut json) = (self.open(text)?, Vec::new(), Vec::new());
+        let mut reader = self.open(text)?;
+        let mut cells = Vec::new();
+        let mut json = Vec::new();
         let Some(names) = self.names(&mut reader)? else {
             records.warn(Status::new(VENDOR, "EMPTY_FILE", "the file is empty, with not even a header"));
             return Ok(());
@@ -119,7 +121,9 @@ impl CsvToJson {
     }
 
     fn open<'a>(&self, text: &'a str) -> TransformResult<Reader<'a>> {
-        let (mut text, mut line, mut separator) = (skip_lines(text, self.skip_rows), 1, self.separator);
+        let mut text = skip_lines(text, self.skip_rows);
+        let mut line = 1;
+        let mut separator = self.separator;
         line += u64::from(self.skip_rows);
         // Excel's way to name the separator.
         let (first, rest) = split_line(text);
@@ -180,7 +184,8 @@ impl CsvToJson {
         };
         // Even an empty surplus value counts: `1,50` before an empty last column gives just that.
         if cells.len() > names.len() {
-            let (found, width) = (cells.len(), names.len());
+            let found = cells.len();
+            let width = names.len();
             return Some(format!(
                 "{found} values, but columns for {width}; a value with the separator needs quotes{}",
                 title()
@@ -188,7 +193,8 @@ impl CsvToJson {
         }
         if let Some(index) = cells.iter().zip(names).position(|(cell, name)| name.is_empty() && !cell.trim().is_empty())
         {
-            let (value, column) = (quoted(&cells[index]), index + 1);
+            let value = quoted(&cells[index]);
+            let column = index + 1;
             return Some(format!("{value} is in column {column}, which has no name; `columns` gives names{}", title()));
         }
         if names.len() > 1 && is_header(cells, names) {

@@ -46,7 +46,8 @@ impl Quoting {
 
     /// Whether the line has an even number of quotes that are not escaped.
     pub fn is_balanced(self, line: &str) -> bool {
-        let (mut bytes, mut is_even) = (line.bytes(), true);
+        let mut bytes = line.bytes();
+        let mut is_even = true;
         while let Some(byte) = bytes.next() {
             is_even ^= Some(byte) == self.quote;
             if Some(byte) == self.escape {

@@ -77,7 +77,7 @@ impl<'a> Reader<'a> {
             };
             let source = &start[..start.len() - after.len()];
             (self.rest, self.line) = (after, line + count_breaks(source));
-            // A program that quotes every value also quotes the nothing after its last separator.
+            // A program that quotes every value also writes empty quotes after its last separator.
             if self.has_trailing_separator && cells.len() == width + 1 && self.ends_in_quote(source) {
                 cells.pop_if(|last| last.is_empty());
             }

@@ -9,7 +9,7 @@ use super::reader::Reader;
 use crate::formats::fail;
 
 const USUAL: [Separator; 3] = [Separator(b','), Separator(b';'), Separator(b'\t')];
-/// Never chosen unasked, but common enough to be named in an error.
+/// Separators that are never detected automatically, but are common enough to be suggested in an error.
 const PIPE: Separator = Separator(b'|');
 /// How many rows a title may take up and still be noticed.
 const TITLE_ROWS: usize = 20;
@@ -89,7 +89,7 @@ impl Separator {
                 return fail(format!("line {line} may be separated by {one} or by {other}; set `separator`"));
             }
         };
-        // Under a title, the rows of the table would pass for single values.
+        // Under a title, the rows of the table would be mistaken for single values.
         let is_tabular = |index: &usize| *index > 0 && chosen.width(*index) > 1;
         for index in (0..chosen.rows.len()).take_while(|index| !is_tabular(index)) {
             let (line, width) = chosen.rows[index];

@@ -193,8 +193,8 @@ fn xml_records_line_up_in_columns() {
 
 #[test]
 fn a_chosen_column_is_never_emptied_by_how_often_an_element_repeats() {
-    let (once, twice) =
-        ("<po><line><sku>A</sku></line></po>", "<po><line><sku>B</sku></line><line><sku>C</sku></line></po>");
+    let once = "<po><line><sku>A</sku></line></po>";
+    let twice = "<po><line><sku>B</sku></line><line><sku>C</sku></line></po>";
     let numbered = "{columns: ['line.0.sku', 'line.1.sku'], header: false}";
     assert_eq!(text("XmlToCsv", numbered, format!("<all>{once}</all>")), "A,\n");
     let both = format!("<all>{once}{twice}</all>");

@@ -5,7 +5,7 @@ use super::interchange::{Fault, FaultKind, Group, Interchange};
 use super::segment::{Element, Segment};
 use super::standard::Standard;
 
-/// Each acknowledgement's type name and segments. Acknowledgements get none, or two parties would never stop.
+/// Each acknowledgement's type name and segments. Acknowledgements are not acknowledged, which would loop.
 pub(super) fn answer(standard: Standard, received: &Interchange, strict: bool) -> Vec<(&'static str, Vec<Segment>)> {
     let mut answers: Vec<_> = match standard {
         Standard::X12 => {
@@ -19,7 +19,7 @@ pub(super) fn answer(standard: Standard, received: &Interchange, strict: bool) -
     answers
 }
 
-/// What stands for a missing control number, where the answer must have one.
+/// The placeholder for a missing control number, where the acknowledgement must have one.
 fn or_zero<'a>(number: &'a str, zero: &'a str) -> &'a str {
     if number.is_empty() { zero } else { number }
 }
@@ -38,7 +38,8 @@ fn functional(received: &Interchange, group: &Group, strict: bool) -> Option<Vec
         Segment::new("ST", ["997"]),
         Segment::new("AK1", [gs.text(0), or_zero(gs.text(5), "0")]),
     ];
-    let (mut accepted, mut is_clean) = (0, group.faults.is_empty());
+    let mut accepted = 0;
+    let mut is_clean = group.faults.is_empty();
     for transaction in &group.transactions {
         let verdict = match transaction.rejection(strict) {
             Some(_) => "R",

@@ -54,7 +54,7 @@ impl Delimiters {
         }
     }
 
-    /// Whether a value cannot simply hold this character.
+    /// Whether this character must be escaped or refused within a value.
     pub fn reserves(&self, character: char) -> bool {
         self.reserved().any(|reserved| reserved == character)
     }

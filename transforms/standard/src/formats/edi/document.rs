@@ -39,7 +39,8 @@ impl<'a> Document<'a> {
         segments: impl Iterator<Item = Cow<'s, Segment>>,
     ) -> TransformResult {
         let mut own_delimiters = Some(delimiters).filter(|own| *own != self.delimiters);
-        let (mut nesting, mut is_misdecoded) = (Nesting::new(self.loops), false);
+        let mut nesting = Nesting::new(self.loops);
+        let mut is_misdecoded = false;
         for segment in segments {
             let Segment { tag, elements, misdecoded, .. } = &*segment;
             let placement = nesting.place(&segment);
@@ -146,7 +147,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// The usual ones, changed by those in ISA's own elements, then the document's, then the header's.
+    /// The default delimiters, overridden in turn by those in ISA's elements, the document's, and the header's.
     fn delimiters(&self, header: &Json, tag: &str, elements: &[Json]) -> TransformResult<Delimiters> {
         let mut delimiters = Delimiters::usual(self.standard);
         if tag == "ISA" {

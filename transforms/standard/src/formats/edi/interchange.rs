@@ -30,7 +30,7 @@ pub(super) struct Interchange<'a> {
 
 #[derive(Default)]
 pub(super) struct Group<'a> {
-    /// Header and trailer. EDIFACT messages and X12's TA1 may stand in an interchange without.
+    /// Header and trailer. EDIFACT messages and X12's TA1 may stand in an interchange without a group.
     pub envelope: Option<(Segment, Segment)>,
     pub transactions: Vec<Transaction<'a>>,
     pub faults: Vec<Fault>,
@@ -58,7 +58,7 @@ pub(super) enum FaultKind {
     MissingType,
     BadSegment,
     Count,
-    /// The trailer has another than the header.
+    /// The trailer's control number differs from the header's.
     ControlNumber,
     MissingControlNumber,
     RepeatedControlNumber,
@@ -94,7 +94,8 @@ impl<'a> Interchange<'a> {
         let delimiters = header.delimiters.take().map_or(Delimiters::usual(standard), |delimiters| *delimiters);
         let mut parser = Parser { standard, next: scanner.segment()?, scanner, envelopes: 0 };
         let extensions = parser.extensions()?;
-        let (mut groups, mut numbers) = (Vec::new(), HashSet::new());
+        let mut groups = Vec::new();
+        let mut numbers = HashSet::new();
         loop {
             groups.push(match parser.role() {
                 Some(Role::Opens(Level::Group)) => parser.group(&mut numbers)?,
@@ -186,7 +187,8 @@ impl<'a> Parser<'_, 'a> {
 
     /// At most one of each kind, since `split` repeats them with every transaction.
     fn extensions(&mut self) -> TransformResult<Vec<Segment>> {
-        let (mut extensions, mut allowed) = (Vec::new(), self.standard.header_extensions().to_vec());
+        let mut extensions = Vec::new();
+        let mut allowed = self.standard.header_extensions().to_vec();
         while let Some(index) = self.next.as_ref().and_then(|next| allowed.iter().position(|tag| *tag == next.tag)) {
             allowed.remove(index);
             extensions.push(self.advance()?);
@@ -204,7 +206,8 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn transactions(&mut self) -> TransformResult<Vec<Transaction<'a>>> {
-        let (mut transactions, mut numbers) = (Vec::new(), HashSet::new());
+        let mut transactions = Vec::new();
+        let mut numbers = HashSet::new();
         while self.role() == Some(Role::Opens(Level::Transaction)) {
             transactions.push(self.transaction(&mut numbers)?);
         }
@@ -223,7 +226,8 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn transaction(&mut self, numbers: &mut HashSet<String>) -> TransformResult<Transaction<'a>> {
-        let (mut transaction, mut faults) = (self.start_transaction()?, Vec::new());
+        let mut transaction = self.start_transaction()?;
+        let mut faults = Vec::new();
         if self.standard.type_name(&transaction.header).is_empty() {
             faults.push(Fault::new(FaultKind::MissingType, &transaction.header, "it names no type of transaction"));
         }
@@ -288,7 +292,8 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn check_trailer(&self, level: Level, header: &Segment, trailer: &Segment, count: usize) -> Vec<Fault> {
-        let (mut faults, control) = (Vec::new(), header.text(self.standard.envelope(level).control));
+        let mut faults = Vec::new();
+        let control = header.text(self.standard.envelope(level).control);
         if !agree(trailer.text(0), &count.to_string()) {
             let reason = format!("the count is {}, but should be {count}", quoted(trailer.text(0)));
             faults.push(Fault::new(FaultKind::Count, trailer, reason));

@@ -18,7 +18,8 @@ pub(super) fn element(
     encoding: &Encoding,
     is_reply: bool,
 ) -> TransformResult<String> {
-    let (element, width) = (isa.element(index), WIDTHS[index]);
+    let element = isa.element(index);
+    let width = WIDTHS[index];
     let Element::Simple(value) = &element else { return fail("ISA has only simple elements") };
     let value = value.trim_end();
     let is_code = value.starts_with(|first: char| first.is_ascii_alphanumeric());
@@ -30,12 +31,14 @@ pub(super) fn element(
         (1..=8, _) => value.to_owned() + &" ".repeat(width.saturating_sub(length(value, encoding))),
         _ => value.to_owned(),
     };
-    let (characters, bytes) = (padded.chars().count(), length(&padded, encoding));
+    let characters = padded.chars().count();
+    let bytes = length(&padded, encoding);
     if characters > width || bytes < width {
         return fail(format!("{} does not fit its {width} characters", quoted(value)));
     }
     if bytes > width && !is_reply {
-        let (value, name) = (quoted(value), encoding.name());
+        let value = quoted(value);
+        let name = encoding.name();
         return fail(format!("{value} takes {bytes} bytes in {name}, and ISA has {width} for it; check `encoding`"));
     }
     if padded.contains([delimiters.element, delimiters.segment, '\r', '\n']) {

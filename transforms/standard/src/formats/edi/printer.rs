@@ -12,7 +12,7 @@ use crate::formats::{fail, quoted};
 
 pub(super) struct Printer<'a> {
     pub standard: Standard,
-    /// Otherwise each interchange's own.
+    /// If absent, each interchange is written in the encoding that it declares.
     pub encoding: Option<&'a Encoding>,
     pub line_ending: LineEnding,
     /// Whether to write UNA even for the usual delimiters.
@@ -24,7 +24,8 @@ pub(super) struct Printer<'a> {
 impl Printer<'_> {
     /// Each segment that has delimiters starts an interchange, or a fragment with no envelope.
     pub fn print(&self, segments: &[Segment]) -> TransformResult<Vec<u8>> {
-        let (mut text, mut bytes) = (String::new(), Vec::new());
+        let mut text = String::new();
+        let mut bytes = Vec::new();
         for interchange in segments.chunk_by(|_, next| next.delimiters.is_none()) {
             let header = &interchange[0];
             let is_enveloped = self.standard.role(&header.tag) == Role::Opens(Level::Interchange);
@@ -114,7 +115,7 @@ impl Printer<'_> {
     }
 }
 
-/// Both standards leave out the separators before nothing.
+/// Both standards leave out trailing separators.
 fn without_trailing<T>(items: &[T], is_empty: impl Fn(&T) -> bool) -> &[T] {
     &items[..items.iter().rposition(|item| !is_empty(item)).map_or(0, |last| last + 1)]
 }

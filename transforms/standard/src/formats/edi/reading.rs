@@ -97,9 +97,12 @@ fn warning(fault: &Fault) -> Status {
 impl Reading<'_> {
     fn run(&self, context: &mut MessageTransformContext) -> TransformResult<Option<Whole>> {
         let Options { split, strict, ref loops, .. } = *self.options;
-        let (mut scanner, is_answered) =
-            (Scanner::new(self.standard, &self.text, self.is_bytes), context.binds(ACK_PORT));
-        let (mut document, mut warnings, mut answers, mut is_empty) = (None, Vec::new(), Vec::new(), true);
+        let mut scanner = Scanner::new(self.standard, &self.text, self.is_bytes);
+        let is_answered = context.binds(ACK_PORT);
+        let mut document = None;
+        let mut warnings = Vec::new();
+        let mut answers = Vec::new();
+        let mut is_empty = true;
         while let Some(interchange) = Interchange::read(&mut scanner)? {
             is_empty = false;
             let inner = interchange.transactions().filter(|_| !split).flat_map(|(_, transaction)| &transaction.faults);

@@ -10,7 +10,7 @@ use crate::formats::encoding::Encoding;
 use crate::formats::lines::{count_breaks, is_break};
 use crate::formats::{fail, quoted};
 
-/// A segment takes many times its size once it is cut up.
+/// A parsed segment takes many times the size of its text.
 const MAX_SEGMENT_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
@@ -97,7 +97,7 @@ impl<'a> Scanner<'a> {
         fail(format!("an interchange starts with {tag}, not {}{hint}", quoted(&found)))
     }
 
-    /// Goes by separators, since senders and mail programs collapse the padding that fixes ISA's offsets.
+    /// Splits at separators, since senders and mail programs collapse the padding that fixes ISA's offsets.
     fn read_isa(&mut self, header: &mut Segment) -> TransformResult {
         if !self.take_tag("ISA") {
             return self.expected("ISA");
@@ -144,7 +144,7 @@ impl<'a> Scanner<'a> {
             (delimiters.element, delimiters.component, delimiters.segment) = ('\u{1d}', '\u{1f}', '\u{1c}');
             delimiters.edifact = Some(EdifactMarks { release: None, decimal: '.' });
         }
-        // Only UNB can tell whether the repetition separator is one.
+        // Only the version in UNB says whether this character is a repetition separator.
         self.delimiters = Delimiters { repeat: None, ..delimiters };
         self.delimiters.check().map_err(|error| error.at("UNA"))?;
         let start = self.rest;
@@ -184,8 +184,11 @@ impl<'a> Scanner<'a> {
 
     fn read_segment(&mut self, segment: &mut Segment) -> TransformResult {
         let Delimiters { element, component, repeat, segment: terminator, .. } = self.delimiters;
-        let (mut value, mut components, mut repeats) = (String::new(), Vec::new(), Vec::new());
-        let (mut is_tag, indentation) = (true, self.indentation());
+        let mut value = String::new();
+        let mut components = Vec::new();
+        let mut repeats = Vec::new();
+        let mut is_tag = true;
+        let indentation = self.indentation();
         loop {
             let next = self.take();
             let is_end = next.is_none_or(|next| next == terminator || is_break(next) && is_break(terminator));

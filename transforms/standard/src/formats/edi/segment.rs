@@ -47,7 +47,7 @@ impl From<&str> for Element {
 pub(super) struct Segment {
     pub tag: String,
     pub elements: Vec<Element>,
-    /// Of the interchange that this segment opens.
+    /// The delimiters of the interchange that this segment opens.
     pub delimiters: Option<Box<Delimiters>>,
     /// Its place among the segments, from 1. It is 0 in one that we made.
     pub number: u64,

@@ -9,7 +9,7 @@ use crate::formats::{fail, quoted};
 
 #[derive(Deserialize)]
 pub(super) struct Field {
-    /// A filler has none.
+    /// A filler field has no name.
     pub name: Option<String>,
     width: NonZeroU16,
     align: Option<Align>,

@@ -32,7 +32,8 @@ impl MessageTransform for JsonToFixedWidth {
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
-        let (layout, limit) = (&self.0, context.max_payload());
+        let layout = &self.0;
+        let limit = context.max_payload();
         let encoding = layout.encoding.clone().unwrap_or_default();
         let mut writer = Writer {
             layout,

@@ -118,7 +118,8 @@ impl Reader<'_> {
             members.push((name.clone(), value.map_err(|error| error.at(name))?));
         }
         if !rest.trim_ascii().is_empty() {
-            let (surplus, width) = (self.quoted(rest), record.width());
+            let surplus = self.quoted(rest);
+            let width = record.width();
             let unit = if self.byte_encoding.is_some() { "bytes" } else { "characters" };
             let advice = match rest.chars().count() >= width {
                 true => "if nothing stands between records, set `line_ending: 'none'`",

@@ -76,7 +76,8 @@ impl<'a> Sequence<'a> {
 
     fn check_closed(&self) -> TransformResult {
         self.open.last().map_or(Ok(()), |Batch { opener, closer, .. }| {
-            let (opener, closer) = (&opener.name, &closer.name);
+            let opener = &opener.name;
+            let closer = &closer.name;
             fail(format!("the `{closer}` of the latest `{opener}` is missing, so its batch may be incomplete"))
         })
     }

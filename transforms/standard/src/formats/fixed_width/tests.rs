@@ -127,7 +127,8 @@ fn header_and_trailer_repeat_if_one_closes_the_other() {
 
 #[test]
 fn filler_ends_a_file_but_hides_no_record() {
-    let (read, filled) = (text(READ, &payments(""), PAYMENTS), format!("{PAYMENTS}{}", "99999\n".repeat(3)));
+    let read = text(READ, &payments(""), PAYMENTS);
+    let filled = format!("{PAYMENTS}{}", "99999\n".repeat(3));
     assert_fails(&rule(READ, &payments("")), &filled, "line 10: a record follows the trailer; if such lines fill");
     assert_eq!(text(READ, &payments("filler: '9'"), &filled), read);
     assert_eq!(text(READ, &payments("filler: '9', line_ending: 'none'"), filled.replace('\n', "")), read);
@@ -183,7 +184,8 @@ fn a_sign_may_be_overpunched() {
         ("leading_overpunch", "}1251", "-12.51"),
         ("leading_overpunch", "A1251", "112.51"),
     ] {
-        let (signed, record) = (config(&format!("sign: '{sign}'")), format!(r#"[{{"net":{number}}}]"#));
+        let signed = config(&format!("sign: '{sign}'"));
+        let record = format!(r#"[{{"net":{number}}}]"#);
         assert_eq!(text(READ, &signed, line), record);
         assert_eq!(text(WRITE, &signed, record), format!("{line}\n"));
         assert_fails(&rule(READ, &config("")), line, &format!("set `sign: '{sign}'`"));

@@ -64,7 +64,8 @@ fn a_sender_gets_its_own_bytes_back() {
     let broken = "ST*850*0002~PO1*1~";
     for terminator in ["\u{85}", "Ö"] {
         let saved = |text: &str| latin1(&text.replace('~', terminator));
-        let (config, file) = ("{split: true, encoding: 'iso-8859-1'}", x12(&[ORDER, broken]));
+        let config = "{split: true, encoding: 'iso-8859-1'}";
+        let file = x12(&[ORDER, broken]);
         let usual = answers("X12ToJson", config, &file).remove(0);
         assert_eq!(sent("X12ToJson", config, &saved(&file), "ack"), saved(&usual));
         assert_eq!(sent("X12ToJson", config, &saved(&file), "error"), saved(&x12(&[broken])));

@@ -32,7 +32,8 @@ fn x12_as_it_arrives_reads_alike() {
 fn lines_may_be_wrapped_anywhere() {
     let una = format!("UNA:+,? '{}", edifact("UNOW:4", &[&MESSAGE.replace("OK", "€")]));
     for (class, clean) in [(X12, x12(&[ORDER]).repeat(2)), (EDIFACT, una.repeat(2))] {
-        let (harness, wanted) = (rule(class, "{strict: true}"), text(class, "{}", &clean));
+        let harness = rule(class, "{strict: true}");
+        let wanted = text(class, "{}", &clean);
         for width in 1..=110 {
             assert_eq!(harness.run(wrapped(clean.as_bytes(), width, "\r\n")).unwrap().texts(), [&*wanted], "{width}");
         }
@@ -77,7 +78,8 @@ fn each_interchange_has_its_own_delimiters_and_character_set() {
 
 #[test]
 fn a_missing_envelope_is_named() {
-    let (order, message) = (x12(&[ORDER]), edifact("UNOA:3", &[MESSAGE]));
+    let order = x12(&[ORDER]);
+    let message = edifact("UNOA:3", &[MESSAGE]);
     for (class, file, mention) in [
         (
             X12,
@@ -164,7 +166,8 @@ fn utf8_that_is_sent_as_a_single_byte_encoding_gets_a_warning() {
 #[test]
 fn isb_and_ise_stay_with_isa() {
     let extended = |transactions: &[&str]| x12(transactions).replace(GS, &format!("ISB*1~ISE*250116*0800~{GS}"));
-    let (file, broken) = (extended(&[ORDER]), "ST*850*0002~PO1*1~");
+    let file = extended(&[ORDER]);
+    let broken = "ST*850*0002~PO1*1~";
     assert_eq!(text("JsonToX12", "{}", text(X12, "{strict: true}", &file)), file);
     let run = run_with_error_port(X12, "{split: true}", extended(&[ORDER, broken]));
     assert_eq!(run.texts(), [text(X12, "{}", &file)]);

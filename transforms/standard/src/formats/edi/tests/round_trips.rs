@@ -29,7 +29,9 @@ fn signs(all: &str) -> impl Strategy<Value = Vec<char>> {
 
 /// Writes `body` after `headers`. It must read back, also from wrapped lines, and be written again as before.
 fn check(name: &str, delimiters: Value, headers: Vec<Value>, body: Vec<Value>, width: usize) {
-    let (writer, reader, depth) = (format!("JsonTo{name}"), format!("{name}ToJson"), headers.len());
+    let writer = format!("JsonTo{name}");
+    let reader = format!("{name}ToJson");
+    let depth = headers.len();
     let document = json!({"delimiters": delimiters, "segments": ([headers, body.clone()].concat())});
     let file = bytes(&writer, "{control_numbers: true}", document.to_string());
     for file in [file.clone(), wrapped(&file, width, "\n")] {

@@ -34,7 +34,8 @@ fn isa_is_106_bytes_and_never_cut() {
 
 #[test]
 fn a_delimiter_may_be_a_byte_that_a_value_may_not() {
-    let (read, config) = (document("X12ToJson", &x12(&[ORDER])), "{encoding: 'iso-8859-1'}");
+    let read = document("X12ToJson", &x12(&[ORDER]));
+    let config = "{encoding: 'iso-8859-1'}";
     for terminator in ["…", "\u{85}"] {
         let written = bytes("JsonToX12", config, read.replace('~', terminator));
         assert_eq!(written, latin1(&x12(&[ORDER]).replace('~', "\u{85}")));
