@@ -19,19 +19,24 @@ pub(super) enum Escape {
 
 impl Escape {
     pub fn write(self, out: &mut Output, state: &State, value: &Value) -> Outcome<()> {
-        let is_raw = value.is_safe() || *state.auto_escape() == AutoEscape::None;
-        let text = match if is_raw { Escape::None } else { self } {
+        let escape = match self {
+            _ if value.is_safe() || *state.auto_escape() == AutoEscape::None => Escape::None,
+            // Only an `autoescape` block turns escaping on in such a template.
+            Escape::None => Escape::Html,
+            other => other,
+        };
+        let text = match escape {
             // Strict mode lets through only the undefined value of an `if` that has no `else`.
             _ if value.is_undefined() => String::new(),
             Escape::None => to_text(value)?,
             Escape::Json => to_json(value)?.to_string(),
-            Escape::Xml | Escape::Html => self.markup(&to_text(value)?)?,
+            Escape::Xml | Escape::Html => escape.markup(&to_text(value)?)?,
             Escape::Csv | Escape::Spreadsheet => self.cell(to_text(value)?),
         };
         Ok(out.write_str(&text)?)
     }
 
-    fn markup(self, text: &str) -> Outcome<String> {
+    pub fn markup(self, text: &str) -> Outcome<String> {
         let mut escaped = String::with_capacity(text.len());
         for character in text.chars() {
             match character {

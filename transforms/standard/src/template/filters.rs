@@ -1,31 +1,40 @@
-//! The filters that must know our numbers, or that null is no text.
+//! The filters that calculate with, compare or write exact numbers.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use message_transform_api::{Json, Rounding};
-use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr};
+use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
 use minijinja::{Environment, State, Value};
 
 use super::escape::Escape;
 use super::operators::{compare, concatenate};
-use super::values::{Outcome, as_number, brief, calculated, defined, invalid, number, to_json, to_text};
+use super::values::{
+    Comparable, Outcome, as_number, brief, calculated, comparable, defined, invalid, number, to_json, to_text,
+};
 use crate::number::Num;
 
 pub(super) fn add_to(environment: &mut Environment, escape: Escape) {
     environment.remove_filter("float");
     environment.remove_test("float");
     environment.add_test("number", |value: &Value| as_number(value).is_some());
+    environment.add_test("integer", |value: &Value| {
+        as_number(value).is_some_and(|number| !number.to_string().contains(['.', 'e', 'E']))
+    });
+    environment
+        .add_test("int", |state: &mut State, value: &Value| state.perform_test("integer", std::slice::from_ref(value)));
     environment.add_filter("number", |value: &Value| calculated(Ok(read(value)?)));
     environment.add_filter("int", int);
     environment.add_filter("abs", |value: &Value| calculated(number(value)?.abs()));
     environment.add_filter("round", round);
     environment.add_filter("sum", sum);
-    environment.add_filter("sort", |all: &Value, options: Kwargs| sorted(all, &options).map(Value::from));
-    environment.add_filter("min", |all: &Value, options: Kwargs| {
-        Ok(sorted(all, &options)?.first().cloned().unwrap_or_default())
-    });
-    environment.add_filter("max", |all: &Value, options: Kwargs| Ok(sorted(all, &options)?.pop().unwrap_or_default()));
+    environment.add_filter("sort", |all: &Value, options: Kwargs| sorted(all, false, &options).map(Value::from));
+    for (name, descending) in [("min", false), ("max", true)] {
+        environment.add_filter(name, move |all: &Value, options: Kwargs| {
+            Ok(sorted(all, descending, &options)?.first().cloned().unwrap_or_default())
+        });
+    }
+    environment.add_filter("dictsort", dictsort);
     environment.add_filter("groupby", group);
     environment.add_filter("unique", unique);
     environment.add_filter("tojson", move |value: &Value| -> Outcome {
@@ -84,13 +93,20 @@ fn join(state: &mut State, all: &Value, separator: Option<Value>, options: Kwarg
     concatenate(state, &keyed.iter().flat_map(|(part, _)| [&separator, part]).skip(1).collect::<Vec<_>>())
 }
 
-fn sorted(all: &Value, options: &Kwargs) -> Outcome<Vec<Value>> {
-    let reverse = options.get::<Option<bool>>("reverse")?.unwrap_or(false);
-    let keeps_case = options.get::<Option<bool>>("case_sensitive")?.unwrap_or(false);
+fn flag(options: &Kwargs, name: &str) -> Outcome<bool> {
+    Ok(options.get::<Option<bool>>(name)?.unwrap_or(false))
+}
+
+fn sort_key(key: &Value, keeps_case: bool) -> Value {
+    key.as_str().filter(|_| !keeps_case).map_or_else(|| key.clone(), |text| text.to_lowercase().into())
+}
+
+/// Equal elements keep their order, so `min` and `max` both give the first of them.
+fn sorted(all: &Value, descending: bool, options: &Kwargs) -> Outcome<Vec<Value>> {
+    let reverse = descending != flag(options, "reverse")?;
+    let keeps_case = flag(options, "case_sensitive")?;
     let mut keyed = keyed(all, options)?;
-    for (key, _) in keyed.iter_mut().filter(|_| !keeps_case) {
-        *key = key.as_str().map_or_else(|| key.clone(), |text| text.to_lowercase().into());
-    }
+    keyed.iter_mut().for_each(|(key, _)| *key = sort_key(key, keeps_case));
     // If neighbours can be compared, any two can.
     keyed.windows(2).try_for_each(|pair| compare(&pair[0].0, &pair[1].0).map(drop))?;
     let order = |a: &Value, b: &Value| compare(a, b).unwrap_or(std::cmp::Ordering::Equal);
@@ -98,16 +114,37 @@ fn sorted(all: &Value, options: &Kwargs) -> Outcome<Vec<Value>> {
     Ok(keyed.into_iter().map(|(_, element)| element).collect())
 }
 
-/// What `groupby` and `unique` tell values apart by. The template engine's own would take `19.0` for another rate
-/// than `19`, and the article `ab` for `AB`.
-fn identity(key: &Value) -> Result<Num, Value> {
-    as_number(key).ok_or_else(|| key.clone())
+/// Each element after its key, as that is compared. Unlike in Jinja, the article `ab` is not `AB`.
+fn comparable_keys(keyed: Vec<(Value, Value)>) -> Outcome<Vec<(Comparable, Value, Value)>> {
+    keyed.into_iter().map(|(key, element)| Ok((comparable(&key)?, key, element))).collect()
 }
 
 fn unique(all: &Value, options: Kwargs) -> Outcome {
     let mut seen = BTreeSet::new();
-    let first = keyed(all, &options)?.into_iter().filter(|(key, _)| seen.insert(identity(key)));
-    Ok(first.map(|(_, element)| element).collect::<Vec<_>>().into())
+    let keyed = comparable_keys(keyed(all, &options)?)?.into_iter();
+    Ok(keyed.filter_map(|(key, _, element)| seen.insert(key).then_some(element)).collect())
+}
+
+fn dictsort(object: &Value, options: Kwargs) -> Outcome {
+    let by_value = match options.get("by")? {
+        None | Some("key") => false,
+        Some("value") => true,
+        Some(other) => return Err(invalid(format!("`by` is `key` or `value`, not `{other}`"))),
+    };
+    let (reverse, keeps_case) = (flag(&options, "reverse")?, flag(&options, "case_sensitive")?);
+    options.assert_all_used()?;
+    if defined(object)?.kind() != ValueKind::Map {
+        return Err(invalid(format!("{} is not an object", brief(object))));
+    }
+    let ranked = |key: Value| {
+        let value = object.get_item(&key)?;
+        let rank = sort_key(if by_value { &value } else { &key }, keeps_case);
+        let kind = if as_number(&rank).is_some() { ValueKind::Number } else { rank.kind() };
+        Ok(((kind, comparable(&rank)?), Value::from((key, value))))
+    };
+    let mut pairs = object.try_iter()?.map(ranked).collect::<Outcome<Vec<_>>>()?;
+    pairs.sort_by(|(a, _), (b, _)| if reverse { b.cmp(a) } else { a.cmp(b) });
+    Ok(pairs.into_iter().map(|(_, pair)| pair).collect())
 }
 
 /// A pair that also answers to `grouper` and `list`.
@@ -131,11 +168,11 @@ impl Object for Group {
 
 fn group(all: &Value, attribute: Option<&str>, options: Kwargs) -> Outcome {
     let attribute = attribute.map_or_else(|| options.get("attribute"), Ok)?;
-    let mut keyed = keyed_by(all, Some(attribute), &options)?;
-    keyed.sort_by_cached_key(|(key, _)| identity(key));
-    let groups = keyed.chunk_by(|(one, _), (other, _)| identity(one) == identity(other)).map(|members| {
-        let list: Vec<_> = members.iter().map(|(_, element)| element.clone()).collect();
-        Value::from_object(Group([members[0].0.clone(), list.into()]))
+    let mut keyed = comparable_keys(keyed_by(all, Some(attribute), &options)?)?;
+    keyed.sort_by(|one, other| one.0.cmp(&other.0));
+    let groups = keyed.chunk_by(|one, other| one.0 == other.0).map(|members| {
+        let list: Vec<_> = members.iter().map(|(.., element)| element.clone()).collect();
+        Value::from_object(Group([members[0].1.clone(), list.into()]))
     });
     Ok(groups.collect::<Vec<_>>().into())
 }

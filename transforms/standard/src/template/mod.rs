@@ -2,10 +2,12 @@
 
 mod escape;
 mod filters;
+mod lines;
 mod operators;
 mod rewrite;
 #[cfg(test)]
 mod tests;
+mod text;
 mod values;
 
 use std::io;
@@ -54,13 +56,18 @@ impl Configure for Template {
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_debug(true);
         environment.set_fuel(Some(fuel.unwrap_or(10_000_000)));
-        environment.set_auto_escape_callback(|_| AutoEscape::Custom(NAME.into()));
+        environment.set_auto_escape_callback(move |_| match escape {
+            Escape::None => AutoEscape::None,
+            _ => AutoEscape::Custom(NAME.into()),
+        });
         environment.set_formatter(move |out, state, value| escape.write(out, state, value));
         operators::add_to(&mut environment);
         filters::add_to(&mut environment, escape);
-        // Syntax errors are told of the text as it was written.
+        text::add_to(&mut environment, escape);
+        // Syntax errors are reported for the text as it was written.
         environment.template_from_str(&template).map_err(explain)?;
         rewrite::check_filters(&template, &environment)?;
+        let template = lines::with_line_feeds_kept(&template).map_err(explain)?;
         let exact = rewrite::with_exact_operators(&template, syntax).map_err(explain)?;
         environment.add_template_owned(NAME, exact).map_err(explain)?;
         let variables =

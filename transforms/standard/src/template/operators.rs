@@ -6,7 +6,7 @@ use message_transform_api::Rounding;
 use minijinja::value::ValueKind;
 use minijinja::{Environment, State, Value};
 
-use super::values::{Outcome, as_number, brief, calculated, defined, invalid, number, to_text};
+use super::values::{Outcome, as_number, brief, calculated, comparable, defined, invalid, number, to_text};
 use crate::number::strings::{are_amounts, misorder};
 use crate::number::{Calculated, Num};
 
@@ -49,16 +49,13 @@ pub(super) fn add_to(environment: &mut Environment) {
 }
 
 fn equal(left: &Value, right: &Value) -> Outcome<bool> {
-    Ok(match (as_number(defined(left)?), as_number(defined(right)?)) {
-        (Some(left), Some(right)) => left == right,
-        _ => left == right,
-    })
+    Ok(comparable(defined(left)?)? == comparable(defined(right)?)?)
 }
 
 pub(super) fn compare(left: &Value, right: &Value) -> Outcome<Ordering> {
     match (as_number(defined(left)?), as_number(defined(right)?)) {
         (Some(left), Some(right)) => Ok(left.cmp(&right)),
-        (None, None) if left.kind() == right.kind() => Ok(left.cmp(right)),
+        (None, None) if left.kind() == right.kind() => Ok(comparable(left)?.cmp(&comparable(right)?)),
         _ => Err(invalid(format!("cannot compare {} with {}", brief(left), brief(right)))),
     }
 }
@@ -80,8 +77,8 @@ fn leaves(value: &Value, divisor: &Num, remainder: i64) -> Outcome<bool> {
 
 fn is_in(part: &Value, whole: &Value) -> Outcome<bool> {
     match defined(whole)?.kind() {
-        ValueKind::String => Ok(whole.to_string().contains(&to_text(part)?)),
-        ValueKind::Map => Ok(!whole.get_item(defined(part)?)?.is_undefined()),
+        ValueKind::String => Ok(!part.is_none() && whole.to_string().contains(&to_text(part)?)),
+        ValueKind::Map if as_number(part).is_none() => Ok(!whole.get_item(defined(part)?)?.is_undefined()),
         _ => whole
             .try_iter()?
             .map(|element| equal(part, &element))

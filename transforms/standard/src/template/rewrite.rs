@@ -71,14 +71,6 @@ pub(super) fn with_exact_operators(source: &str, syntax: SyntaxConfig) -> Outcom
         let was_operand = std::mem::take(&mut follows_operand);
         match (token, previous) {
             (Token::Ident(word), [_, Token::BlockStart]) => awaits_loop_source = *word == "for",
-            // These would make null into the word `None`.
-            (
-                Token::Ident(name @ ("upper" | "lower" | "title" | "capitalize" | "trim" | "replace")),
-                [_, Token::Pipe],
-            ) => {
-                replacement = Some(format!("string|{name}"));
-                follows_operand = true;
-            }
             // The name of an attribute, a filter or a test, whatever word it is.
             (Token::Ident("not"), [_, Token::Ident("is")]) => {}
             (_, [_, Token::Dot | Token::Pipe | Token::Ident("is")] | [Token::Ident("is"), Token::Ident("not")]) => {

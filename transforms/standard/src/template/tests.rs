@@ -143,7 +143,13 @@ fn a_runaway_template_stops() {
     let loops = "{% for a in range(9999) %}{% for b in range(9999) %}x{% endfor %}{% endfor %}";
     assert_fails(&template("none", loops).max_payload(100), "0", "over the payload limit");
     assert_fails(&rule("Template", &format!("{{escape: 'none', fuel: 1000, template: '{loops}'}}")), "0", "`fuel`");
-    for text in ["{{ 'x' * 999999999999 }}", "{{ 1|pad(999999999999) }}"] {
+    for text in [
+        "{{ 'x' * 999999999999 }}",
+        "{{ 1|pad(999999999999) }}",
+        "{{ 'a\nb'|indent(width=999999999999) }}",
+        "{{ ('x' * 99999)|replace('x', 'y' * 99999) }}",
+        "{{ '%999999999999s'|format(1) }}",
+    ] {
         assert_fails(&template("none", text), "0", "`fuel`");
     }
 }
@@ -152,4 +158,106 @@ fn a_runaway_template_stops() {
 fn block_lines_leave_no_trace_and_an_unused_payload_need_not_be_json() {
     let chain = template("none", "  {% if message.sender %}\nFrom {{ message.sender }}\n  {% endif %}\nEnd\n");
     assert_eq!(chain.run_message(NewMessage::new("q", "ISA*").sender("acme")).unwrap().texts(), ["From acme\nEnd\n"]);
+}
+
+#[test]
+fn a_line_with_text_keeps_its_line_feed() {
+    for (text, wanted) in [
+        ("{% for n in [1, 2] %}\n{{ n }},{% if n > 1 %}Y{% else %}N{% endif %}\n{% endfor %}\n", "1,N\n2,Y\n"),
+        ("{% for n in [1, 2] %}\r\nü{% if n %}{% endif %}\r\n  {% endfor %}\r\n", "ü\r\nü\r\n"),
+        ("n{% for n in [1, 2] %}\n{{ n }}{% endfor %}\n", "n\n1\n2\n"),
+        ("a{# why #}\n{# why #}\nb{% set x = 1 %}\n{% set x = 1 %}{% if x %}\nc\n{% endif %}", "a\nb\nc\n"),
+        ("{% raw %}{{ a }}{% endraw %}\n{% raw %}\nb\n{% endraw %}\n", "{{ a }}\nb\n"),
+        ("a{% if true %}{% endif -%}\nb{% if true %}{% endif +%}\nc", "ab\nc"),
+        ("{% if true %}\na\n{%- endif %}\nb", "ab"),
+        ("{% macro m() %}a{% set y = 1 %}{% endmacro %}\n{% set x %}b{% endset %}\n{{ m() ~ x }}\n", "ab\n"),
+    ] {
+        assert_eq!(render("none", text, "0"), wanted, "{text}");
+    }
+}
+
+#[test]
+fn a_template_that_escapes_nothing_escapes_html_when_asked() {
+    for (text, wanted) in [
+        ("{{ payload.z|e }} {{ payload.z|escape|e }} {{ payload.z }}{{ payload.none|e }}", "a&lt;b a&lt;b a<b"),
+        (
+            "{% autoescape true %}{{ payload.z }} {{ payload.z|e }} {{ payload.z|safe }}{% endautoescape %}",
+            "a&lt;b a&lt;b a<b",
+        ),
+        ("{% autoescape 'html' %}{{ payload.z ~ payload.zero }}{% endautoescape %}{{ payload.z }}", "a&lt;b0.00a<b"),
+        (
+            "{% macro m() %}<{% endmacro %}{{ m()|e }}{% filter e %}&{% endfilter %}{{ ['>']|map('e')|join }}",
+            "&lt;&amp;&gt;",
+        ),
+    ] {
+        assert_eq!(render("none", text, ORDER), wanted, "{text}");
+    }
+}
+
+/// Each filter, on decimals and on null. `!` stands for an error.
+#[test]
+fn every_filter_takes_decimals_by_value_and_null_as_nothing() {
+    let scalars = [
+        ("safe e escape upper lower title capitalize trim string indent d(1) default(1) replace('x','y')", "-1.50", ""),
+        ("pprint tojson", "-1.50", "null"),
+        ("number round(2)", "-1.50", "!"),
+        ("abs", "1.50", "!"),
+        ("bool", "true", "false"),
+        ("pad(6,'0')", "-01.50", "000000"),
+        ("int length count reverse first last items dictsort split lines attr('a') format min max", "!", "!"),
+    ];
+    let arrays = [
+        ("sort", "[0.0,2,2.00,9.5,10]", "!"),
+        ("min", "0.0", "!"),
+        ("max", "10", "!"),
+        ("sum", "23.50", "!"),
+        ("unique", "[10,9.5,2,0.0]", "[null,1.0]"),
+        ("join(';')", r#""10;9.5;2;0.0;2.00""#, r#"";1.0;""#),
+        ("list chain([])", "[10,9.5,2,0.0,2.00]", "[null,1.0,null]"),
+        ("select", "[10,9.5,2,2.00]", "[1.0]"),
+        ("reject", "[0.0]", "[null,null]"),
+        ("select('in',[1,2.0]) select('in',{1:0,2:0})", "[2,2.00]", "[1.0]"),
+        ("select('startingwith','N') select('endingwith','e')", "[]", "[]"),
+        ("map('upper') map('indent') map('safe') map('trim')", r#"["10","9.5","2","0.0","2.00"]"#, r#"["","1.0",""]"#),
+        ("batch(2)|first", "[10,9.5]", "[null,1.0]"),
+        ("slice(2)|last", "[0.0,2.00]", "[null]"),
+        ("zip([0.50])", "[[10,0.50]]", "[[null,0.50]]"),
+        ("batch(1)|sort|last batch(1)|max", "[10]", "[null]"),
+        ("batch(1)|unique|length", "4", "2"),
+        ("safe|string|trim('[')|length", "22", "16"),
+    ];
+    let outcome = |text: String| template("none", &text).run("0").map_or("!".to_owned(), |run| run.texts().remove(0));
+    let tables = [
+        (&scalars[..], ["(-1.50)", "none"], ""),
+        (&arrays, ["[10, 9.5, 2, 0.0, 2.00]", "[none, 1.0, none]"], "|tojson"),
+    ];
+    for (table, [decimal, null], ending) in tables {
+        for (filters, of_decimal, of_null) in table {
+            for filter in filters.split(' ') {
+                let results = [decimal, null].map(|input| outcome(format!("{{{{ {input}|{filter}{ending} }}}}")));
+                assert_eq!(results, [*of_decimal, *of_null], "{filter}");
+            }
+        }
+    }
+    for (expression, wanted) in [
+        ("{'a': 10, 'b': 9.5, 'c': none, 'd': 2}|dictsort(by='value')|map('first')|join", "cdba"),
+        ("{10: 'a', 9.5: 'b', 2: 'c'}|dictsort(reverse=true)|map('last')|join", "abc"),
+        ("{'b': 1, 'C': 1, 'a': 1}|dictsort|map('first')|join", "abC"),
+        ("[{'n': 1.0, 'k': 'a'}, {'n': 1, 'k': 'b'}]|max(attribute='n')|attr('k')", "a"),
+        ("[{'n': 1.0}, {'n': none}, {'n': 0.0}]|selectattr('n')|list|length", "1"),
+        ("[{'n': 1.0}, {'n': none}, {'n': 1}]|rejectattr('n', 'eq', 1)|list|length", "1"),
+        ("[{'n': [1.0]}, {'n': none}, {'n': [1]}]|groupby('n')|length", "2"),
+        ("[1.0, {'a': 2}] == [1, {'a': 2.00}] and [1.5] < [2] and 99999999999999999999 is integer", "true"),
+        (
+            "'%s|%5s|%s'|format(none, 1.50, [none]) ~ '%(a)s.'|format(a=none) ~ '%(a)s.'|format({'a': none})",
+            "| 1.50|[null]..",
+        ),
+        ("'%.2f %d'|format(9007199254740993, 9007199254740993)", "9007199254740993.00 9007199254740993"),
+        ("'a-b-c'|replace('-', none, 1) ~ 'a-b-c'|replace('-', 0.50, count=1)", "ab-ca0.50b-c"),
+        ("[none in 'None', 'None' is startingwith(none), 'None'|replace(none, 'x')]|join(' ')", "false false None"),
+        ("'a\\nb'|indent(2, true) ~ 'a\\nb'|indent(width=1)", "  a\n  ba\n b"),
+    ] {
+        assert_eq!(render("none", &format!("{{{{ {expression} }}}}"), "0"), wanted, "{expression}");
+    }
+    assert_eq!(render("xml", "{{ '<a>'|safe|replace('a', '&') }}{{ '<'|replace('<', '>') }}", "0"), "<&amp;>&gt;");
 }

@@ -1,6 +1,7 @@
 //! JSON as templates see it. The template engine has only integers and floats, so other numbers are objects of ours.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -125,6 +126,71 @@ pub(super) fn to_json(value: &Value) -> Outcome<Json> {
                 Json::Object(value.try_iter()?.map(member).collect::<Outcome<_>>()?)
             }
             _ => Json::Array(value.try_iter()?.map(|element| convert(&element, depth + 1)).collect::<Outcome<_>>()?),
+        })
+    }
+    convert(value, 0)
+}
+
+/// A copy of an object, with each value changed.
+pub(super) fn map_members(object: &Value, change: impl Fn(&Value) -> Outcome) -> Outcome {
+    let member = |key: Value| Ok((key.to_string(), change(&object.get_item(&key)?)?));
+    Ok(Value::from_object(Members(object.try_iter()?.map(member).collect::<Outcome<_>>()?)))
+}
+
+/// Prints as JSON has it.
+struct Null;
+
+impl fmt::Debug for Null {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("null")
+    }
+}
+
+impl Object for Null {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+}
+
+/// A copy in which each null prints as `null`, not `None`.
+pub(super) fn printable(value: &Value) -> Outcome {
+    fn convert(value: &Value, depth: usize) -> Outcome {
+        match value.kind() {
+            ValueKind::None => Ok(Value::from_object(Null)),
+            _ if depth == MAX_DEPTH => Err(invalid("a value is nested too deep")),
+            ValueKind::Map => map_members(value, |member| convert(member, depth + 1)),
+            ValueKind::Seq | ValueKind::Iterable => {
+                value.try_iter()?.map(|element| convert(&element, depth + 1)).collect()
+            }
+            _ => Ok(value.clone()),
+        }
+    }
+    convert(value, 0)
+}
+
+/// A value as it is compared, with numbers by their value at any depth. The template engine's own comparison would
+/// take `19.0` for another rate than `19`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Comparable {
+    Number(Num),
+    Other(Value),
+    Array(Vec<Comparable>),
+    Object(BTreeMap<Comparable, Comparable>),
+}
+
+pub(super) fn comparable(value: &Value) -> Outcome<Comparable> {
+    fn convert(value: &Value, depth: usize) -> Outcome<Comparable> {
+        let inner = |value: &Value| convert(value, depth + 1);
+        Ok(match value.kind() {
+            _ if depth > MAX_DEPTH => return Err(invalid("a value is nested too deep")),
+            ValueKind::Map => {
+                let member = |key: Value| Ok((inner(&key)?, inner(&value.get_item(&key)?)?));
+                Comparable::Object(value.try_iter()?.map(member).collect::<Outcome<_>>()?)
+            }
+            ValueKind::Seq | ValueKind::Iterable => {
+                Comparable::Array(value.try_iter()?.map(|element| inner(&element)).collect::<Outcome<_>>()?)
+            }
+            _ => as_number(value).map_or_else(|| Comparable::Other(value.clone()), Comparable::Number),
         })
     }
     convert(value, 0)
