@@ -3,6 +3,7 @@
 //! `cargo bench --bench bench` runs every group; name groups after `--` to run only those.
 
 mod chain;
+mod growth;
 mod http;
 mod insight;
 mod matching;
@@ -27,6 +28,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("program", program::run),
     ("xml", xml::run),
     ("insight", insight::run),
+    ("growth", growth::run),
     ("http", http::run),
 ];
 

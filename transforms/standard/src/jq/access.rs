@@ -9,6 +9,7 @@ use jaq_core::val::Range;
 use jaq_core::{ValT, ValX};
 use message_transform_api::Rounding;
 
+use super::characters;
 use super::value::{Error, Map, Outcome, Value, calculated, refuse};
 use crate::number::Num;
 
@@ -106,10 +107,7 @@ impl ValT for Value {
         match &self {
             Value::Null => Ok(Value::Null),
             Value::Array(all) => Ok(all[bounds(slice, all.len())?].to_vec().into()),
-            Value::Text(text) => {
-                let kept = bounds(slice, text.chars().count())?;
-                Ok(Value::Text(text.chars().skip(kept.start).take(kept.len()).collect()))
-            }
+            Value::Text(text) => characters::slice(text, |length| bounds(slice, length)).map(Value::Text),
             _ => self.is_not("an array or a string"),
         }
     }

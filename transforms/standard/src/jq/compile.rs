@@ -8,8 +8,10 @@ use jaq_core::{Compiler, Filter};
 use message_transform_api::did_you_mean;
 
 use super::builtins;
+use super::lint::{EmptyValue, empty_values};
 use super::program::Interpreter;
-use super::rewrite::{Rewriter, Term};
+use super::rewrite::Rewriter;
+use super::syntax::{Term, mark_remainders, restore_remainders};
 
 /// Reading a program recurses at each bracket.
 const MAX_NESTING: i32 = 64;
@@ -32,6 +34,7 @@ pub(super) struct Compiled {
     pub filter: Filter<Interpreter>,
     pub places: Vec<String>,
     pub reads_envelope: bool,
+    pub empty_values: Vec<EmptyValue>,
 }
 
 /// Says where `part`, a slice of `source`, starts.
@@ -58,11 +61,20 @@ fn parse(source: &str) -> Result<Term<'_>, String> {
             return Err(format!("brackets are nested more than {MAX_NESTING} deep"));
         }
     }
-    let tokens = Lexer::new(source).lex().map_err(|errors| expected(source, errors[0].0.as_str(), errors[0].1))?;
+    let mut tokens = Lexer::new(source).lex().map_err(|errors| expected(source, errors[0].0.as_str(), errors[0].1))?;
     if let Some(Token(word @ ("import" | "include"), _)) = tokens.first() {
         return Err(format!("`{word}` is not available: a program cannot read files"));
     }
-    let term = Parser::new(&tokens).parse(|parser| parser.term());
+    // Syntax errors are reported for the tokens as they were written.
+    parse_tokens(source, &tokens)?;
+    mark_remainders(&mut tokens);
+    let mut term = parse_tokens(source, &tokens)?;
+    restore_remainders(&mut term);
+    Ok(term)
+}
+
+fn parse_tokens<'s>(source: &'s str, tokens: &[Token<&'s str>]) -> Result<Term<'s>, String> {
+    let term = Parser::new(tokens).parse(|parser| parser.term());
     term.map_err(|errors| expected(source, errors[0].0.as_str(), Token::opt_as_str(errors[0].1, source)))
 }
 
@@ -81,6 +93,7 @@ fn undefined(source: &str, name: &str, what: &Undefined) -> String {
 pub(super) fn compile(source: &str) -> Result<Compiled, String> {
     let arena = Arena::default();
     let (mut body, mut rewriter) = (parse(source)?, Rewriter::new(&arena));
+    let empty_values = empty_values(&mut body);
     rewriter.rewrite(&mut body);
     // The loader takes a program only as text, but definitions as terms.
     let mut definitions: Vec<Def<&str>> = builtins::definitions();
@@ -92,5 +105,5 @@ pub(super) fn compile(source: &str) -> Result<Compiled, String> {
         let (name, what) = &files[0].1[0];
         undefined(source, name, what)
     })?;
-    Ok(Compiled { filter, places: rewriter.places, reads_envelope: rewriter.reads_envelope })
+    Ok(Compiled { filter, places: rewriter.places, reads_envelope: rewriter.reads_envelope, empty_values })
 }

@@ -3,6 +3,7 @@
 use message_transform_api::prelude::*;
 
 use super::json;
+use super::lint::EmptyValue;
 use super::program::{INPUT_OPTION, Input, Program};
 use super::value::Value;
 use crate::errors::{check_size, fail};
@@ -14,8 +15,39 @@ pub(crate) struct Jq {
     raw: bool,
     #[serde(default)]
     input: Input,
+    expect: Option<Expect>,
     #[serde(skip)]
     limit: usize,
+}
+
+/// How many results a program must give.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Expect {
+    Any,
+    One,
+    Some,
+}
+
+impl Jq {
+    fn check_count(&self, count: usize) -> TransformResult {
+        match (self.expect, count) {
+            (Some(Expect::One), 0) => fail("the program gave no result, but `expect` is `one`"),
+            (Some(Expect::One), 2..) => fail(format!("the program gave {count} results, but `expect` is `one`")),
+            (Some(Expect::Some), 0) => fail("the program gave no result, but `expect` is `some`"),
+            _ => Ok(()),
+        }
+    }
+
+    /// An author who has set `expect` has decided about whole results, and with `any` about their parts too.
+    fn warning(&self, EmptyValue { place, cause, is_nested }: &EmptyValue) -> Option<String> {
+        let consequence = match (self.expect, is_nested) {
+            (Some(Expect::Any), _) | (Some(_), false) => return None,
+            (None, false) => "the message is then filtered out; set `expect: 'one'` to fail it instead",
+            (_, true) => "the whole object is then left out; set `expect: 'any'` if that is meant",
+        };
+        Some(format!("{place} can get no value because of `{cause}`, and {consequence}, or give a fallback with `//`"))
+    }
 }
 
 impl MessageTransform for Jq {
@@ -29,6 +61,10 @@ impl MessageTransform for Jq {
         .option("program", "The program.")
         .option("raw", "Writes a result that is a string as plain text, not as JSON. Default false.")
         .option("input", INPUT_OPTION)
+        .option(
+            "expect",
+            "How many results there must be: `any` (default), `one`, or `some` (one or more). Another count fails.",
+        )
         .example(
             Example::new(
                 "{program: '{sku, net: (.price * .qty), tax: (.price * .qty * 0.19 | round(2))}'}",
@@ -47,10 +83,15 @@ impl MessageTransform for Jq {
             Example::new("{program: '.qty * 2'}", r#"{"qty":"3"}"#)
                 .fails(r#"`.qty * 2`: cannot calculate "3" * 2; use `tonumber`"#),
         )
+        .example(
+            Example::new("{program: '.dept = first(.refs[])', expect: 'one'}", r#"{"refs":[]}"#)
+                .fails("the program gave no result"),
+        )
     }
 
     fn init(&mut self, setup: &Setup) -> TransformResult {
         self.limit = setup.max_payload();
+        self.program.empty_values().iter().filter_map(|value| self.warning(value)).for_each(|text| setup.warn(text));
         Ok(())
     }
 
@@ -66,6 +107,7 @@ impl MessageTransform for Jq {
             spans.push(start..texts.len());
             check_size(texts.len() + spans.len() - 1, self.limit)
         })?;
+        self.check_count(spans.len())?;
         if spans.len() == 1 {
             return message.set_bytes(texts);
         }

@@ -7,8 +7,9 @@ use jaq_core::{Ctx, DataT, Lut, Vars};
 use message_transform_api::prelude::*;
 
 use super::compile::{Compiled, compile};
-use super::json;
+use super::lint::EmptyValue;
 use super::value::Value;
+use super::{characters, json};
 use crate::errors::fail;
 
 pub(crate) const INPUT_OPTION: &str = "What `.` is: `json` (default), `text` (the payload as one string) or `none` (null, where only `$message` matters).";
@@ -86,6 +87,10 @@ impl TryFrom<String> for Program {
 }
 
 impl Program {
+    pub(super) fn empty_values(&self) -> &[EmptyValue] {
+        &self.0.empty_values
+    }
+
     /// Hands each result to `take`. The program owns the input, so it can change it without a copy.
     pub(super) fn run(
         &self,
@@ -107,6 +112,7 @@ impl Program {
                 Err(_) => "the program broke out of a label that had ended".to_owned(),
             }),
         });
+        characters::drop_indexes();
         run.log.take().into_iter().for_each(|line| context.log(Level::Info, line));
         ending
     }

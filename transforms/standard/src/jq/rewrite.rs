@@ -11,7 +11,8 @@ use jaq_core::load::parse::{BinaryOp, Pattern};
 use jaq_core::ops::{Cmp, Math};
 use jaq_core::path::{Opt, Part, Path};
 
-pub(super) type Term<'s> = jaq_core::load::parse::Term<&'s str>;
+use super::analysis::{ignores_input, is_single};
+use super::syntax::{Term, children};
 
 /// Building an object from more members than this nests too deep.
 const MAX_MEMBERS_AT_ONCE: usize = 32;
@@ -43,6 +44,22 @@ fn literal<'s>(term: &Term<'s>) -> Option<&'s str> {
     }
 }
 
+/// The interpreter would join the parts with `+`, which refuses two amounts such as those in `"\(1.5)\(2.5)"`.
+fn interpolation<'s>(format: Option<&'s str>, parts: Vec<StrPart<&'s str, Term<'s>>>) -> Term<'s> {
+    let parts = parts.into_iter().map(|part| Term::Str(format, vec![part]));
+    parts
+        .reduce(|left, right| append(left, right, |left, right| Term::Call("!concatenate", vec![left, right])))
+        .unwrap_or_default()
+}
+
+/// In `. + $a + $b` the input is kept for `$b` while `$a` is added, and so is copied. `. + $a | . + $b` lets go of it.
+fn append<'s>(left: Term<'s>, mut right: Term<'s>, join: fn(Term<'s>, Term<'s>) -> Term<'s>) -> Term<'s> {
+    if matches!(left, Term::BinOp(..) | Term::Call(..) | Term::IfThenElse(..)) && ignores_input(&mut right) {
+        return binary(left, BinaryOp::Pipe(None), join(Term::Id, right));
+    }
+    join(left, right)
+}
+
 impl<'s> Rewriter<'s> {
     pub fn new(arena: &'s Arena) -> Self {
         let (defined, places, object_arities) = Default::default();
@@ -54,14 +71,27 @@ impl<'s> Rewriter<'s> {
     }
 
     pub fn rewrite(&mut self, term: &mut Term<'s>) {
+        if let Term::Str(_, parts) = term {
+            self.merge_literals(parts);
+        }
         let place = self.place(term);
+        // The interpreter cannot tell that these have ended, and would keep their surroundings for a further result.
+        let ends_at_once = matches!(term, Term::TryCatch(..) | Term::Fold(..)) && is_single(term, &self.defined);
         let was_named = self.is_named;
         self.is_named |= place.is_some();
         self.descend(term);
         self.is_named = was_named;
+        // A loop's source would keep the input, which in a nested loop is the state that is to be extended.
+        if let Term::Fold(_, source, ..) = term
+            && ignores_input(source)
+        {
+            **source = binary(Term::Num("0"), BinaryOp::Pipe(None), take(source));
+        }
         *term = match take(term) {
             Term::Obj(members) if (2..=MAX_MEMBERS_AT_ONCE).contains(&members.len()) => self.object(members),
             Term::BinOp(left, operator, right) => self.operation(*left, operator, *right),
+            Term::Str(format, parts) if parts.len() > 1 => interpolation(format, parts),
+            other if ends_at_once => Term::Call("!first", vec![other]),
             other => other,
         };
         if let Some(place) = place {
@@ -71,56 +101,39 @@ impl<'s> Rewriter<'s> {
     }
 
     fn descend(&mut self, term: &mut Term<'s>) {
-        let mut children: Vec<&mut Term<'s>> = Vec::new();
         match term {
-            Term::Id | Term::Recurse | Term::Num(_) | Term::Break(_) | Term::Arr(None) => {}
             Term::Var(name) => self.reads_envelope |= *name == "$message",
-            Term::Neg(inner) | Term::Label(_, inner) | Term::Arr(Some(inner)) => children.push(inner),
-            Term::Call(_, arguments) => children.extend(arguments),
-            Term::Str(_, parts) => children.extend(parts.iter_mut().filter_map(|part| match part {
-                StrPart::Term(inner) => Some(inner),
-                _ => None,
-            })),
-            Term::Obj(members) => {
-                members.iter_mut().for_each(|(key, value)| children.extend(value.iter_mut().chain([key])))
+            // `!at` around the target would keep it from being changed in place.
+            Term::BinOp(
+                target,
+                BinaryOp::Assign | BinaryOp::Update | BinaryOp::UpdateMath(_) | BinaryOp::UpdateAlt,
+                right,
+            ) => {
+                self.descend(target);
+                return self.rewrite(right);
             }
-            Term::BinOp(left, operator, right) => {
-                match operator {
-                    BinaryOp::Pipe(Some(pattern)) => pattern_keys(pattern, &mut children),
-                    // `!at` around the target would keep it from being changed in place.
-                    BinaryOp::Assign | BinaryOp::Update | BinaryOp::UpdateMath(_) | BinaryOp::UpdateAlt => {
-                        self.descend(left);
-                        return self.rewrite(right);
-                    }
-                    _ => {}
-                }
-                children.extend([&mut **left, &mut **right]);
+            Term::Def(definitions, _) => {
+                self.defined.extend(definitions.iter().flat_map(|each| each.args.iter().chain([&each.name])));
             }
-            Term::Fold(_, source, pattern, arguments) => {
-                pattern_keys(pattern, &mut children);
-                children.extend(arguments.iter_mut().chain([&mut **source]));
-            }
-            Term::TryCatch(body, handler) => children.extend(handler.as_deref_mut().into_iter().chain([&mut **body])),
-            Term::IfThenElse(branches, otherwise) => {
-                branches.iter_mut().for_each(|(condition, branch)| children.extend([condition, branch]));
-                children.extend(otherwise.as_deref_mut());
-            }
-            Term::Def(definitions, body) => {
-                for definition in definitions {
-                    self.defined.extend(definition.args.iter().chain([&definition.name]));
-                    children.push(&mut definition.body);
-                }
-                children.push(body);
-            }
-            Term::Path(start, Path(parts)) => {
-                children.push(start);
-                parts.iter_mut().for_each(|(part, _)| match part {
-                    Part::Index(index) => children.push(index),
-                    Part::Range(from, to) => children.extend(from.iter_mut().chain(to)),
-                });
+            _ => {}
+        }
+        children(term).into_iter().for_each(|child| self.rewrite(child));
+    }
+
+    /// The parser makes a part of each escape. Afterwards a string with no interpolation has exactly one part.
+    fn merge_literals(&self, parts: &mut Vec<StrPart<&'s str, Term<'s>>>) {
+        let mut text = String::new();
+        for part in take(parts) {
+            match part {
+                StrPart::Str(plain) => text += plain,
+                StrPart::Char(escaped) => text.push(escaped),
+                term if text.is_empty() => parts.push(term),
+                term => parts.extend([StrPart::Str(self.arena.alloc(take(&mut text)).as_str()), term]),
             }
         }
-        children.into_iter().for_each(|child| self.rewrite(child));
+        if !text.is_empty() || parts.is_empty() {
+            parts.push(StrPart::Str(self.arena.alloc(text).as_str()));
+        }
     }
 
     /// The interpreter would make an object of each member and add them up, copying each many times.
@@ -138,6 +151,9 @@ impl<'s> Rewriter<'s> {
 
     fn operation(&self, left: Term<'s>, operator: BinaryOp<&'s str>, right: Term<'s>) -> Term<'s> {
         let function = match operator {
+            BinaryOp::Math(Math::Add) => {
+                return append(left, right, |left, right| binary(left, BinaryOp::Math(Math::Add), right));
+            }
             BinaryOp::Cmp(Cmp::Lt) => "!<",
             BinaryOp::Cmp(Cmp::Le) => "!<=",
             BinaryOp::Cmp(Cmp::Gt) => "!>",
@@ -230,16 +246,5 @@ impl<'s> Rewriter<'s> {
             }
             _ => return None,
         })
-    }
-}
-
-fn pattern_keys<'a, 's>(pattern: &'a mut Pattern<&'s str>, keys: &mut Vec<&'a mut Term<'s>>) {
-    match pattern {
-        Pattern::Var(_) => {}
-        Pattern::Arr(elements) => elements.iter_mut().for_each(|element| pattern_keys(element, keys)),
-        Pattern::Obj(members) => members.iter_mut().for_each(|(key, member)| {
-            keys.push(key);
-            pattern_keys(member, keys);
-        }),
     }
 }

@@ -4,6 +4,7 @@ use jaq_core::box_iter::box_once;
 use jaq_core::{Bind, Cv, ValT, ValX, ValXs};
 
 use super::{Function, closure, native};
+use crate::jq::characters;
 use crate::jq::operators::sum;
 use crate::jq::program::Interpreter;
 use crate::jq::value::{Outcome, Value, calculated, refuse};
@@ -14,7 +15,7 @@ pub(super) fn all() -> Vec<Function> {
             Value::Null => Ok(0usize.into()),
             Value::Bool(_) => refuse(format!("{value} has no length")),
             Value::Number(number) => calculated(number.abs()),
-            Value::Text(text) => Ok(text.chars().count().into()),
+            Value::Text(text) => Ok(characters::count(text).into()),
             Value::Array(elements) => Ok(elements.len().into()),
             Value::Object(members) => Ok(members.len().into()),
         },

@@ -4,7 +4,7 @@ use jaq_core::box_iter::box_once;
 use jaq_core::native::{bome, v};
 use jaq_core::{Bind, Exn, Native, ValT};
 
-use super::{Function, Scope, native};
+use super::{Function, Scope, closure, native};
 use crate::jq::operators::{compare, cut, repeat};
 use crate::jq::value::{Error, Outcome, Value};
 
@@ -22,6 +22,13 @@ pub(super) fn all() -> Vec<Function> {
         "!<=" => |_, left, right| Ok(compare(&left, &right)?.is_le().into()),
         "!>" => |_, left, right| Ok(compare(&left, &right)?.is_gt().into()),
         "!>=" => |_, left, right| Ok(compare(&left, &right)?.is_ge().into()),
+        "_number" => |value| value.number().cloned().map(Value::Number),
+        "!concatenate" => |input, left, right| {
+            // The input may be the left side, which can then grow in place.
+            drop(input);
+            let Value::Text(left) = left.into_string() else { unreachable!("`into_string` gives a string") };
+            Ok(Value::Text(left + right.into_string().text()?))
+        },
         "!repeat" => |_, text, count| repeat(&text, &count),
         "!split" => |_, text, separator| cut(&text, &separator),
     };
@@ -36,6 +43,12 @@ pub(super) fn all() -> Vec<Function> {
         let (blame, (term, scope)) = (blame(&mut scope), scope.pop_fun());
         Box::new(term.paths((scope, input)).map(move |result| result.map_err(&blame)))
     });
+    let first = Native::new(|(mut scope, input)| Box::new(closure(&mut scope)(input).next().into_iter()));
+    let first = first.with_paths(|(mut scope, input)| {
+        let (term, scope) = scope.pop_fun();
+        Box::new(term.paths((scope, input)).next().into_iter())
+    });
+    all.push(("!first", [Bind::Fun(())].into(), first));
     let debug = native("debug", [], |(scope, input)| {
         let mut log = scope.data().log.borrow_mut();
         if log.len() < MAX_LOG_LINES {

@@ -53,8 +53,18 @@ pub(super) fn natives() -> Vec<Function> {
 }
 
 /// The interpreter's definitions that ours replace, for speed or because they differ from jq's.
-const REPLACED: [&str; 10] =
-    ["walk", "empty", "true", "false", "not", "join", "del", "delpaths", "to_entries", "from_entries"];
+const REPLACED: &str = "walk empty true false not join del delpaths getpath setpath nth to_entries from_entries";
+
+/// The interpreter compares a count with 0 whatever its type: `range("3")` would never end, and `limit(null; f)` would
+/// give nothing. These come before its definitions, which then use them too.
+const COUNT_CHECKS: &str = r#"
+def _range(from; to; step): range(from; to; step);
+def range(from; to; step): _range(from | _number; to | _number; step | _number);
+def _limit(count; results): limit(count; results);
+def limit(count; results): _limit(count | _number; results);
+def _skip(count; results): skip(count; results);
+def skip(count; results): _skip(count | _number; results);
+"#;
 
 const DEFINITIONS: &str = r#"
 def values: select(. != null);
@@ -69,6 +79,8 @@ def scalars: select(. < []);
 def toarray: if type != "array" then [.] end;
 def debug(message): (message | debug | empty), .;
 
+def nth($index): .[$index];
+def nth($index; results): if $index < 0 then error("`nth` takes no negative index") else first(skip($index; results)) end;
 def add(parts): [parts] | add;
 def in($container): . as $key | $container | has($key);
 def inside($whole): . as $part | $whole | contains($part);
@@ -92,12 +104,6 @@ def tostream:
     if . < [] or length == 0 then [$at, .]
     else (key_values[] as [$key, $child] | $child | events($at + [$key])), [$at + keys_unsorted[-1:]] end;
   events([]);
-def fromstream(events):
-  foreach events as $event ([null, false];
-    (if .[1] then null else .[0] end) as $sofar
-    | if $event | has(1) then [($sofar | setpath($event[0]; $event[1])), $event[0] == []]
-      else [$sofar, ($event[0] | length) == 1] end;
-    select(.[1])[0]);
 def truncate_stream(events): . as $depth | null | events | select(.[0] | length > $depth) | [.[0][$depth:]] + .[1:];
 
 def trimstr($edge): ltrimstr($edge) | rtrimstr($edge);
@@ -129,8 +135,9 @@ def fromdateiso8601: fromdate;
 "#;
 
 pub(super) fn definitions() -> Vec<Def> {
-    let ours = jaq_core::load::parse(DEFINITIONS, |parser| parser.defs()).expect("our definitions parse");
-    jaq_core::defs().filter(|definition| !REPLACED.contains(&definition.name)).chain(ours).collect()
+    let parse = |source| jaq_core::load::parse(source, |parser| parser.defs()).expect("our definitions parse");
+    let kept = jaq_core::defs().filter(|definition| REPLACED.split(' ').all(|name| name != definition.name));
+    parse(COUNT_CHECKS).into_iter().chain(kept).chain(parse(DEFINITIONS)).collect()
 }
 
 /// The functions that programs are meant to call. A name may repeat.

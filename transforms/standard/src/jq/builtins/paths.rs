@@ -1,14 +1,17 @@
-//! Changing and deleting by paths that were all found beforehand, as jq does.
+//! Reading, changing and deleting by paths. As in jq, all the paths are found before any is changed.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::mem::take;
+use std::ops::Range;
 use std::rc::Rc;
 
 use jaq_core::box_iter::box_once;
+use jaq_core::native::{bome, v};
 use jaq_core::path::Opt;
-use jaq_core::{Bind, Cv, ValT, ValX};
+use jaq_core::{Bind, Cv, Exn, Native, ValT, ValX};
 
-use super::{Function, closure, native};
+use super::{Function, arguments, closure, native};
 use crate::jq::access::{as_slice, bounds, element_at};
 use crate::jq::program::Interpreter;
 use crate::jq::value::{Outcome, Value, refuse};
@@ -20,6 +23,25 @@ pub(super) fn all() -> Vec<Function> {
             Ok(value)
         },
     };
+    // The interpreter's own `getpath` and `setpath` hold on to their input, so that each change would copy it.
+    let getpath = Native::<Interpreter>::new(|(mut scope, value)| {
+        bome(scope.pop_var().elements().and_then(|path| get(value, path)))
+    });
+    let getpath = getpath.with_paths(|(mut scope, (value, start))| {
+        let follow =
+            |path: &[Value]| Ok((get(value, path)?, path.iter().cloned().fold(start, |path, step| path.cons(step))));
+        box_once(scope.pop_var().elements().and_then(follow).map_err(Exn::from))
+    });
+    all.push(("getpath", v(1), getpath));
+    all.push(native("setpath", v(2), |(mut scope, value)| {
+        let [path, new] = arguments(&mut scope);
+        box_once(path.elements().map_err(Exn::from).and_then(|path| put(value, path, new)))
+    }));
+    all.push(native("fromstream", [Bind::Fun(())], |(mut scope, input)| {
+        let mut partial = Value::Null;
+        let events = closure(&mut scope)(input);
+        Box::new(events.filter_map(move |event| event.and_then(|event| add_event(&mut partial, &event)).transpose()))
+    }));
     all.push(native("!modify", [Bind::Fun(()), Bind::Fun(())], |call| box_once(modify(call))));
     all
 }
@@ -35,9 +57,11 @@ fn modify<'a>((mut scope, mut value): Cv<'a, Interpreter>) -> ValX<'a, Value> {
     }
     let mut unwanted = Vec::new();
     for path in &paths {
-        let old = path.iter().try_fold(value.clone(), |value, step| value.index(step))?;
-        // Taking a container out lets `change` extend it without a copy.
-        if matches!(old, Value::Array(_) | Value::Object(_)) && path.iter().all(|step| as_slice(step).is_none()) {
+        let old = get(value.clone(), path)?;
+        // Taking the value out lets `change` extend it without a copy.
+        if matches!(old, Value::Text(_) | Value::Array(_) | Value::Object(_))
+            && path.iter().all(|step| as_slice(step).is_none())
+        {
             value = put(value, path, Value::Null)?;
         }
         match change(old).next() {
@@ -47,6 +71,23 @@ fn modify<'a>((mut scope, mut value): Cv<'a, Interpreter>) -> ValX<'a, Value> {
     }
     delete(&mut value, unwanted)?;
     Ok(value)
+}
+
+/// Adds an event of `tostream` to `partial`, and takes the value out once it is whole.
+fn add_event<'a>(partial: &mut Value, event: &Value) -> ValX<'a, Option<Value>, Value> {
+    let is_whole = match event.elements()? {
+        [path, leaf, ..] => {
+            *partial = put(take(partial), path.elements()?, leaf.clone())?;
+            path.elements()?.is_empty()
+        }
+        [path] => path.elements()?.len() == 1,
+        [] => false,
+    };
+    Ok(is_whole.then(|| take(partial)))
+}
+
+fn get(value: Value, path: &[Value]) -> Outcome {
+    path.iter().try_fold(value, |value, step| value.index(step))
 }
 
 fn put<'a>(value: Value, path: &[Value], new: Value) -> ValX<'a, Value> {
@@ -64,16 +105,9 @@ fn delete(value: &mut Value, paths: Vec<&[Value]>) -> Outcome<()> {
         return Ok(());
     }
     let mut below = BTreeMap::<usize, Vec<&[Value]>>::new();
-    for (step, rest) in paths.iter().filter_map(|path| path.split_first()) {
-        let places = match (&*value, step, as_slice(step)) {
-            (Value::Object(members), Value::Text(key), _) => members.get_index_of(key).map(|at| at..at + 1),
-            (Value::Array(all), Value::Number(_), _) => {
-                element_at(step, all.len())?.filter(|at| *at < all.len()).map(|at| at..at + 1)
-            }
-            (Value::Array(all), _, Some(slice)) if rest.is_empty() => Some(bounds(slice, all.len())?),
-            _ => return refuse(format!("cannot delete {} from {}", step.brief(), value.brief())),
-        };
-        places.into_iter().flatten().for_each(|at| below.entry(at).or_default().push(rest));
+    for path in paths {
+        let (places, rest) = children_at(value, path)?;
+        places.for_each(|at| below.entry(at).or_default().push(rest));
     }
     let (mut at, mut outcome) = (0.., Ok(()));
     let mut stays = |child: &mut Value| match at.next().and_then(|at| below.remove(&at)) {
@@ -90,4 +124,26 @@ fn delete(value: &mut Value, paths: Vec<&[Value]>) -> Outcome<()> {
         _ => {}
     }
     outcome
+}
+
+/// The positions of the children that `path` leads to or through, and the rest of it below them.
+fn children_at<'p>(value: &Value, mut path: &'p [Value]) -> Outcome<(Range<usize>, &'p [Value])> {
+    let one = |at: Option<usize>| at.map_or(0..0, |at| at..at + 1);
+    // A step after a slice counts from the start of that slice.
+    let mut window = 0..value.elements().map_or(0, <[_]>::len);
+    while let Some((step, rest)) = path.split_first() {
+        match (value, step, as_slice(step)) {
+            (Value::Object(members), Value::Text(key), _) => return Ok((one(members.get_index_of(key)), rest)),
+            (Value::Array(_), Value::Number(_), _) => {
+                return Ok((one(element_at(step, window.len())?.and_then(|at| window.nth(at))), rest));
+            }
+            (Value::Array(_), _, Some(slice)) => {
+                let within = bounds(slice, window.len())?;
+                window = window.start + within.start..window.start + within.end;
+            }
+            _ => return refuse(format!("cannot delete {} from {}", step.brief(), value.brief())),
+        }
+        path = rest;
+    }
+    Ok((window, path))
 }

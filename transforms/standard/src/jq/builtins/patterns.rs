@@ -63,6 +63,16 @@ impl Pattern {
         all.take(if self.every_match { usize::MAX } else { 1 })
     }
 
+    fn split(&self, text: &str) -> Value {
+        let (mut parts, mut end) = (Vec::new(), 0);
+        for found in self.regex.find_iter(text).filter(|found| !(self.skips_empty && found.is_empty())) {
+            parts.push(text[end..found.start()].into());
+            end = found.end();
+        }
+        parts.push(text[end..].into());
+        parts.into()
+    }
+
     fn named(&self, found: &Captures) -> Value {
         let group = |name: &str| (name.into(), found.name(name).map(|group| group.as_str().into()).unwrap_or_default());
         self.regex.capture_names().flatten().map(group).collect::<Map>().into()
@@ -96,7 +106,7 @@ pub(super) fn all() -> Vec<Function> {
             Ok((pattern.regex.is_match(text) && (!pattern.skips_empty || pattern.matches(text).next().is_some())).into())
         },
         "split" => |value, pattern, flags| {
-            Ok(Pattern::cached(&pattern, &flags)?.regex.split(value.text()?).map(Value::from).collect())
+            Ok(Pattern::cached(&pattern, &flags)?.split(value.text()?))
         },
         "_matches" => |value, pattern, flags| Ok(Pattern::cached(&pattern, &flags)?.described(value.text()?)),
         "_captures" => |value, pattern, flags| {

@@ -59,3 +59,50 @@ fn routes_choose_ports() {
     assert_config_refused("Route", "{routes: {big: 'true'}}", "port `big` is unbound");
     assert_config_refused("Route", "{routes: {big: '. >'}}", "routes.big: expected term");
 }
+
+#[test]
+fn another_count_of_results_than_expected_fails_the_message_whole() {
+    let expecting = |count: &str| rule("Jq", &format!("{{program: '.[]', expect: '{count}'}}"));
+    for (count, input, results) in [("any", "[]", 0), ("one", "[1]", 1), ("some", "[1]", 1), ("some", "[1,2]", 2)] {
+        assert_eq!(expecting(count).run(input).unwrap().texts().len(), results);
+    }
+    assert_fails(&expecting("one"), "[]", "no result, but `expect` is `one`");
+    assert_fails(&expecting("some"), "[]", "no result, but `expect` is `some`");
+    let run = expecting("one").ports("{error: 'bad'}").run("[1,2]").unwrap();
+    assert_eq!((run.texts().len(), run.port("error")), (0, vec!["[1,2]".to_owned()]));
+    assert_config_refused("Jq", "{program: '.', expect: 'two'}", "some");
+}
+
+#[test]
+fn a_value_that_can_be_empty_gets_a_warning() {
+    let warnings = |program: &str, options: &str| {
+        let chain =
+            rule("Jq", &format!("{{program: {}, {options}}}", Json::from(format!("if . then . else {program} end"))));
+        chain.run("0").unwrap().log.into_iter().map(|line| line.text).collect::<Vec<_>>()
+    };
+    for (program, place, cause, loses_all) in [
+        (".dept = first(.refs[])", "the assignment to `.dept`", "[]", true),
+        (".a.n += (.n | tonumber?)", "the assignment to `.n`", "?", true),
+        ("{a: {b: (.b | select(. > 1))}}", "the member `b`", "select", true),
+        (r#"{a: "PO \(.id | capture("(?<n>x)").n)"}"#, "the member `a`", "capture", true),
+        ("def code: .codes[]; .[0] = code", "an assignment", "[]", true),
+        (".lines |= map(.dept = .refs[])", "the assignment to `.dept`", "[]", false),
+        (".lines[] | {dept: (.dept | values)}", "the member `dept`", "values", false),
+    ] {
+        let [warning] = &warnings(program, "")[..] else { panic!("{program}") };
+        assert!(warning.starts_with(&format!("{place} can get no value because of `{cause}`")), "{warning}");
+        assert!(warning.contains("`expect"), "{warning}");
+        assert_eq!(warnings(program, "expect: 'some'").is_empty(), loses_all, "{program}");
+        assert_eq!(warnings(program, "expect: 'any'"), [""; 0]);
+    }
+    for program in [
+        ".dept = (first(.refs[]) // null)",
+        ".dept = first(.refs[], null)",
+        "select(.urgent) | .lines[] | {sku, net: .price}",
+        ".lines[].net = 1 | .lines[] |= select(.qty > 0)",
+        "{all: [.a[]], sum: add(.a[]), any: any(.a[]; .), n: (reduce .a[] as $n (0; . + $n)), b: map(values)}",
+        ".n = (try tonumber catch 0)",
+    ] {
+        assert_eq!(warnings(program, ""), [""; 0], "{program}");
+    }
+}

@@ -29,9 +29,47 @@ fn assignments_and_deletions_touch_only_what_they_find() {
         {a: [{p: 1}]} | def prices: .a[].p; prices |= . + 1 => {"a":[{"p":2}]}
         {a: [{p: 1}]} | (.a[] | .p) |= . + 1 => {"a":[{"p":2}]}
         {a: [1, {b: 2, c: 3}]} | pick(.a[1].b), [leaf_paths] => {"a":[null,{"b":2}]} [["a",0],["a",1,"b"],["a",1,"c"]]
+        [{p: 1}, {p: 2}, {p: 3}] | del(.[1:][].p), del(.[1:][0]), del(.[:2][1:]) => [{"p":1},{},{}] [{"p":1},{"p":3}] [{"p":1},{"p":3}]
         [] | .[999999999] = 1 !! out of range
         [] | .[-1] = 1 !! out of range
         1 | delpaths([["a"]]) !! cannot delete "a" from 1
+        "#,
+    );
+}
+
+#[test]
+fn the_remainder_binds_like_multiplication() {
+    check(
+        r#"
+        7 * 10 % 11, 7 * (10 % 11), 7 % 4 * 2, 100 % 7 % 3, 1 + 7 % 4, -7 * 10 % 11 => 4 70 6 2 4 -4
+        {s: 7380} | .s / 60 % 60, "\(.s / 60 % 60)", {m: .s / 60 % 60}, (.s %= 2 * 50).s => 3 "3" {"m":3} 80
+        def f(g): g * 10 % 11; [f(7 * 3 % 14)] => [4]
+        {s: 1} | .s * 2 % 0 !! `(.s * 2) % 0`
+        "#,
+    );
+}
+
+#[test]
+fn paths_are_read_set_and_streamed() {
+    check(
+        r#"
+        {a: [1]} | getpath(["a", 0], ["b", "c"]), setpath(["a", 2], []; 5) => 1 null {"a":[1,null,5]} 5
+        {a: {b: 1}} | path(.a | getpath(["b"])), (getpath(["a", "b"]) += 1), del(getpath(["a"])) => ["a","b"] {"a":{"b":2}} {}
+        fromstream(({a: [1.50, {}], b: null}, 7, []) | tostream) => {"a":[1.50,{}],"b":null} 7 []
+        {a: 1} | setpath(["a", "b"]; 2) !! cannot index 1
+        "#,
+    );
+}
+
+#[test]
+fn letting_go_of_the_input_early_changes_no_result() {
+    check(
+        r#"
+        reduce ("a", "b") as $x (""; . + $x + (try ($x | tonumber) catch ",")), ("a" | "\(.)-\(1)-\(.)") => "a,b," "a-1-a"
+        5 | . + 1 + ., . + 1 + (1, 2), . + 1 + if false then 0 end, . + 1 + (. |= 2 * .) => 11 7 8 11 16
+        {a: 1} | . + {a: 2} + {a}, . + {a: 2} + (.b = 3), . + {a: 2} + ((.b, .c) = 3) => {"a":1} {"a":1,"b":3} {"a":1,"b":3,"c":3}
+        [1, 2] | [try .[]], [try error catch (3, 4)], (def length: 5, 6; [length?]), path(try .[0]) => [1,2] [3,4] [5,6] [0]
+        [reduce 1 as $x (0, 1; . + $x)], [foreach (1, 2) as $x (0; . + $x)] => [1,2] [1,3]
         "#,
     );
 }
@@ -48,6 +86,11 @@ fn arrays() {
         [4, 5, 4, 5] | indices([4, 5]), rindex(5), index(9), .[[5]] => [0,2] 3 null [1,3]
         ([[1, 2], [3]] | transpose), (2 | IN(1, 2)), IN(1, 2; 3), ([1, 3] | bsearch(2)) => [[1,3],[2,null]] true false -2
         {a: ["box", 1]} | contains({a: ["o"]}), inside({a: []}) => true false
+        nth(0, 2, 9; 5, 6, 7), ([5, 6] | nth(1, 0)) => 5 7 6 5
+        {qty: "3"} | range(.qty) !! "3" is not a number; use `tonumber`
+        limit(.max; 1, 2) !! null is not a number
+        [1, 2, 3] | del(limit(1; skip(1; .[]))), [limit(-1; .[])] => [1,3] []
+        nth(-1; 5, 6) !! no negative index
         "#,
     );
 }
@@ -60,6 +103,8 @@ fn strings_count_characters() {
         "a-b" | split("-"), split(""), ("" | split("-")), ltrimstr("a"), (null | ltrimstr("a")) => ["a","b"] ["a","-","b"] [] "-b" null
         ["a\"b", 1, null, true] | @csv, join("|"), @sh => "\"a\"\"b\",1,,true" "a\"b|1||true" "'a\"b' 1 null true"
         (["a\tb\\"] | @tsv), ("<ü &" | @html, @uri, (@uri | @urid), (@base64 | @base64d)) => "a\\tb\\\\" "&lt;ü &amp;" "%3C%C3%BC%20%26" "<ü &" "<ü &"
+        "\(1.50)\(2.50)", "1.5\t2.5", @uri "a b\("&")\(1, 2)", ({a1: 5} | {"a\(1)"}) => "1.502.50" "1.5\t2.5" "a b%261" "a b%262" {"a1":5}
+        "a\nb" | . / "\n", "\t" * 2, . / "" => ["a","b"] "\t\t" ["a","\n","b"]
         "/w==" | @base64d !! not UTF-8
         [55296] | implode !! not a code point
         "x" * 999999999999 !! at most
@@ -75,6 +120,7 @@ fn regular_expressions() {
         "a1b22" | sub("\\d+"; "#"), gsub("(?<d>\\d)"; "<\(.d)>"), gsub("^"; ">"), [splits("\\d+")] => "a#b22" "a<1>b<2><2>" ">a1b22" ["a","b",""]
         "ÄB" | test("äb"), test("ä b"; "ix"), test("x*"; "n") => false true false
         "éba" | match("(?:(a)|(b))+").captures | map(.offset) => [2,1]
+        "ab,,c" | [splits(",*"; "n")], split(",*"; "gn") => ["ab","c"] ["ab","c"]
         "a" | test("(?=a)") !! look-around
         "a" | test("a"; "q") !! none of the flags
         "##,

@@ -1,4 +1,5 @@
 mod classes;
+mod differential;
 mod language;
 mod numbers;
 
