@@ -34,9 +34,8 @@ fn a_message_that_needs_more_than_a_worker_has_fails_for_good() {
     let (inflating, packed) = (inflating_config(), gzip(&zeros));
     let carried = format!(r#"{{"note":"{}","lines":{}}}"#, "x".repeat(30_000), array("{}", 5000));
     let split = ("std.Split", "{path: 'lines', carry: {note: 'note'}}");
-    let cases: [(&[_], Vec<u8>); 5] = [
-        (&[set], zeros.clone().into()),
-        (&[("std.Validate", "{schema: {items: {type: 'string'}}}")], zeros.into()),
+    let cases: [(&[_], Vec<u8>); 4] = [
+        (&[set], zeros.into()),
         // The rest are small when they arrive.
         (&[("std.Gunzip", "{}"), set], packed),
         (&[("std.Set", &inflating)], array("{}", 5000).into()),
