@@ -3,6 +3,7 @@
 //! `cargo bench --bench bench` runs every group; name groups after `--` to run only those.
 
 mod chain;
+mod connectors;
 mod growth;
 mod http;
 mod insight;
@@ -30,6 +31,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("insight", insight::run),
     ("growth", growth::run),
     ("http", http::run),
+    ("connectors", connectors::run),
 ];
 
 fn main() {

@@ -5,13 +5,10 @@ mod commands;
 mod diff;
 mod input;
 mod json;
-mod out_folder;
-mod pace;
 mod print;
 mod rule_file;
 mod serve;
 mod settings;
-mod shell;
 mod signals;
 
 use std::process::ExitCode;

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use message_transform::{Engine, NewMessage};
-use message_transform_tests::Site;
+use message_transform_tests::{Server, Site};
 
 use super::processes::Running;
 use super::{eventually, site_with, states};
@@ -138,6 +138,43 @@ fn a_full_temporary_folder_costs_no_message() {
     }
     assert!(enqueue().status.success());
     assert_eq!(states(&engine).len(), 120);
+}
+
+#[test]
+#[ignore = "needs `unshare` and user namespaces"]
+fn a_server_waits_for_room_in_its_output_folder() {
+    let Some(disk) = small_disk() else { return };
+    let (site, engine) = site_with(&[]);
+    site.write("msgt.toml", format!("[[destinations]]\nkind = 'folder'\nqueue = 'q'\npath = '{}/out'", disk.display()));
+    site.run(&["queues", "set", "q", "--max-attempts", "1"], "");
+    let (server, ballast) = (Server::start(&site), fill(&disk, 0));
+    site.run(&["enqueue", "q", "--lines"], "a\n".repeat(9));
+    eventually("it complains", || server.log().contains("No space left").then_some(()));
+    drop(ballast);
+    eventually("all are delivered", || (states(&engine) == ["done 1"; 9]).then_some(()));
+    assert_eq!(fs::read_dir(disk.join("out")).unwrap().count(), 9);
+}
+
+#[test]
+#[ignore = "needs `unshare` and user namespaces"]
+fn a_server_whose_database_is_full_is_not_ready_and_keeps_the_order_of_files() {
+    let Some(disk) = small_disk() else { return };
+    let site = Site::new(&[]);
+    let source = "[[sources]]\nkind = 'folder'\nqueue = 'q'\ninput = 'in'\nsettle = '0s'\npoll = '20ms'";
+    site.write("msgt.toml", format!("db = '{}/msgt.db'\n{source}", disk.display()));
+    let (server, ballast) = (Server::start(&site), fill(&disk, 0));
+    let is_ready = || ureq::get(format!("{}/readyz", server.url)).config().proxy(None).build().call().is_ok();
+    let contents: Vec<String> = (100..200).map(|number| format!("{number:9000}\n")).collect();
+    for content in &contents {
+        site.write("next", content);
+        fs::rename(site.path("next"), site.path(&format!("in/{}", content.trim()))).unwrap();
+    }
+    eventually("it is not ready", || (!is_ready()).then_some(()));
+    drop(ballast);
+    eventually("all are taken", || {
+        (fs::read_dir(site.path("in/done")).unwrap().count() == 100 && is_ready()).then_some(())
+    });
+    assert!(site.run(&["dequeue", "q", "--all"], "") == contents.concat());
 }
 
 #[test]

@@ -3,13 +3,9 @@
 use message_transform_tests::{Server, Site};
 use serde_json::json;
 
-use super::{Client, names, read, serving};
+use super::{Client, destination, names, read, serving};
 use crate::cli::{add_rule, eventually};
 use crate::services::http::{answer, serve};
-
-fn destination(queue: &str, kind: &str, options: &str) -> String {
-    format!("[[destinations]]\nqueue = '{queue}'\nkind = '{kind}'\n{options}\n")
-}
 
 #[track_caller]
 fn await_states(client: &Client, states: &[&str]) {
@@ -35,7 +31,7 @@ fn routing_keys_choose_the_folder_and_no_name_leaves_it_or_replaces_a_file() {
 #[test]
 fn http_retries_under_one_idempotency_key_and_fails_on_a_refusal() {
     let plain = |status| answer(status, "text/plain", "key hunter2 says no");
-    let later = plain(429).replacen("\r\n", "\r\nretry-after: 3600\r\n", 1);
+    let later = plain(500).replacen("\r\n", "\r\nretry-after: 3600\r\n", 1);
     let (url, requests) = serve([plain(500), plain(408), plain(302), plain(201), plain(422), later]);
     let site = Site::new(&[]);
     site.write("msgt.toml", destination("q", "http", &format!("url = '{url}/orders'\nheaders.X-Key = '${{KEY}}'")));
@@ -69,7 +65,7 @@ fn http_retries_under_one_idempotency_key_and_fails_on_a_refusal() {
 
 #[test]
 fn a_short_retry_after_does_not_cut_the_backoff() {
-    let (url, _requests) = serve([answer(503, "", "").replacen("\r\n", "\r\nretry-after: 1\r\n", 1)]);
+    let (url, _requests) = serve([answer(500, "", "").replacen("\r\n", "\r\nretry-after: 1\r\n", 1)]);
     let site = Site::new(&[]);
     site.write("msgt.toml", destination("q", "http", &format!("url = '{url}'")));
     site.run(&["queues", "set", "q", "--backoff", "1h"], "");
@@ -137,6 +133,20 @@ fn forwarding_runs_the_next_queues_rules_and_a_retry_doubles_nothing() {
     let seen = [&message["payload"], &message["sender"], &message["metadata"]["forwarded_id"]];
     assert_eq!(seen, [r#"{"in":"b"}"#, "acme", "PO-1"]);
     assert_eq!([&message["keys"]["inbound_interface"], &message["keys"]["outbound_interface"]], ["Order", "850"]);
+}
+
+#[test]
+fn forwarding_keeps_the_path_the_source_and_the_line() {
+    let source = "[[sources]]\nkind = 'folder'\nqueue = 'a'\ninput = 'in'\nsuffix = '.csv'\nsettle = '0s'\n";
+    let (site, _server, client) =
+        serving(&["conformance-transforms"], &(destination("a", "queue", "to = 'b'") + source));
+    add_rule(&site, "std.CsvToJson --on Enqueue --inbound-queue-name a", "{split: true}");
+    add_rule(&site, "test.Probe --on Dequeue --inbound-queue-name a --ports {side:'side'}", "{of: 'places'}");
+    add_rule(&site, "test.Probe --on Dequeue --inbound-queue-name b", "{of: 'stream'}");
+    super::drop_in(&site, "po.csv", "sku\nA");
+    eventually("it is forwarded", || client.column("/v1/messages?queue=b", "line") == json!([2]));
+    assert_eq!(client.column("/v1/messages?queue=b", "output_path"), json!(["output"]));
+    assert!(client.lease("b").1["payload"].as_str().unwrap().contains("FolderSetup"));
 }
 
 #[test]

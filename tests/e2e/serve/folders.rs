@@ -2,23 +2,18 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use message_transform_tests::{Server, Site};
 use serde_json::{Value, json};
 
-use super::{names, read, serving};
+use super::{await_connectors, drop_in, names, read, serving};
 use crate::cli::{add_rule, column, eventually};
 
 fn source(options: &str) -> String {
     let folders = "input = 'in'\ndone = 'done'\nerror = 'error'\npoll = '20ms'";
     let settle = if options.contains("settle") { "" } else { "settle = '0s'" };
     format!("[[sources]]\nkind = 'folder'\nqueue = 'q'\n{folders}\n{settle}\n{options}")
-}
-
-/// Puts a whole file in the input folder.
-fn drop_in(site: &Site, name: &str, content: &str) {
-    site.write("arriving", content);
-    fs::rename(site.path("arriving"), site.path(&format!("in/{name}"))).unwrap();
 }
 
 #[track_caller]
@@ -55,9 +50,8 @@ fn a_file_becomes_a_message_with_its_names_and_others_are_left() {
 #[test]
 fn a_file_that_is_still_growing_is_not_taken() {
     let (site, _server, _) = serving(&[], &source("settle = '3s'"));
-    let mut file = fs::File::create(site.path("in/po")).unwrap();
     for digit in 0..10 {
-        write!(file, "{digit}").unwrap();
+        write!(fs::File::options().create(true).append(true).open(site.path("in/po")).unwrap(), "{digit}").unwrap();
         std::thread::sleep(std::time::Duration::from_millis(400));
     }
     await_taken(&site);
@@ -100,7 +94,7 @@ fn a_crash_between_commit_and_move_enqueues_nothing_twice() {
     fs::remove_dir(site.path("done")).unwrap();
     site.write("done", "");
     drop_in(&site, "po", "once");
-    eventually("the move has failed", || server.log().contains("cannot copy it"));
+    eventually("the move has failed", || server.log().contains("cannot be moved"));
     drop(server);
     fs::remove_file(site.path("done")).unwrap();
     assert_eq!((column(&site, "messages list", "id").len(), names(&site, "in").len()), (1, 1));
@@ -142,17 +136,81 @@ fn a_file_that_is_replaced_while_it_is_enqueued_is_not_lost() {
 }
 
 #[test]
-fn two_nodes_that_watch_one_folder_and_are_killed_enqueue_each_file_once() {
-    let (site, _steady, _) = serving(&[], &source(""));
-    for round in 0..4 {
-        let doomed = Server::start(&site);
-        (0..25)
-            .for_each(|number| drop_in(&site, &format!("{round}-{number}"), &format!("{}", 100 + round * 25 + number)));
-        eventually("they are under way", || names(&site, "in").len() < 15);
-        drop(doomed);
-    }
+fn a_file_that_is_open_for_writing_is_not_taken_however_long_its_writer_pauses() {
+    let (site, _server, _) = serving(&[], &source("order_key = 'k'"));
+    let mut upload = fs::File::create(site.path("in/slow")).unwrap();
+    upload.write_all(b"A,2").unwrap();
+    drop_in(&site, "whole", "B,1");
+    eventually("the other is taken", || names(&site, "in") == ["slow"]);
+    upload.write_all(b"50").unwrap();
+    drop(upload);
     await_taken(&site);
-    let mut found: Vec<u32> = payloads(&site).lines().map(|line| line.parse().unwrap()).collect();
-    found.sort();
-    assert_eq!(found, Vec::from_iter(100..200));
+    assert_eq!(payloads(&site), "B,1\nA,250\n");
+}
+
+/// With `done` on this file system, and on another.
+#[test]
+fn a_file_keeps_its_mode_and_bytes_that_come_while_it_is_enqueued_are_kept_and_reported() {
+    let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
+    for done in ["done", elsewhere.path().to_str().unwrap()] {
+        let settings = source("").replace("'done'", &format!("'{done}'"));
+        let (site, _server, _) = serving(&["misbehaving-transforms"], &settings);
+        add_rule(&site, "test.Gate --on Enqueue", &json!({"path": site.path("gate")}).to_string());
+        drop_in(&site, "po", "A,2");
+        crate::faults::at_gate(&site.path("gate"));
+        fs::set_permissions(site.path("in/po"), fs::Permissions::from_mode(0o600)).unwrap();
+        fs::File::options().append(true).open(site.path("in/po")).unwrap().write_all(b"50").unwrap();
+        site.write("gate", "");
+        await_taken(&site);
+        let kept = format!("{done}/po");
+        assert_eq!(
+            (read(&site, &kept).as_str(), site.path(&kept).metadata().unwrap().mode() & 0o777),
+            ("A,250", 0o600)
+        );
+        assert!(read(&site, "error/po.reason").contains("grew after its first 3 bytes were taken as submission 1"));
+        eventually("the status has it", || await_connectors(&site, &["up"]).contains("po grew"));
+        assert_eq!((site.attempt(&["doctor"], "").status, payloads(&site).as_str()), (1, "A,2\n"));
+    }
+}
+
+#[test]
+fn unfinished_files_are_left_unless_the_settings_ask_for_them() {
+    let unfinished = ["A.TMP", "b.partial", "c.Part", "~$a.xlsx"];
+    for (options, left) in
+        [("", &unfinished[..]), ("include = ['*.xlsx', '*.partial', 'z']", &["A.TMP", "c.Part", "~$a.xlsx"])]
+    {
+        let (site, _server, _) = serving(&[], &source(options));
+        unfinished.iter().chain(&["z"]).for_each(|name| drop_in(&site, name, ""));
+        eventually("the last is taken", || names(&site, "in") == left);
+    }
+}
+
+#[test]
+fn no_file_passes_one_that_is_retried_if_a_rule_gives_it_an_order_key() {
+    let (site, server, _) = serving(&["misbehaving-transforms"], &source(""));
+    site.run(&["queues", "set", "q", "--max-attempts", "1000"], "");
+    add_rule(&site, "test.Misbehave --on Enqueue --precedence 1", "{}");
+    add_rule(&site, "std.Envelope --on Enqueue --precedence 2", "{values: {order_key: 'k'}}");
+    drop_in(&site, "a", "panic");
+    eventually("it was tried", || server.log().contains("a stays where it is"));
+    ["b", "c"].iter().for_each(|name| drop_in(&site, name, name));
+    let tries = server.log().matches("a stays").count();
+    eventually("it was tried again", || server.log().matches("a stays").count() > tries + 1);
+    assert!(await_connectors(&site, &["up"]).contains("asked to panic") && names(&site, "in").len() == 3);
+    site.run(&["rules", "remove", "1"], "");
+    await_taken(&site);
+    assert_eq!(payloads(&site), "panic\nb\nc\n");
+}
+
+#[test]
+fn two_nodes_with_a_folder_each_both_work() {
+    let (site, _server, _) = serving(&[], &source("name = 'drop'"));
+    let other = Site::new(&[]);
+    other.write("msgt.toml", format!("db = '{}'\n{}", site.path("msgt.db").display(), source("name = 'drop'")));
+    let _other_server = Server::start(&other);
+    for (site, content) in [(&site, "1"), (&other, "2")] {
+        drop_in(site, "po", content);
+        await_taken(site);
+    }
+    assert_eq!((await_connectors(&site, &["up", "up"]), payloads(&site).as_str()), (String::new(), "1\n2\n"));
 }

@@ -24,6 +24,8 @@ fn wrong_settings_are_refused_with_their_cause() {
         (format!("{source}input = 'in'\nsufix = '.csv'"), "unknown field `sufix`"),
         (format!("{source}input = 'in'\ndone = 'in/.'"), "again and again"),
         (format!("{source}input = 'in'\nkeys.inbound_interface_version = 1.10"), "in quotes"),
+        (source.replace("folder", "schedule") + "cron = '0 25 * * *'", "`25` is no hour"),
+        (source.replace("folder", "schedule") + "cron = '@daily'\nzone = 'Europe/Berln'", "Europe/Berln"),
         (format!("{destination}kind = 'sftp'"), "use folder, http, command, queue"),
         (format!("{destination}kind = 'command'\ncommand = ' '"), "empty"),
         (format!("{destination}kind = 'http'\nurl = 'https://localhost/${{MSGT_UNSET}}'"), "MSGT_UNSET is not set"),
@@ -149,7 +151,7 @@ fn one_server_delivers_to_another_over_tls_only_if_it_trusts_it() {
     let receiver = Server::start(&receiving);
     assert!(receiver.url.starts_with("https://"));
 
-    for (trusted, state) in [("other.pem", "failed"), ("server.pem", "done")] {
+    for (trusted, connector, message) in [("other.pem", "down", "ready 0"), ("server.pem", "up", "done 1")] {
         let site = Site::new(&[]);
         site.write(
             "msgt.toml",
@@ -160,7 +162,8 @@ fn one_server_delivers_to_another_over_tls_only_if_it_trusts_it() {
         let _sender = Server::of(
             site.command(&["serve"]).env_remove("SSL_CERT_DIR").env("SSL_CERT_FILE", receiving.path(trusted)),
         );
-        eventually("it is settled", || column(&site, "messages list", "state") == [state]);
+        super::await_connectors(&site, &[connector]);
+        super::await_distinct_states(&site, "q", &[message]);
     }
     assert_eq!(receiving.run(&["dequeue", "in", "--all"], ""), "server.pem\n");
 }

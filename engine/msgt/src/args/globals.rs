@@ -83,10 +83,18 @@ impl Globals {
 
     /// The settings file, with what the flags say in place of what it says.
     pub fn settings(&self) -> Result<Settings> {
-        let mut settings = Settings::read(self.settings.as_deref())?;
-        settings.db = self.db.clone().filter(|db| !db.is_empty()).or(settings.db);
+        self.settings_using(&["db", "plugins"])
+    }
+
+    /// The same, for a command that uses these keys of the file. See [`Settings::read`].
+    pub fn settings_using(&self, keys: &[&str]) -> Result<Settings> {
+        let db = self.db.clone().filter(|db| !db.is_empty());
         let folders = self.plugins.iter().flat_map(std::env::split_paths);
         let folders: Vec<PathBuf> = folders.filter(|folder| !folder.as_os_str().is_empty()).collect();
+        let is_overridden = |key: &str| key == "db" && db.is_some() || key == "plugins" && !folders.is_empty();
+        let used: Vec<&str> = keys.iter().copied().filter(|key| !is_overridden(key)).collect();
+        let mut settings = Settings::read(self.settings.as_deref(), &used)?;
+        settings.db = db.or(settings.db);
         if !folders.is_empty() {
             settings.plugins = folders;
         }
@@ -113,7 +121,7 @@ impl Globals {
     /// The same engine on a new database in `folder`, for rules that are not to be saved.
     pub fn scratch_engine(&self, folder: &tempfile::TempDir) -> Result<Engine> {
         let db = Some(folder.path().join("msgt.db").to_string_lossy().into_owned());
-        Ok(self.builder_for(Settings { db, ..self.settings()? })?.fast_commits().open()?)
+        Ok(self.builder_for(Settings { db, ..self.settings_using(&["plugins"])? })?.fast_commits().open()?)
     }
 
     fn builder_for(&self, Settings { db, plugins, services, .. }: Settings) -> Result<EngineBuilder> {
@@ -135,7 +143,7 @@ impl Globals {
 
     /// Runs classes with no database, on the real clock, with the services of one value chain.
     pub fn harness(&self, value_chain: i64) -> Result<Harness> {
-        let settings = self.settings()?;
+        let settings = self.settings_using(&["plugins"])?;
         let mut harness = Harness::new().link(message_transform_standard::library()).at(chrono::Utc::now());
         harness = harness.max_payload(self.max_payload()).max_depth(self.max_depth);
         harness = settings.plugins.into_iter().fold(harness, Harness::plugins);

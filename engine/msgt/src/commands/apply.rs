@@ -62,7 +62,7 @@ impl Apply {
         };
         let is_result = |message: &OutputMessage| message.port.is_none() || self.sink.json;
         let (results, aside): (Vec<_>, Vec<_>) = run.outputs.into_iter().partition(is_result);
-        MessageWriter::open(&self.sink)?.write([(results.as_slice(), 1)].into_iter()).1?;
+        MessageWriter::open(&self.sink)?.write(results.iter().map(|message| (message, 1))).1?;
         for message in &aside {
             let (port, payload) = (output::or_blank(message.port.as_ref()), String::from_utf8_lossy(message.payload()));
             report::note(format_args!("to the port `{port}`: {payload}"));

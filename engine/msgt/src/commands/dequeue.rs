@@ -1,30 +1,26 @@
 //! `msgt dequeue`.
 
 use std::collections::HashSet;
-use std::io::{self, ErrorKind};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{ArgGroup, Args};
-use message_transform::{Batch, Delivery, Engine, LeaseToken, MessageFilter, QueueName, State, Verdict};
+use message_transform::{Batch, Delivery, Engine, MessageFilter, QueueName, State};
+use message_transform_connectors::kinds::command::ShellCommand;
+use message_transform_connectors::{Consumer, Destination, Halt, Observer};
+use parking_lot::Mutex;
 
 use crate::args::envelope::{QueueArgs, queue_hint, queue_text};
 use crate::args::globals::Globals;
 use crate::args::values;
-use crate::pace::Pace;
 use crate::print::messages::{MessageOutputArgs, MessageWriter};
 use crate::print::output::count;
 use crate::print::report::{self, Exit, Problem};
-use crate::shell::ShellCommand;
 use crate::signals;
 
-/// How long a wait for messages goes without looking for a signal.
-const TICK: Duration = Duration::from_millis(200);
-
-/// How long `--follow` waits after the database has let it down.
-const PAUSE: Duration = Duration::from_secs(1);
-/// How often it repeats one warning meanwhile.
-const REMIND_EVERY: Duration = Duration::from_secs(60);
+/// How long `--follow` waits for a database that it cannot open yet.
+const OPEN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 const EXAMPLES: &str = r#"Examples:
   msgt dequeue inbox/Orders --all --json > orders.jsonl
@@ -66,27 +62,26 @@ fn command_text(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("the command is empty") } else { Ok(text.to_owned()) }
 }
 
-enum Consumer {
-    MessageWriter(MessageWriter),
-    Command(ShellCommand),
-}
-
 impl Dequeue {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let (builder, queue) = (globals.builder()?, self.queue.name());
-        let engine = self.outlast(|| Ok(builder.clone().open()?))?;
-        let mut consumer = match self.exec.clone() {
-            Some(text) => Consumer::Command(ShellCommand { text, timeout: self.exec_timeout, folder: None }),
-            None => Consumer::MessageWriter(MessageWriter::open(&self.sink)?),
-        };
-        let mut tally = Tally { is_endless: self.follow && self.max.is_none(), ..Tally::default() };
+        let engine = self.open(globals)?;
+        let consumer = self.consumer()?;
+        let is_endless = self.follow && self.max.is_none();
+        let observer = Arc::new(Attempts(Mutex::new(Tally { is_endless, ..Tally::default() })));
         signals::watch();
-        let register = || Ok(engine.register_node(format!("dequeue {}", queue.name))?);
-        let _node = self.follow.then(|| self.outlast(register)).transpose()?;
-        let exit = match self.outlast(|| self.consume(&engine, &mut consumer, &mut tally)) {
-            Ok(()) if tally.attempted == 0 && !signals::should_stop() => return explain_nothing(&engine, &queue),
+        let ended = consumer.run(&engine, observer.clone(), &signals::SHUTDOWN);
+        let tally = observer.0.lock();
+        let exit = match ended {
+            Ok(()) if tally.attempted == 0 && !signals::should_stop() => {
+                return explain_nothing(&engine, &self.queue.name());
+            }
             Ok(()) => Exit::Done,
-            Err(error) => report::error(&error),
+            Err(Halt::Outage(why)) => {
+                Problem::new(Exit::Retry, why).help("what was not handed over is still in the queue").print()
+            }
+            Err(ref halt @ (Halt::Store(ref error) | Halt::Unsettled(ref error))) => {
+                Problem::new(Exit::of(error), halt).print()
+            }
         };
         if tally.filtered > 0 {
             report::note(format_args!("the rules sent nothing onward for {}", count(tally.filtered, "message")));
@@ -94,97 +89,63 @@ impl Dequeue {
         Ok(exit.max(tally.exit()))
     }
 
-    /// With `--follow`, repeats `work` while it fails for what may pass, such as a full disk, or until a signal.
-    fn outlast<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
-        let mut said: Option<(String, Instant)> = None;
+    /// With `--follow`, it waits while the database fails for what may pass, such as a full disk.
+    fn open(&self, globals: &Globals) -> Result<Engine> {
+        let (builder, mut last_warning) = (globals.builder()?, String::new());
         loop {
-            let text = match work() {
-                Err(error) if self.follow && may_pass(&error) && !signals::should_stop() => format!("{error:#}"),
-                outcome => return outcome,
-            };
-            if said.as_ref().is_none_or(|(last, at)| *last != text || at.elapsed() > REMIND_EVERY) {
-                report::warning(format_args!("{text}; trying again"));
-                said = Some((text, Instant::now()));
-            }
-            std::thread::sleep(PAUSE);
-        }
-    }
-
-    fn consume(&self, engine: &Engine, consumer: &mut Consumer, tally: &mut Tally) -> Result<()> {
-        let most = self.max.unwrap_or(if self.all || self.follow { usize::MAX } else { 1 });
-        let patience = if self.follow { Duration::MAX } else { self.wait.unwrap_or_default() };
-        let (queue, mut pace, mut idle_since) = (self.queue.name(), Pace::default(), Instant::now());
-        while tally.attempted < most && !signals::should_stop() {
-            // A command is slow beside a commit, and what it has done should be acknowledged at once.
-            let size = if matches!(consumer, Consumer::Command(_)) { 1 } else { pace.size() };
-            let (wait, started) = (patience.saturating_sub(idle_since.elapsed()).min(TICK), Instant::now());
-            let batch = engine.dequeue_batch(&queue, size.min(most - tally.attempted), wait)?;
-            if batch.is_empty() && wait.is_zero() {
-                break;
-            } else if batch.is_empty() {
-                continue;
-            }
-            let attempted = batch.len();
-            tally.note_undelivered(&batch);
-            match consumer {
-                Consumer::MessageWriter(sink) => self.write(engine, sink, &batch.deliveries, tally)?,
-                Consumer::Command(command) => {
-                    batch.deliveries.iter().try_for_each(|delivery| self.execute(engine, command, delivery, tally))?;
+            match builder.clone().open() {
+                Err(error) if self.follow && error.is_retryable() => {
+                    if std::mem::replace(&mut last_warning, error.to_string()) != last_warning {
+                        report::warning(format_args!("{error}; trying again"));
+                    }
                 }
+                opened => return Ok(opened?),
             }
-            pace.record(attempted, started.elapsed());
-            idle_since = Instant::now();
+            std::thread::sleep(OPEN_AGAIN_AFTER);
         }
-        Ok(())
     }
 
-    fn write(
-        &self,
-        engine: &Engine,
-        sink: &mut MessageWriter,
-        deliveries: &[Delivery],
-        tally: &mut Tally,
-    ) -> Result<()> {
-        let _kept = engine.keep_leases(deliveries);
-        let (arrived, written) =
-            sink.write(deliveries.iter().map(|delivery| (delivery.messages(), delivery.attempt())));
-        let verdict = |at: usize| if at < arrived { Verdict::Ack } else { Verdict::Release };
-        let verdicts = deliveries.iter().enumerate().map(|(at, delivery)| (delivery.token(), verdict(at)));
-        let states = self.settle(engine, &verdicts.collect::<Vec<_>>())?;
-        deliveries.iter().zip(states).for_each(|(delivery, state)| tally.note_settled(delivery, state, ""));
-        written.map_err(|error| {
-            Problem::new(Exit::Retry, format!("{error:#}")).help("what was not written is still in the queue").into()
+    fn consumer(&self) -> Result<Consumer> {
+        let (kind, destination, batch_sizes): (_, Box<dyn Destination>, _) = match self.exec.clone() {
+            // A command is slow beside a commit, and what it has done should be acknowledged at once.
+            Some(text) => ("command", Box::new(ShellCommand { text, timeout: self.exec_timeout, folder: None }), 1..=1),
+            None => {
+                let kind = if self.sink.out.is_some() { "folder" } else { "stdout" };
+                (kind, Box::new(MessageWriter::open(&self.sink)?), super::BATCH_SIZES)
+            }
+        };
+        Ok(Consumer {
+            queue: self.queue.name(),
+            kind,
+            destination,
+            batch_sizes,
+            max_attempts: self.max.or((!self.all && !self.follow).then_some(1)),
+            patience: (!self.follow).then(|| self.wait.unwrap_or_default()),
         })
-    }
-
-    fn execute(&self, engine: &Engine, command: &ShellCommand, delivery: &Delivery, tally: &mut Tally) -> Result<()> {
-        let _kept = engine.keep_leases([delivery]);
-        let run =
-            |message| self.outlast(|| command.run(message, delivery.attempt()).context("cannot start the command"));
-        let mut verdicts = delivery.messages().iter().map(run);
-        let outcome = verdicts.find(|verdict| !matches!(verdict, Ok(Verdict::Ack))).unwrap_or(Ok(Verdict::Ack));
-        let verdict = outcome.as_ref().map_or(Verdict::Release, Verdict::clone);
-        let reason = if let Verdict::Retry(reason) | Verdict::Fail(reason) = &verdict { reason.as_str() } else { "" };
-        let state = self.settle(engine, &[(delivery.token(), verdict.clone())])?.remove(0);
-        tally.note_settled(delivery, state, reason);
-        outcome.map(drop).map_err(|error| Problem::new(Exit::Retry, format!("{error:#}")).into())
-    }
-
-    /// Tokens outlive an outage, so waiting for its end spares the consumer a repeat.
-    fn settle(
-        &self,
-        engine: &Engine,
-        verdicts: &[(LeaseToken, Verdict)],
-    ) -> Result<Vec<message_transform::Result<State>>> {
-        self.outlast(|| Ok(engine.settle_batch(verdicts.iter().cloned())?))
-            .context("messages were handed over but cannot be settled, and will come again")
     }
 }
 
-fn may_pass(error: &anyhow::Error) -> bool {
-    let lacks_room = |error: &io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
-    error.downcast_ref().is_some_and(message_transform::Error::is_retryable)
-        || error.downcast_ref().is_some_and(lacks_room)
+/// Reports each attempt that goes wrong, and counts them for the exit status.
+struct Attempts(Mutex<Tally>);
+
+impl Observer for Attempts {
+    fn claimed(&self, _: &QueueName, batch: &Batch) {
+        self.0.lock().note_undelivered(batch);
+    }
+
+    fn settled(
+        &self,
+        _: &QueueName,
+        delivery: &Delivery,
+        state: message_transform::Result<State>,
+        reason: Option<&str>,
+    ) {
+        self.0.lock().note_settled(delivery, state, reason.unwrap_or_default());
+    }
+
+    fn abandoned(&self, delivery: &Delivery) {
+        self.0.lock().note_unfinished(delivery.id());
+    }
 }
 
 #[derive(Default)]
@@ -221,15 +182,11 @@ impl Tally {
         }
     }
 
-    /// `reason` is empty where the consumer found no fault with the message.
     fn note_settled(&mut self, delivery: &Delivery, state: message_transform::Result<State>, reason: &str) {
         let id = delivery.id();
         match state {
             Ok(State::Done) => _ = self.unfinished.remove(&id),
-            Ok(state) if !reason.is_empty() => {
-                self.note_setback(id, delivery.attempt(), state, describe(id, state, reason))
-            }
-            Ok(_) => self.note_unfinished(id),
+            Ok(state) => self.note_setback(id, delivery.attempt(), state, describe(id, state, reason)),
             Err(stale) => {
                 report::warning(format_args!("message {id} may be delivered twice: {stale}"));
                 self.note_unfinished(id);

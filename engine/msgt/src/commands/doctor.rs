@@ -5,7 +5,7 @@ use std::time::Duration;
 use anstyle::AnsiColor;
 use anyhow::Result;
 use clap::Args;
-use message_transform::{Engine, MessageFilter, QueueInfo, State};
+use message_transform::{ConnectorInfo, ConnectorState, Engine, MessageFilter, QueueInfo, State};
 
 use crate::args::envelope::queue_text;
 use crate::args::globals::Globals;
@@ -13,7 +13,7 @@ use crate::args::values;
 use crate::print::output::{self, JsonFlag, count, printable};
 use crate::print::report::{self, Exit};
 
-/// Check the database, libraries, rules, services and queues. Exits 1 if anything needs attention
+/// Check the database, libraries, rules, services, connectors, queues and time zones. Exits 1 if anything needs attention
 #[derive(Args)]
 pub struct Doctor {
     /// A queue counts as stuck when a message has been ready, or its lease expired, for this long
@@ -40,18 +40,26 @@ impl Doctor {
             let troubles = |queue| Ok(self.troubles(queue, abandoned_for(&engine, queue)?));
             Ok(queues.iter().map(troubles).collect::<message_transform::Result<Vec<_>>>()?.concat())
         });
+        let connectors = engine.connectors().map(|all| all.iter().filter_map(connector_trouble).collect());
         // In a damaged database a check may itself fail, and the others are still worth having.
-        let checks: [(&str, Vec<String>); 5] = [
+        let checks: [(&str, Vec<String>); 6] = [
             ("database", engine.check_integrity()),
             ("libraries", Ok(libraries.collect())),
             ("rules", rules),
             ("services", Ok(services.collect())),
+            ("connectors", connectors),
             ("queues", queues),
         ]
         .map(|(name, found)| (name, found.unwrap_or_else(|error| vec![format!("cannot be checked: {error}")])));
         drop(progress);
-        checks.iter().try_for_each(|(name, problems)| self.print(name, problems))?;
-        Ok(if checks.iter().all(|(_, problems)| problems.is_empty()) { Exit::Done } else { Exit::Error })
+        checks.iter().try_for_each(|(name, problems)| self.print(name, problems, None))?;
+        let zones = message_transform_standard::zone_rules();
+        self.print("time zones", zones.warning.as_slice(), Some(zones.to_string()))?;
+        Ok(if checks.iter().all(|(_, problems)| problems.is_empty()) && zones.warning.is_none() {
+            Exit::Done
+        } else {
+            Exit::Error
+        })
     }
 
     fn troubles(&self, queue: &QueueInfo, abandoned: Option<Duration>) -> Vec<String> {
@@ -77,19 +85,27 @@ impl Doctor {
         troubles.into_iter().map(|trouble| format!("{}: {trouble}", queue_text(&queue.name))).collect()
     }
 
-    fn print(&self, name: &str, problems: &[String]) -> Result<()> {
+    fn print(&self, name: &str, problems: &[String], detail: Option<String>) -> Result<()> {
         if self.form.json {
             return output::json_lines([
-                serde_json::json!({"check": name, "ok": problems.is_empty(), "problems": problems}),
+                serde_json::json!({"check": name, "ok": problems.is_empty(), "problems": problems, "detail": detail}),
             ]);
         }
         let (style, verdict) = match problems.len() {
             0 => (AnsiColor::Green.on_default(), "ok".to_owned()),
             found => (AnsiColor::Red.on_default().bold(), count(found, "problem")),
         };
-        output::line(format_args!("{name:10} {style}{verdict}{style:#}"))?;
+        let detail = output::or_blank(detail.map(|detail| format!(" ({})", printable(&detail))));
+        output::line(format_args!("{name:10} {style}{verdict}{style:#}{detail}"))?;
         problems.iter().try_for_each(|problem| output::line(format_args!("  {}", printable(problem))))
     }
+}
+
+fn connector_trouble(
+    ConnectorInfo { name, direction, state, since, error, host, .. }: &ConnectorInfo,
+) -> Option<String> {
+    let down = (*state == ConnectorState::Down).then(|| format!(" is down since {}", output::time(*since)));
+    Some(format!("the {direction} {name} on {host}{}: {}", output::or_blank(down), error.as_ref()?))
 }
 
 /// How long ago the first of its leases expired. Until the next claim, a dead consumer's message still counts as leased.

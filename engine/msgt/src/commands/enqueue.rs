@@ -9,13 +9,13 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use indicatif::ProgressBar;
 use message_transform::{Engine, Enqueued, Error, NewMessage, QueueName};
+use message_transform_connectors::Pace;
 use serde_json::{Value, json};
 
 use crate::args::envelope::{EnvelopeArgs, QueueArgs, queue_text};
 use crate::args::globals::Globals;
 use crate::args::values;
 use crate::input::{self, Line, Lines};
-use crate::pace::Pace;
 use crate::print::output::{self, count, printable};
 use crate::print::report::{self, Exit, Problem};
 use crate::{json, signals};
@@ -84,7 +84,7 @@ impl Enqueue {
             pending: Vec::new(),
             pending_bytes: 0,
             pending_since: Instant::now(),
-            pace: Pace::default(),
+            pace: Pace::new(super::BATCH_SIZES),
             counts: EnqueueCounts::default(),
         };
         let outcome = self.files.iter().try_for_each(|file| run.read(file));

@@ -4,6 +4,7 @@ mod apply;
 mod backup;
 mod classes;
 mod completions;
+mod connectors;
 mod counters;
 mod dequeue;
 mod doctor;
@@ -25,6 +26,9 @@ use clap::Subcommand;
 use crate::args::globals::Globals;
 use crate::print::report::Exit;
 
+/// How many messages of `enqueue` and `dequeue` share a commit.
+const BATCH_SIZES: std::ops::RangeInclusive<usize> = 16..=4096;
+
 #[derive(Subcommand)]
 pub enum Command {
     Enqueue(enqueue::Enqueue),
@@ -43,6 +47,8 @@ pub enum Command {
     #[command(subcommand)]
     Counters(counters::Counters),
     Serve(serve::Serve),
+    #[command(subcommand)]
+    Connectors(connectors::Connectors),
     #[command(subcommand)]
     Tokens(tokens::Tokens),
     Apply(apply::Apply),
@@ -68,6 +74,7 @@ impl Command {
             Command::Types(command) => command.run(globals),
             Command::Counters(command) => command.run(globals),
             Command::Serve(command) => command.run(globals),
+            Command::Connectors(command) => command.run(globals),
             Command::Tokens(command) => command.run(globals),
             Command::Apply(command) => command.run(globals),
             Command::Classes(command) => command.run(globals),

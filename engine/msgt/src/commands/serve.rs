@@ -22,11 +22,15 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let mut settings = globals.settings()?;
-        settings.serve.listen = self.listen.unwrap_or(settings.serve.listen);
-        if self.json_logs || settings.serve.json_logs {
+        let read_settings = || globals.settings_using(&["db", "plugins", "serve"]);
+        if self.json_logs {
             report::use_json();
         }
-        crate::serve::run(globals.builder()?, settings, globals.max_payload())
+        let mut settings = read_settings()?;
+        settings.serve.listen = self.listen.unwrap_or(settings.serve.listen);
+        if settings.serve.json_logs {
+            report::use_json();
+        }
+        crate::serve::run(globals.builder()?, settings, &read_settings, globals.max_payload())
     }
 }

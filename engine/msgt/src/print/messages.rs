@@ -5,13 +5,15 @@ use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use clap::Args;
 use message_transform::OutputMessage;
+use message_transform_connectors::kinds::folder::{OutFolder, verdict_on};
+use message_transform_connectors::{Context, Destination, Outage, Outgoing, Verdict};
 
 use crate::json::OutputJson;
-use crate::out_folder::OutFolder;
 use crate::print::output::printable;
+use crate::print::report;
 
 #[derive(Args)]
 pub struct MessageOutputArgs {
@@ -60,12 +62,12 @@ impl MessageWriter {
         Ok(Self { stdout, folder: args.out.as_ref().map(open).transpose()?, json: args.json })
     }
 
-    /// Writes deliveries, each its messages and its attempt, and says how many of them arrived whole.
+    /// Writes messages, each with its attempt, and says how many of them arrived whole.
     /// Files are synced first, and so is standard output if it is one.
-    pub fn write<'a>(&mut self, deliveries: impl Iterator<Item = (&'a [OutputMessage], u32)>) -> (usize, Result<()>) {
+    pub fn write<'a>(&mut self, mut messages: impl Iterator<Item = (&'a OutputMessage, u32)>) -> (usize, Result<()>) {
         let mut ends = Vec::new();
-        let mut outcome = deliveries.into_iter().try_for_each(|(messages, attempt)| {
-            messages.iter().try_for_each(|message| self.write_one(message, attempt))?;
+        let mut outcome = messages.try_for_each(|(message, attempt)| {
+            self.write_one(message, attempt)?;
             ends.push(self.stdout.get_ref().taken + self.stdout.buffer().len() as u64);
             Ok(())
         });
@@ -96,6 +98,31 @@ impl MessageWriter {
             false => writeln!(out, "{}", printable(&path)),
         };
         Ok(())
+    }
+}
+
+impl Destination for MessageWriter {
+    fn send(&mut self, _: &Context, batch: &[Outgoing]) -> Vec<Verdict> {
+        let permanent = |reason| Verdict::Outage(Outage { reason, is_permanent: true, ..Outage::default() });
+        if self.stdout.get_ref().has_failed {
+            return vec![permanent(STDOUT_FAILED.to_owned())];
+        }
+        let (arrived, written) = self.write(batch.iter().map(|it| (it.message, it.delivery.attempt())));
+        let mut verdicts = vec![Verdict::Delivered; arrived];
+        if let Err(error) = written {
+            let of_a_file = error.downcast_ref().filter(|_| self.folder.is_some() && !self.stdout.get_ref().has_failed);
+            match (batch.get(arrived), of_a_file) {
+                (Some(next), Some(cause)) => verdicts.push(verdict_on(next.message, cause)),
+                (Some(_), None) => verdicts.push(permanent(format!("{error:#}"))),
+                // The files are the delivery, and only their paths were not printed.
+                (None, _) => report::warning(format_args!("{error:#}")),
+            }
+        }
+        verdicts
+    }
+
+    fn check(&mut self) -> Result<()> {
+        self.folder.as_mut().map_or(Ok(()), Destination::check)
     }
 }
 

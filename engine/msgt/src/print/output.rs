@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anstyle::Style;
 use anyhow::{Context, Result};
 use chrono::{DateTime, SecondsFormat, Utc};
+pub use message_transform_connectors::text::brief;
 use serde::Serialize;
 
 pub const BOLD: Style = Style::new().bold();
@@ -76,13 +77,6 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-/// At most `most` characters of a text, on one line.
-pub fn brief(text: &str, most: usize) -> String {
-    let mut characters = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
-    let start: String = characters.by_ref().take(most).collect();
-    if characters.next().is_some() { start + "…" } else { start }
 }
 
 /// `1 rule`, `2 rules`.

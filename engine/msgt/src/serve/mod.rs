@@ -3,73 +3,93 @@
 //! Only connections are asynchronous. The engine is always called on a thread that may block.
 
 mod console;
-mod destinations;
 mod http;
 mod metrics;
 mod node;
 mod prometheus;
-mod sources;
 
 use std::sync::Arc;
-use std::thread::JoinHandle;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use message_transform::EngineBuilder;
+use message_transform_connectors::Runtime;
 use metrics::Metrics;
 use node::Node;
 
 use crate::print::output;
-use crate::print::report::{Exit, Problem};
+use crate::print::report::{self, Exit, Problem};
 use crate::settings::Settings;
-use crate::signals;
+use crate::signals::{self, SHUTDOWN};
 
 /// How soon a signal is acted on.
 const TICK: Duration = Duration::from_millis(100);
 /// How long abandoned work has to hand its messages back.
 const LAST_GRACE: Duration = Duration::from_secs(1);
 
-/// Work for a thread of its own, which returns once the node is stopping.
-type Task = Box<dyn FnOnce(&Node) + Send>;
-
-/// Serves until a signal comes.
-pub fn run(engine: EngineBuilder, settings: Settings, max_payload: usize) -> Result<Exit> {
-    let Settings { serve, sources, destinations, folder, .. } = settings;
-    let mut tasks = sources::open(sources, &folder, max_payload)?;
-    tasks.extend(destinations::open(destinations, &folder)?);
-
+/// Serves until a signal comes. `read_settings` is for SIGHUP.
+pub fn run(
+    engine: EngineBuilder,
+    settings: Settings,
+    read_settings: &dyn Fn() -> Result<Settings>,
+    max_payload: usize,
+) -> Result<Exit> {
+    let hangup = signals::watch_hangup();
+    let connectors = settings.connectors(max_payload)?;
     let metrics = Arc::new(Metrics::default());
     let observer = metrics.clone();
-    // Declared before the server and so dropped after it: the engine must not close on a thread of the runtime.
+    // Declared before the server and so dropped after it: the engine must not close on a thread of the server's.
     let node = Arc::new(Node::new(engine.observe(move |run| observer.rule_ran(&run)).open()?, metrics));
-    let _registration = node.engine.register_node("serve")?;
+    let mut runtime = Runtime::start(&node.engine, "serve", node.clone(), &SHUTDOWN)?;
     signals::watch();
-    let server = http::Server::start(node.clone(), &serve, &folder, max_payload)?;
-    let threads = tasks.into_iter().map(|task| spawn(task, node.clone())).collect::<Result<Vec<_>>>()?;
+    let server = http::Server::start(node.clone(), &settings.serve, &settings.folder, max_payload)?;
+    runtime.load(connectors)?;
     _ = output::line(format_args!("listening on {}", server.url()));
 
-    // A thread ends early only by a panic. Stopping lets a supervisor start a whole service again.
-    while !signals::should_stop() && !threads.iter().any(JoinHandle::is_finished) {
+    // After a panic in a connector, stopping lets a supervisor start a whole service again.
+    while !signals::should_stop() && !runtime.has_broken_down() {
+        if hangup.swap(false, Ordering::SeqCst) {
+            match read_settings().and_then(|new| reload(&settings, &new, &server, &mut runtime, max_payload)) {
+                Ok(()) => report::note("reloaded the sources, destinations and certificates"),
+                Err(error) => tracing::error!("cannot reload, so the old settings stay in force: {error:#}"),
+            }
+        }
         std::thread::sleep(TICK);
     }
+    let was_asked = signals::should_stop();
+    SHUTDOWN.stop();
     node.stop();
-    threads.iter().for_each(|thread| thread.thread().unpark());
-    let is_idle = || server.is_finished() && threads.iter().all(JoinHandle::is_finished);
-    let is_clean = wait(serve.shutdown_grace, || is_idle() || signals::should_abandon()) && !signals::should_abandon();
+    let is_idle = || server.is_finished() && runtime.is_finished();
+    let grace = settings.serve.shutdown_grace;
+    let is_clean = wait(grace, || is_idle() || SHUTDOWN.is_abandoning()) && !SHUTDOWN.is_abandoning();
     if !is_clean {
-        signals::abandon();
+        SHUTDOWN.abandon();
         wait(LAST_GRACE, is_idle);
     }
     server.close(LAST_GRACE);
-    match (signals::should_stop(), is_clean) {
+    match (was_asked, is_clean) {
         (_, false) => Err(Problem::new(Exit::Retry, "stopped with work in flight, which will be tried again").into()),
         (false, _) => Err(Problem::new(Exit::Error, "stopped, since a source or destination broke down").into()),
         (true, true) => Ok(Exit::Done),
     }
 }
 
-fn spawn(task: Task, node: Arc<Node>) -> Result<JoinHandle<()>> {
-    std::thread::Builder::new().spawn(move || task(&node)).context("cannot start a thread")
+/// Changes nothing unless all of the new settings can be used.
+fn reload(
+    first: &Settings,
+    new: &Settings,
+    server: &http::Server,
+    runtime: &mut Runtime,
+    max_payload: usize,
+) -> Result<()> {
+    let connectors = new.connectors(max_payload)?;
+    server.reload_certificate(&new.serve, &new.folder)?;
+    let keys = first.read_once.keys().chain(new.read_once.keys().filter(|key| !first.read_once.contains_key(*key)));
+    for key in keys.filter(|key| first.read_once.get(*key) != new.read_once.get(*key)) {
+        tracing::warn!("`{key}` has changed in the settings, and that takes a restart");
+    }
+    runtime.load(connectors)
 }
 
 /// Whether it came true in time.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use message_transform::{Batch, Engine, Enqueued, LeaseToken, NewMessage, QueueName, Result, State, Verdict};
+use message_transform::{Batch, Delivery, Engine, Enqueued, LeaseToken, NewMessage, QueueName, Result, State, Verdict};
+use message_transform_connectors::Observer;
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
@@ -34,14 +35,6 @@ impl Node {
         _ = self.stopping.subscribe().wait_for(|is_stopping| *is_stopping).await;
     }
 
-    /// Sleeps on the thread of a source or destination, which is woken when the node stops.
-    pub fn rest(&self, time: Duration) {
-        let started = Instant::now();
-        while let Some(left) = time.checked_sub(started.elapsed()).filter(|_| !self.is_stopping()) {
-            std::thread::park_timeout(left);
-        }
-    }
-
     pub fn enqueue(&self, queue: QueueName, message: NewMessage) -> Result<Enqueued> {
         self.enqueue_batch(vec![(queue, message)]).swap_remove(0)
     }
@@ -56,11 +49,7 @@ impl Node {
 
     pub fn dequeue(&self, queue: &QueueName, max: usize, wait: Duration) -> Result<Batch> {
         let batch = self.engine.dequeue_batch(queue, max, wait)?;
-        for setback in &batch.setbacks {
-            tracing::warn!(queue = queue.name, message_id = setback.id, state = %setback.state, "{}", setback.reason);
-            self.metrics.attempt_ended(queue, setback.state);
-        }
-        batch.filtered.iter().for_each(|_| self.metrics.filtered(queue));
+        self.claimed(queue, &batch);
         Ok(batch)
     }
 
@@ -72,5 +61,33 @@ impl Node {
             }
         }
         Ok(states)
+    }
+}
+
+impl Observer for Node {
+    fn submitted(&self, queue: &QueueName, result: &Result<Enqueued>, time: Duration) {
+        self.metrics.submitted(queue, result, time);
+    }
+
+    fn claimed(&self, queue: &QueueName, batch: &Batch) {
+        for setback in &batch.setbacks {
+            tracing::warn!(queue = queue.name, message_id = setback.id, state = %setback.state, "{}", setback.reason);
+            self.metrics.attempt_ended(queue, setback.state);
+        }
+        batch.filtered.iter().for_each(|_| self.metrics.filtered(queue));
+    }
+
+    fn sent(&self, queue: &QueueName, messages: usize, time: Duration) {
+        (0..messages).for_each(|_| self.metrics.sent(queue, time / messages as u32));
+    }
+
+    fn settled(&self, name: &QueueName, delivery: &Delivery, state: Result<State>, reason: Option<&str>) {
+        let (queue, message_id) = (&name.name, delivery.id());
+        match (&state, reason) {
+            (Ok(state), Some(why)) => tracing::warn!(queue, message_id, %state, "{why}"),
+            (Ok(_), None) => tracing::info!(queue, message_id, "delivered"),
+            (Err(stale), _) => tracing::warn!(queue, message_id, "it may be delivered twice: {stale}"),
+        }
+        state.into_iter().for_each(|state| self.metrics.attempt_ended(name, state));
     }
 }

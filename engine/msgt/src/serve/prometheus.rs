@@ -1,14 +1,19 @@
 //! Writes metrics in Prometheus's text format.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use message_transform::{QueueInfo, QueueName};
+use message_transform::{ConnectorInfo, ConnectorState, QueueInfo, QueueName};
 
 use super::metrics::{BOUNDS, Counts, Histogram, Tables};
 
 pub const MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-pub fn write(stored: &[QueueInfo], Tables { queues, rules, requests }: &Tables) -> String {
+pub fn write(
+    stored: &[QueueInfo],
+    connectors: &[ConnectorInfo],
+    Tables { queues, rules, requests }: &Tables,
+) -> String {
     let mut page = Page::default();
     let stored: Vec<_> = stored.iter().map(|queue| (queue_labels(&queue.name), queue)).collect();
     page.family("msgt_messages", "gauge", "Stored messages, by state.");
@@ -25,6 +30,7 @@ pub fn write(stored: &[QueueInfo], Tables { queues, rules, requests }: &Tables) 
     }
     page.family("msgt_queue_paused", "gauge", "1 while the queue is paused.");
     stored.iter().for_each(|(labels, queue)| page.sample("", labels, u8::from(queue.settings.paused)));
+    write_connectors(&mut page, connectors);
 
     let queues: Vec<_> = queues.iter().map(|(name, metrics)| (queue_labels(name), metrics)).collect();
     page.family("msgt_submissions_total", "counter", "Submissions to this process, by outcome.");
@@ -51,6 +57,31 @@ pub fn write(stored: &[QueueInfo], Tables { queues, rules, requests }: &Tables) 
         page.sample("", &format!("operation=\"{route}\",status=\"{status}\""), count);
     }
     page.text
+}
+
+/// Names may repeat, on one node and across nodes, so each sample is a count.
+fn write_connectors(page: &mut Page, connectors: &[ConnectorInfo]) {
+    let mut by_labels = BTreeMap::<String, Vec<&ConnectorInfo>>::new();
+    for it in connectors {
+        let queue = queue_labels(&QueueName::new(it.value_chain, &it.queue));
+        let labels =
+            format!("{queue},name={},kind={},direction=\"{}\"", quoted(&it.name), quoted(&it.kind), it.direction);
+        by_labels.entry(labels).or_default().push(it);
+    }
+    page.family("msgt_connectors", "gauge", "Sources and destinations of all running nodes, by state.");
+    for (labels, same) in &by_labels {
+        for state in ConnectorState::ALL {
+            page.sample(
+                "",
+                &format!("{labels},state=\"{state}\""),
+                same.iter().filter(|it| it.state == *state).count(),
+            );
+        }
+    }
+    page.family("msgt_connector_errors", "gauge", "Those of them that are down or need attention.");
+    by_labels
+        .iter()
+        .for_each(|(labels, same)| page.sample("", labels, same.iter().filter(|it| it.error.is_some()).count()));
 }
 
 fn queue_labels(queue: &QueueName) -> String {

@@ -1,14 +1,14 @@
 //! The operator's `msgt.toml`.
 
-mod options;
 mod serve;
+mod variables;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use message_transform::ServiceDeclaration;
-pub use options::{duration, first_value_chain, keys, kind, options, positive_duration, queue_name, take_options};
+use message_transform_connectors::{Connectors, Environment, kinds};
 use serde::Deserialize;
 pub use serve::ServeSettings;
 
@@ -27,28 +27,36 @@ pub struct Settings {
     pub destinations: Vec<toml::Table>,
     #[serde(skip)]
     pub folder: PathBuf,
+    /// As written, all that a running server cannot change.
+    #[serde(skip)]
+    pub read_once: toml::Table,
 }
 
 impl Settings {
-    /// Reads the named file, or else `./msgt.toml` if there is one.
-    pub fn read(named: Option<&Path>) -> Result<Self> {
+    /// Reads the named file, or else `./msgt.toml` if there is one. `used` has those of `db`, `plugins` and `serve`
+    /// that the command needs, and only their variables are expanded.
+    pub fn read(named: Option<&Path>, used: &[&str]) -> Result<Self> {
         let file = match named {
             Some(file) => file,
             None if Path::new(DEFAULT_FILE).exists() => Path::new(DEFAULT_FILE),
             None => return Ok(Self::default()),
         };
-        Self::parse(file).with_context(|| format!("cannot read the settings in {}", file.display()))
+        Self::parse(file, used).with_context(|| format!("cannot read the settings in {}", file.display()))
     }
 
-    fn parse(file: &Path) -> Result<Self> {
+    fn parse(file: &Path, used: &[&str]) -> Result<Self> {
         let text = crate::input::text(&crate::input::whole(file, 16 << 20)?, None)?;
-        let mut settings: Self = toml::from_str(&text).map_err(|error| {
-            // The parser's own report quotes the line, which may hold a password.
-            let line = error.span().map_or(1, |span| 1 + text[..span.start].matches('\n').count());
-            anyhow::anyhow!("line {line}: {}", error.message())
-        })?;
+        // The parser's own report quotes the line, which may hold a password.
+        let line_of = |at: usize| 1 + text[..at].matches('\n').count();
+        let located = |error: toml::de::Error| {
+            anyhow::anyhow!("line {}: {}", line_of(error.span().map_or(0, |span| span.start)), error.message())
+        };
         let folder = file.parent().unwrap_or(Path::new(""));
+        let mut document = toml::de::DeTable::parse(&text).map_err(located)?;
+        variables::expand(document.get_mut(), used, folder, &line_of)?;
+        let mut settings = Self::deserialize(toml::Deserializer::from(document)).map_err(located)?;
         settings.folder = folder.to_owned();
+        settings.read_once = read_once(text.parse().map_err(located)?);
         if let Some(db) = settings.db.as_mut().filter(|db| !db.contains("://")) {
             *db = folder.join(&db).to_string_lossy().into_owned();
         }
@@ -60,4 +68,17 @@ impl Settings {
         }
         Ok(settings)
     }
+
+    /// Opens its sources and destinations.
+    pub fn connectors(&self, max_payload: usize) -> Result<Connectors> {
+        let environment = Environment { folder: self.folder.clone(), max_payload };
+        Connectors::open(&kinds::built_in(), self.sources.clone(), self.destinations.clone(), &environment)
+    }
+}
+
+fn read_once(mut table: toml::Table) -> toml::Table {
+    let serve = table.remove("serve").and_then(|serve| serve.try_into::<toml::Table>().ok()).unwrap_or_default();
+    table.extend(serve.into_iter().map(|(key, value)| (format!("serve.{key}"), value)));
+    table.retain(|key, _| !matches!(key, "sources" | "destinations" | "serve.tls_certificate" | "serve.tls_key"));
+    table
 }

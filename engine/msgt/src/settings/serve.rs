@@ -4,9 +4,12 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
+use message_transform_connectors::options::{duration, positive_duration};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use toml::Value;
 
-use super::options::{duration, positive_duration, size};
+use crate::args::values;
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -45,4 +48,12 @@ impl Default for ServeSettings {
             shutdown_grace: Duration::from_secs(30),
         }
     }
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    let text = match Value::deserialize(deserializer)? {
+        Value::String(text) => text,
+        number => number.to_string(),
+    };
+    values::size(&text).map(|size| size.try_into().unwrap_or(usize::MAX)).map_err(Error::custom)
 }

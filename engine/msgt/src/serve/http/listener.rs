@@ -12,9 +12,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsAcceptor;
 
 use super::problem::Problem;
+use super::tls::Certificate;
 use crate::serve::node::Node;
 use crate::settings::ServeSettings;
 
@@ -28,14 +28,14 @@ const BUFFER_BYTES: usize = 64 << 10;
 pub struct Listener {
     node: Arc<Node>,
     router: Router,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Certificate>,
     timeout: Duration,
     max_connections: usize,
     keep_alive: bool,
 }
 
 impl Listener {
-    pub fn new(node: Arc<Node>, router: Router, tls: Option<TlsAcceptor>, settings: &ServeSettings) -> Self {
+    pub fn new(node: Arc<Node>, router: Router, tls: Option<Certificate>, settings: &ServeSettings) -> Self {
         let (timeout, max_connections) = (settings.request_timeout, settings.max_connections.get().into());
         Self { node, router, tls, timeout, max_connections, keep_alive: true }
     }
@@ -73,7 +73,9 @@ impl Listener {
         // Otherwise a client that never reads its answer would keep its connection for ever.
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(self.timeout));
-        let Some(tls) = &self.tls else { return self.serve_requests(stream).await };
+        let Some(tls) = self.tls.as_ref().map(|current| current.lock().clone()) else {
+            return self.serve_requests(stream).await;
+        };
         tokio::select! {
             greeted = timeout(self.timeout, tls.accept(stream)) => match greeted {
                 Ok(Ok(stream)) => self.serve_requests(stream).await,

@@ -12,17 +12,17 @@ mod problem;
 mod route;
 mod routes;
 mod state;
-pub mod tls;
+mod tls;
 
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use api::Api;
-pub use guard::is_loopback;
 use listener::Listener;
+use tls::Certificate;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
@@ -34,11 +34,12 @@ pub struct Server {
     runtime: Runtime,
     accepting: JoinHandle<()>,
     url: String,
+    certificate: Option<Certificate>,
 }
 
 impl Server {
     pub fn start(node: Arc<Node>, settings: &ServeSettings, base: &Path, max_payload: usize) -> Result<Self> {
-        let tls = tls::acceptor(settings, base)?;
+        let tls = tls::acceptor(settings, base)?.map(|acceptor| Arc::new(acceptor.into()));
         let address = resolve(&settings.listen)?;
         let is_local = address.ip().to_canonical().is_loopback();
         if !is_local && node.engine.access_tokens()?.is_empty() {
@@ -59,8 +60,16 @@ impl Server {
         let socket = socket.with_context(|| format!("cannot listen on {address}"))?;
         let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, socket.local_addr()?);
         let router = Api::new(node.clone(), settings, max_payload, is_local).into_router();
-        let accepting = runtime.spawn(Listener::new(node, router, tls, settings).run(socket));
-        Ok(Self { runtime, accepting, url })
+        let accepting = runtime.spawn(Listener::new(node, router, tls.clone(), settings).run(socket));
+        Ok(Self { runtime, accepting, url, certificate: tls })
+    }
+
+    /// New connections get the new certificate, and open ones go on.
+    pub fn reload_certificate(&self, settings: &ServeSettings, base: &Path) -> Result<()> {
+        let new = tls::acceptor(settings, base)?;
+        ensure!(new.is_some() == self.certificate.is_some(), "turning TLS on or off takes a restart");
+        self.certificate.iter().zip(new).for_each(|(current, new)| *current.lock() = new);
+        Ok(())
     }
 
     pub fn url(&self) -> &str {

@@ -12,8 +12,11 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::settings::ServeSettings;
 
+/// What accepts connections with the present certificate.
+pub type Certificate = Arc<parking_lot::Mutex<TlsAcceptor>>;
+
 #[allow(deprecated, reason = "ring is what the engine has, and is far lighter to build than aws-lc")]
-pub fn provider() -> Arc<CryptoProvider> {
+fn provider() -> Arc<CryptoProvider> {
     Arc::new(ring::default_provider())
 }
 

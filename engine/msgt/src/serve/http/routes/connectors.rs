@@ -20,24 +20,19 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-/// Those of `connectors` whose queues the caller reaches.
-pub fn visible(call: &Call, mut connectors: Vec<ConnectorInfo>) -> Vec<ConnectorInfo> {
+/// Those whose queues the caller reaches.
+pub fn visible(call: &Call) -> Result<Vec<ConnectorInfo>> {
+    let mut connectors = call.engine().connectors()?;
     connectors.retain(|it| call.reaches_queue(&QueueName::new(it.value_chain, &it.queue)));
-    connectors
+    Ok(connectors)
 }
 
 fn list(call: Call) -> Result<Reply> {
-    Reply::list("connectors", visible(&call, call.engine().connectors()?).iter().map(json::connector))
+    Reply::list("connectors", visible(&call)?.iter().map(json::connector))
 }
 
 fn set_paused(call: &Call, paused: bool) -> Result<Reply> {
     let (value_chain, name) = (call.value_chain(), call.arguments.required::<String>("name")?);
-    // A mistyped name must not look like a connector that was paused.
-    let is_known = call.engine().connectors()?.iter().any(|it| it.value_chain == value_chain && it.name == name)
-        || call.engine().paused_connectors()?.contains(&(value_chain, name.clone()));
-    if !is_known {
-        return Err(Problem::not_found(format_args!("no running node has a connector `{name:.200}`")));
-    }
     call.engine().pause_connector(value_chain, &name, paused)?;
     Reply::json(json!({"name": name, "value_chain": value_chain, "paused": paused}))
 }

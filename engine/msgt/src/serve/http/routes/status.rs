@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::prelude::*;
-use super::{queues, rules};
+use super::{connectors, queues, rules};
 use crate::serve::http::openapi;
 use crate::serve::prometheus;
 
@@ -20,7 +20,7 @@ pub fn routes() -> Vec<Route> {
             .summary("This document.")
             .access(Access::Public),
         Route::new("metrics", "GET /metrics", metrics, Bytes("Prometheus's text format."))
-            .summary("Metrics for queues, rules and requests.")
+            .summary("Metrics for queues, connectors, rules and requests.")
             .role(Role::Monitor),
         Route::new("session", "GET /v1/session", session, Json("Session"))
             .summary("Who the caller is, and which value chains it reaches.")
@@ -48,7 +48,7 @@ fn metrics(call: Call) -> Result<Reply> {
     let sees_every_queue = call.grant().is_none_or(|grant| grant.queues.is_empty());
     tables.queues.retain(|queue, _| call.reaches_queue(queue));
     tables.rules.retain(|(value_chain, _), _| call.reaches(*value_chain) && sees_every_queue);
-    Reply::bytes(prometheus::MEDIA_TYPE, prometheus::write(&stored, &tables))
+    Reply::bytes(prometheus::MEDIA_TYPE, prometheus::write(&stored, &connectors::visible(&call)?, &tables))
 }
 
 fn session(call: Call) -> Result<Reply> {

@@ -1,0 +1,46 @@
+//! Tests that `docs/connector-options.md` says what the kinds take.
+
+use message_transform::Direction;
+
+use crate::setup::common;
+use crate::{Open, OptionInfo, kinds};
+
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/connector-options.md");
+
+const INTRODUCTION: &str = "# Connector options
+
+The options of `[[sources]]` and `[[destinations]]` in `msgt.toml`. [Connectors](connectors.md) explains how they behave.
+Paths are relative to the file, an unknown option is an error, and any text but a command may hold
+[variables](commands.md#variables).
+";
+
+fn table(options: &[OptionInfo]) -> String {
+    let row = |it: &OptionInfo| format!("| `{}` | {} | {} |\n", it.name, it.default.unwrap_or("Required"), it.about);
+    format!("\n| Option | Default | Meaning |\n|---|---|---|\n{}", options.iter().map(row).collect::<String>())
+}
+
+fn page() -> String {
+    let mut page = INTRODUCTION.to_owned();
+    for direction in [Direction::Source, Direction::Destination] {
+        page += &format!("\n## Every {direction}\n{}", table(common::of(direction)));
+        for kind in kinds::built_in().iter().filter(|kind| kind.direction() == direction) {
+            page += &format!("\n### The `{}` {direction}\n\n{}", kind.name, kind.summary);
+            if let Open::Destination { batch, .. } = kind.open {
+                page += &format!(" Its `batch` is {batch} by default.");
+            }
+            page += &format!("\n{}", table(kind.options));
+        }
+    }
+    page
+}
+
+#[test]
+fn the_page_is_current() {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(PAGE, page()).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(PAGE).is_ok_and(|saved| saved == page()),
+        "docs/connector-options.md is stale; run: UPDATE_DOCS=1 cargo test --workspace --lib reference"
+    );
+}

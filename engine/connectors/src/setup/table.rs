@@ -1,0 +1,125 @@
+//! Reads one `[[sources]]` or `[[destinations]]` table: finds its kind, and expands its variables.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use message_transform::variables::Secrets;
+use message_transform::{ConnectorInfo, Direction};
+use message_transform_api::did_you_mean;
+use sha2::{Digest, Sha256};
+use toml::{Table, Value};
+
+use super::common::{self, Common};
+use crate::kind::Variables;
+use crate::{Environment, Kind, OptionInfo, Options, options};
+
+pub struct ConnectorTable<'a> {
+    pub kind: Kind,
+    pub info: ConnectorInfo,
+    pub common: Common,
+    pub options: Options<'a>,
+}
+
+impl<'a> ConnectorTable<'a> {
+    /// `place` names the table in warnings.
+    pub fn read(
+        mut table: Table,
+        direction: Direction,
+        kinds: &[Kind],
+        environment: &'a Environment,
+        place: &str,
+    ) -> Result<Self> {
+        let written = table.clone();
+        let mut expander = Expander { folder: &environment.folder, place, secrets: Secrets::default() };
+        let shared = expander.take(&mut table, common::of(direction))?;
+        let common: Common = options::read(shared.clone())?;
+        // The queue and the envelope are stored and shown anyway, and hiding them would garble errors.
+        expander.secrets = Secrets::default();
+
+        let kind = find_kind(&common.kind, direction, kinds)?;
+        let own = expander.take(&mut table, kind.options)?;
+        if let Some(unknown) = table.keys().next() {
+            let known = kind.options.iter().chain(common::of(direction)).map(|option| option.name);
+            bail!("unknown field `{unknown}`{}", did_you_mean(unknown, known));
+        }
+        if let Some(missing) = kind.options.iter().find(|it| it.default.is_none() && !own.contains_key(it.name)) {
+            bail!("missing field `{}`", missing.name);
+        }
+
+        let queue = common.queue();
+        let given_name = common.name.clone().filter(|name| !name.is_empty());
+        let name = given_name.unwrap_or_else(|| default_name(&kind, &queue.name, &written));
+        let info = ConnectorInfo::new(&name, kind.name, direction, &queue);
+        let unnamed: Vec<_> = shared.iter().chain(&own).filter(|(option, _)| *option != "name").collect();
+        let options = Options {
+            environment,
+            name: common.name.clone(),
+            queue,
+            message: common.message(),
+            fingerprint: hash(&unnamed, 16),
+            secrets: expander.secrets,
+            table: own,
+        };
+        Ok(Self { kind, info, common, options })
+    }
+}
+
+fn find_kind(name: &str, direction: Direction, kinds: &[Kind]) -> Result<Kind> {
+    let kinds = kinds.iter().filter(|kind| kind.direction() == direction);
+    let known = || kinds.clone().map(|kind| kind.name).collect::<Vec<_>>().join(", ");
+    kinds.clone().find(|kind| kind.name == name).copied().ok_or_else(|| anyhow!("`{name}` is no kind: use {}", known()))
+}
+
+/// It depends on no other table, and on no option that is tuned, so that a pause outlasts most edits.
+fn default_name(kind: &Kind, queue: &str, written: &Table) -> String {
+    let telling: Vec<&Value> = match kind.direction() {
+        Direction::Source => {
+            let required = kind.options.iter().filter(|option| option.default.is_none());
+            required.filter_map(|option| written.get(option.name)).collect()
+        }
+        _ => written.get("match").into_iter().collect(),
+    };
+    let suffix = if telling.is_empty() { String::new() } else { format!("-{}", hash(&telling, 2)) };
+    format!("{}-{queue}{suffix}", kind.name)
+}
+
+fn hash(value: &impl serde::Serialize, bytes: usize) -> String {
+    hex::encode(&Sha256::digest(serde_json::to_vec(value).expect("settings are plain data"))[..bytes])
+}
+
+struct Expander<'a> {
+    folder: &'a Path,
+    place: &'a str,
+    secrets: Secrets,
+}
+
+impl Expander<'_> {
+    /// Takes these options out of the table, and expands their variables.
+    fn take(&mut self, table: &mut Table, options: &[OptionInfo]) -> Result<Table> {
+        let mut taken = Table::new();
+        for option in options {
+            if let Some(mut value) = table.remove(option.name) {
+                self.expand(&mut value, option).with_context(|| format!("`{}`", option.name))?;
+                taken.insert(option.name.to_owned(), value);
+            }
+        }
+        Ok(taken)
+    }
+
+    fn expand(&mut self, value: &mut Value, option: &OptionInfo) -> Result<()> {
+        match (value, option.variables) {
+            (Value::String(text), Variables::Required) => *text = self.secrets.expand(text, self.folder)?,
+            (Value::String(text), Variables::KeptIfUnset) => {
+                let (expanded, kept) = self.secrets.expand_or_keep(text, self.folder)?;
+                for why in kept {
+                    tracing::warn!("{}: `{}` is taken as it is written: {why}", self.place, option.name);
+                }
+                *text = expanded;
+            }
+            (Value::Array(values), _) => values.iter_mut().try_for_each(|value| self.expand(value, option))?,
+            (Value::Table(values), _) => values.iter_mut().try_for_each(|(_, value)| self.expand(value, option))?,
+            _ => {}
+        }
+        Ok(())
+    }
+}

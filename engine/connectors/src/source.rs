@@ -1,0 +1,83 @@
+//! What a kind of source implements.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use message_transform::{FilePlace, NewMessage};
+
+/// Finds items outside, and lets go of them once the queue has them.
+///
+/// An error from any method means that the source is down. The runtime shows it, waits, and calls again.
+pub trait Source: Send {
+    /// Names the thing that is read, if only one node may read it at a time. It is asked again every second.
+    fn lease_name(&mut self) -> Result<Option<String>>;
+
+    /// Begins, or begins again after another node may have had the source. `cursor` is the last one that was saved.
+    fn start(&mut self, cursor: Option<&str>) -> Result<()>;
+
+    /// Gives up to `max` items, oldest first, without waiting. Each message starts from [`Options::message`].
+    ///
+    /// [`Options::message`]: crate::Options::message
+    fn poll(&mut self, max: usize) -> Result<Vec<Incoming>>;
+
+    /// Says what became of each item of the last poll, after the commit. After an error it is called again.
+    fn settle(&mut self, outcomes: &[Outcome]) -> Result<()>;
+
+    /// How long to wait after a poll that gave nothing.
+    fn idle_time(&self) -> Duration;
+
+    /// Where another node would go on. The runtime saves it whenever it changes.
+    fn cursor(&self) -> Option<String> {
+        None
+    }
+
+    /// What an operator should know although the source works, such as an item that keeps failing.
+    fn problem(&self) -> Option<String> {
+        None
+    }
+
+    /// Connects and logs in, and takes nothing.
+    fn check(&mut self) -> Result<()>;
+}
+
+/// One item of a source.
+pub struct Incoming {
+    /// The same after a restart and on every node, so that the item's receipt refuses a repeat.
+    pub id: String,
+    /// What the log calls it.
+    pub name: String,
+    /// The submission, or why the item is refused unread.
+    pub message: message_transform::Result<NewMessage>,
+    /// An older item is still to be enqueued. This one must then wait if it turns out to have an order key.
+    pub overtakes: bool,
+}
+
+/// What became of an item.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    /// It is committed, now or earlier. Let go of it.
+    Stored {
+        /// Its submission, unless it is a duplicate.
+        submission: Option<i64>,
+        /// Where a class asked for it to be put.
+        place: FilePlace,
+    },
+    /// It failed for good. Let go of it, to where failures are kept.
+    Refused {
+        /// Why.
+        reason: String,
+        /// Where a class asked for it to be put.
+        place: FilePlace,
+    },
+    /// It failed for now. Offer it again, and go on with the others meanwhile.
+    Retry {
+        /// How long to wait first.
+        after: Duration,
+        /// Why.
+        reason: String,
+    },
+    /// It has an order key. Offer it again once it overtakes nothing.
+    OutOfOrder,
+    /// The queue can take nothing just now. Start again from this item.
+    Unavailable,
+}

@@ -1,0 +1,28 @@
+//! Durations and excerpts, as settings and messages for people have them.
+
+use std::time::Duration;
+
+/// `30s`, `5m`, `7d` or `0`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const CENTURY: Duration = Duration::from_secs(36_525 * 24 * 3600);
+    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+        return Err("`M` may be minutes or months: write `m` or `months`".to_owned());
+    }
+    match humantime::parse_duration(text) {
+        Ok(duration) if duration > CENTURY => Err("a duration can be at most 100 years".to_owned()),
+        Ok(duration) => Ok(duration),
+        Err(_) => Err("write a duration with its unit, such as 500ms, 30s, 5m, 12h or 7d".to_owned()),
+    }
+}
+
+/// A duration in the form that [`duration`] reads.
+pub fn duration_text(duration: Duration) -> String {
+    humantime::format_duration(duration).to_string()
+}
+
+/// At most `most` characters of a text, on one line.
+pub fn brief(text: &str, most: usize) -> String {
+    let mut characters = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    let start: String = characters.by_ref().take(most).collect();
+    if characters.next().is_some() { start + "…" } else { start }
+}

@@ -1,0 +1,67 @@
+//! What every kind of connector must do, checked with a ledger of what was sent and what arrived.
+//!
+//! A new kind implements `Sender` or `Sink` for the other end of its protocol, and adds its line to the list there.
+
+/// Makes a module for each kind, with a test of each function. The last also runs on PostgreSQL.
+macro_rules! on_each_kind {
+    ([$($kind:ident: $peer:ty),*], $tests:tt, $on_both:ident) => {
+        $(on_each_kind!($kind, $peer, $tests, $on_both);)*
+    };
+    ($kind:ident, $peer:ty, [$($test:ident),*], $on_both:ident) => {
+        mod $kind {
+            use message_transform_tests::PostgresDatabase;
+
+            use super::*;
+
+            $(#[test]
+            fn $test() {
+                super::$test(&Trial::<$peer>::new(None));
+            })*
+
+            #[test]
+            fn $on_both() {
+                super::$on_both(&Trial::<$peer>::new(None));
+            }
+
+            #[test]
+            #[ignore = "needs PostgreSQL"]
+            fn on_postgresql() {
+                let database = PostgresDatabase::create();
+                super::$on_both(&Trial::<$peer>::new(Some(database.url())));
+            }
+        }
+    };
+}
+
+mod destinations;
+mod sources;
+
+use message_transform_tests::Site;
+
+/// The other end of a connector.
+trait Peer {
+    fn new(site: &Site) -> Self;
+
+    /// The table of a connector called `it`, for the queue `q`.
+    fn table(&self) -> String;
+}
+
+struct Trial<P> {
+    site: Site,
+    peer: P,
+}
+
+impl<P: Peer> Trial<P> {
+    fn new(database: Option<&str>) -> Self {
+        let site = Site::new(&[]);
+        let peer = P::new(&site);
+        site.write("msgt.toml", format!("db = '{}'\n{}name = 'it'\n", database.unwrap_or("msgt.db"), peer.table()));
+        site.run(&["queues", "set", "q", "--max-attempts", "2", "--backoff", "100ms"], "");
+        Self { site, peer }
+    }
+}
+
+/// How often a kill test kills.
+fn kills() -> usize {
+    std::env::var("MSGT_TEST_KILLS").map_or(4, |text| text.parse().expect("a whole number"))
+}
