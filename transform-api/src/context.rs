@@ -259,7 +259,7 @@ impl MessageTransformContext {
         Ok(self.validate(message, &self.type_schema(type_name)?)?.is_empty())
     }
 
-    /// How the message breaks a JSON Schema, up to 100 ways. A payload that is not JSON is one.
+    /// How the message breaks a JSON Schema, up to 100 ways. A payload that is not JSON counts as one violation.
     pub fn validate(&self, message: &Message, schema: &str) -> TransformResult<Vec<Violation>> {
         Ok(serde_json::from_str(&host::validate(message.handle, schema)?)?)
     }

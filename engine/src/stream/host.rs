@@ -124,7 +124,8 @@ unsafe fn at(place: *const Place, work: impl FnOnce(&mut Stream, &Place, &[Step]
             // SAFETY: the caller's promise.
             (count, false) => unsafe { std::slice::from_raw_parts(place.steps, count) },
         };
-        let (mut few, mut many) = ([Step::Each; 4], Vec::new());
+        let mut few = [Step::Each; 4];
+        let mut many = Vec::new();
         if raw.len() > few.len() {
             many.resize(raw.len(), Step::Each);
         }
@@ -223,7 +224,8 @@ unsafe extern "C" fn select(place: *const Place, flags: u32, out: *mut abi::Node
 
 unsafe extern "C" fn set(place: *const Place, json: Bytes, flags: u32) -> Code {
     at(place, |stream, place, steps| {
-        let (message, only_missing) = (stream.message(place.message)?, flags & abi::SET_ONLY_MISSING != 0);
+        let message = stream.message(place.message)?;
+        let only_missing = flags & abi::SET_ONLY_MISSING != 0;
         let json = bytes(json).ok_or_else(|| Fault::invalid("the value is absent"))?;
         if steps.is_empty() && message.is_root(place.node) && !only_missing {
             return message.replace_document().set_json(json).map(ok);

@@ -45,18 +45,18 @@ pub(super) struct RuleState<'a> {
     pub uncommitted: u64,
 }
 
-/// The hook that is running. `emit` nests another within it.
+/// The hook that is running. During `emit`, the hooks of later rules run nested within it.
 #[derive(Default)]
 pub(super) struct Call {
     pub position: usize,
-    /// What `transform` was given: the handle, and what outlasts giving that up.
+    /// What `transform` was given: the handle, and the envelope and lineage, which outlive the handle.
     pub input: Option<(u64, Arc<Envelope>, Rc<Lineage>)>,
     pub has_emitted: bool,
     /// It has called services since a `Request::StartRecord`.
     pub can_undo: bool,
 }
 
-/// What goes with the next failure code.
+/// The details that a class has set for the error code that it is about to return.
 #[derive(Default)]
 pub(super) struct ErrorDetails {
     pub reason: String,
@@ -71,17 +71,17 @@ pub(super) struct Stream<'a> {
     pub io: &'a mut dyn StreamIo,
     pub phase: Phase,
     pub rule_states: Vec<RuleState<'a>>,
-    /// Whether any class has more than `transform`. Most have not, and the rounds of hooks are then left out.
+    /// Whether any class has more than `transform`. Most have not, and the hook calls are then skipped.
     pub has_hooks: bool,
     pub call: Call,
     pub messages: Messages,
-    /// The first failure. It stands, whatever a class makes of the error that it gets.
+    /// The first failure. The stream fails even if the class ignores the error that it gets.
     pub failure: Option<Box<Failure>>,
     pub details: ErrorDetails,
     /// What the last host call returned.
     pub scratch: Vec<u8>,
     pub nodes: SmallVec<[u64; 2]>,
-    /// Of the stream's first message.
+    /// The lineage of the stream's first message.
     pub root: Rc<Lineage>,
     pub id: Option<String>,
     /// By `abi::PLACE_*` and port.
@@ -218,7 +218,7 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 
-    /// Takes a message that the running class gives up to the flow.
+    /// Takes ownership of a message that the running class emits.
     pub fn take_to_emit(&mut self, handle: u64) -> Result<Box<Message>, Fault> {
         let message = self.take(handle)?;
         if self.phase != Phase::Flow {
@@ -234,8 +234,8 @@ impl<'a> Stream<'a> {
         if let Some(port) = port {
             let unbound =
                 || Fault::retry(format!("the class emitted to port `{port}`, which the rule's Ports leaves unbound"));
-            let (binding, envelope) =
-                (self.step().ports.get(port).ok_or_else(unbound)?, Arc::make_mut(&mut message.envelope));
+            let binding = self.step().ports.get(port).ok_or_else(unbound)?;
+            let envelope = Arc::make_mut(&mut message.envelope);
             binding.apply(envelope);
             envelope.skip_rules.extend(self.steps[..=self.call.position].iter().map(|step| step.rule.id));
             let has_error = envelope.statuses.iter().any(|status| status.severity >= Level::Error);
@@ -303,7 +303,7 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// The stream's failure, as the running class gets to see it.
+    /// Gives the stream's failure, if any, as an error for the running class.
     pub fn check(&self) -> Result<(), Fault> {
         match &self.failure {
             Some(failure) if failure.is_retryable() => Err(Fault::retry(failure)),

@@ -24,11 +24,11 @@ impl From<Path> for OptionalPath {
 }
 
 impl OptionalPath {
-    /// The path, after a warning if it passes values by for their shape alone.
+    /// Gives the path. It first warns if the path misses values only because they have another shape.
     pub fn checked(&self, message: &mut Message) -> TransformResult<&Path> {
         for (parent, step) in self.parents.iter().zip(self.path.segments()) {
             let wanted = if matches!(step, Segment::Key(_)) { Kind::Object } else { Kind::Array };
-            // Every message comes by here, and one look clears most.
+            // This runs for every message, and one look-up is enough for most.
             if !parent.segments().contains(&Segment::Each) && message.kind(parent)? == Some(wanted) {
                 continue;
             }
@@ -72,7 +72,8 @@ pub(crate) fn records(message: &Message, path: &Path) -> TransformResult<Vec<Nod
     let steps = path.segments();
     let mut nodes = message.select(Path::default())?;
     for step in steps.strip_suffix(&[Segment::Each]).unwrap_or(steps).iter().chain([&Segment::Each]) {
-        let (onward, mut found) = (Path::from_iter([step.clone()]), Vec::new());
+        let onward = Path::from_iter([step.clone()]);
+        let mut found = Vec::new();
         for node in nodes {
             match (step, message.kind(node)?) {
                 (Segment::Each, Some(Kind::Array)) => found.extend(message.select(node.at(&onward))?),

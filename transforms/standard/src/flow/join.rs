@@ -6,7 +6,7 @@ use message_transform_api::prelude::*;
 
 use crate::errors::{VENDOR, check_size, fail, require_single};
 
-/// There may be a warning for each of a million rows.
+/// Statuses are limited, since there may be a warning for each of a million rows.
 const MAX_STATUSES: usize = 100;
 
 #[derive(Deserialize)]

@@ -18,7 +18,7 @@ struct Options {
 }
 
 pub(crate) struct Validate {
-    /// Without one, each message's type name decides.
+    /// Without a schema, each message is checked against the type that it names.
     schema: Option<String>,
     port: Option<String>,
     warn: bool,

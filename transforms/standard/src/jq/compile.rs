@@ -15,7 +15,7 @@ use super::syntax::{Term, mark_remainders, restore_remainders};
 
 /// Reading a program recurses at each bracket.
 const MAX_NESTING: i32 = 64;
-/// What reaches outside the message in jq.
+/// The jq functions that reach outside the message.
 const LEFT_OUT: [&str; 11] = [
     "env",
     "$ENV",
@@ -92,7 +92,8 @@ fn undefined(source: &str, name: &str, what: &Undefined) -> String {
 
 pub(super) fn compile(source: &str) -> Result<Compiled, String> {
     let arena = Arena::default();
-    let (mut body, mut rewriter) = (parse(source)?, Rewriter::new(&arena));
+    let mut body = parse(source)?;
+    let mut rewriter = Rewriter::new(&arena);
     let empty_values = empty_values(&mut body);
     rewriter.rewrite(&mut body);
     // The loader takes a program only as text, but definitions as terms.

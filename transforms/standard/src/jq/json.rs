@@ -10,7 +10,7 @@ use crate::number::Num;
 
 type Problem = Box<dyn std::error::Error>;
 
-/// As deep as any engine's nesting limit goes.
+/// The highest nesting limit that an engine can be given.
 const MAX_DEPTH: usize = 1000;
 
 pub(super) fn read(text: &[u8]) -> Result<Value, Problem> {
@@ -28,7 +28,8 @@ fn read_value(reader: &mut Jiter, first: Peek, depth: usize) -> Result<Value, Pr
         Peek::String => reader.known_str()?.into(),
         Peek::Array | Peek::Object if depth == MAX_DEPTH => return Err(too_deep()),
         Peek::Array => {
-            let (mut elements, mut next) = (Vec::new(), reader.known_array()?);
+            let mut elements = Vec::new();
+            let mut next = reader.known_array()?;
             while let Some(first) = next {
                 elements.push(read_value(reader, first, depth + 1)?);
                 next = reader.array_step()?;
@@ -36,7 +37,8 @@ fn read_value(reader: &mut Jiter, first: Peek, depth: usize) -> Result<Value, Pr
             elements.into()
         }
         Peek::Object => {
-            let (mut members, mut next) = (Map::default(), reader.known_object()?.map(EcoString::from));
+            let mut members = Map::default();
+            let mut next = reader.known_object()?.map(EcoString::from);
             // Most records then need one allocation instead of three.
             members.reserve(if next.is_some() { 7 } else { 0 });
             while let Some(key) = next {

@@ -34,7 +34,7 @@ impl Input {
     pub fn read(self, message: &Message) -> TransformResult<Subject<'_>> {
         let value = match self {
             Input::Json => {
-                // The engine judges the payload by its own limits and in its own words, once for the whole chain.
+                // The engine validates the payload once for the whole chain, with its own limits and error messages.
                 let hint =
                     |error| TransformError::failed(format!("{error}; `input` lets a program take other payloads"));
                 message.kind(Path::default()).map_err(hint)?;

@@ -45,7 +45,8 @@ impl MessageTransform for Route {
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
-        let (subject, mut ports) = (self.input.read(message)?, Vec::new());
+        let subject = self.input.read(message)?;
+        let mut ports = Vec::new();
         for (port, condition) in &self.routes.0 {
             if (self.all || ports.is_empty())
                 && condition.holds(&subject, context).map_err(|error| error.at(format!("route `{port}`")))?

@@ -89,7 +89,8 @@ fn sum(all: &Value, options: Kwargs) -> Outcome {
 }
 
 fn join(state: &mut State, all: &Value, separator: Option<Value>, options: Kwargs) -> Outcome {
-    let (keyed, separator) = (keyed(all, &options)?, separator.unwrap_or_else(|| "".into()));
+    let keyed = keyed(all, &options)?;
+    let separator = separator.unwrap_or_else(|| "".into());
     concatenate(state, &keyed.iter().flat_map(|(part, _)| [&separator, part]).skip(1).collect::<Vec<_>>())
 }
 
@@ -180,7 +181,8 @@ fn group(all: &Value, attribute: Option<&str>, options: Kwargs) -> Outcome {
 /// Fills a number on the left, and text on the right unless zeros would change its value.
 fn pad(state: &State, value: &Value, width: usize, fill: Option<char>) -> Outcome<String> {
     state.consume_fuel(width as u64)?;
-    let (text, fill) = (to_text(value)?, fill.unwrap_or(' '));
+    let text = to_text(value)?;
+    let fill = fill.unwrap_or(' ');
     let too_long = || invalid(format!("{} is longer than {width} characters", brief(value)));
     let padding = fill.to_string().repeat(width.checked_sub(text.chars().count()).ok_or_else(too_long)?);
     Ok(match (as_number(value), text.strip_prefix('-')) {

@@ -51,7 +51,8 @@ impl Configure for Template {
     fn configure(setup: &Setup) -> TransformResult<Self> {
         let Options { template, escape, fuel } = setup.config()?;
         let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
-        let (syntax, mut environment) = (syntax.map_err(explain)?, Environment::new());
+        let syntax = syntax.map_err(explain)?;
+        let mut environment = Environment::new();
         environment.set_syntax(syntax.clone());
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_debug(true);
@@ -120,7 +121,8 @@ impl MessageTransform for Template {
                 _ => {}
             }
         }
-        let (template, mut text) = (self.environment.get_template(NAME).map_err(explain)?, Vec::new());
+        let template = self.environment.get_template(NAME).map_err(explain)?;
+        let mut text = Vec::new();
         let rendered = template.render_captured_to(Value::from_pairs(variables), Capped(&mut text, self.limit));
         check_size(text.len(), self.limit)?;
         rendered.map_err(explain)?;

@@ -60,7 +60,7 @@ pub(super) fn compare(left: &Value, right: &Value) -> Outcome<Ordering> {
     }
 }
 
-/// For operators. Sorting may well be of codes.
+/// Only operators check this, since what is sorted may well be codes rather than amounts.
 fn order(left: &Value, right: &Value) -> Outcome<Ordering> {
     if left.as_str().zip(right.as_str()).is_some_and(|(one, other)| misorder(one, other)) {
         let (left, right) = (brief(left), brief(right));

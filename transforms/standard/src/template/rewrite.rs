@@ -58,7 +58,8 @@ impl Rewriter {
 /// `source` is a template with no syntax error.
 pub(super) fn with_exact_operators(source: &str, syntax: SyntaxConfig) -> Outcome<String> {
     let tokens = tokenize(source, false, syntax).collect::<Outcome<Vec<_>>>()?;
-    let (mut out, mut copied) = (Rewriter::default(), 0);
+    let mut out = Rewriter::default();
+    let mut copied = 0;
     let (mut follows_operand, mut awaits_loop_source) = (false, false);
     let mut previous = [&Token::BlockEnd; 2];
     for (token, span) in &tokens {

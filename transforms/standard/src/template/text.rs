@@ -61,7 +61,9 @@ fn replace(state: &mut State, values: Rest<ValueOrKwargs>) -> Outcome {
     // If one part is already escaped, the others must be too.
     let is_escaped = *state.auto_escape() != AutoEscape::None && values.iter().any(Value::is_safe);
     let mut written = |part: &Value| if is_escaped { state.format(part.clone()) } else { to_text(part) };
-    let (text, old, new) = (written(text)?, to_text(old)?, written(new)?);
+    let text = written(text)?;
+    let old = to_text(old)?;
+    let new = written(new)?;
     state.consume_fuel(text.matches(&old).take(count).count().saturating_mul(new.len()) as u64 / 64)?;
     let text = text.replacen(&old, &new, count);
     Ok(if is_escaped { Value::from_safe_string(text) } else { text.into() })

@@ -14,7 +14,7 @@ use crate::number::{Calculated, Num};
 
 pub(super) type Outcome<T = Value> = Result<T, Error>;
 
-/// As deep as any engine's nesting limit goes. A namespace can hold itself.
+/// The highest nesting limit that an engine can be given. A namespace can hold itself.
 const MAX_DEPTH: usize = 1000;
 
 pub(super) fn invalid(reason: impl ToString) -> Error {

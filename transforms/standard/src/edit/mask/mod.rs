@@ -39,7 +39,7 @@ impl Mask {
     fn mask(&self, value: Json) -> Json {
         match value {
             Json::Null => Json::Null,
-            // Its length would give a boolean away.
+            // The length of the mask would reveal whether it is `true` or `false`.
             Json::Bool(_) => "*".into(),
             Json::Number(number) => self.mask_text(number.as_str()),
             Json::String(text) => self.mask_text(&text),

@@ -42,7 +42,8 @@ impl Style<'_> {
     }
 
     fn write_row<'c>(&self, text: &mut String, cells: impl ExactSizeIterator<Item = &'c str>) {
-        let (separator, is_alone) = (char::from(self.separator.0), cells.len() == 1);
+        let separator = char::from(self.separator.0);
+        let is_alone = cells.len() == 1;
         for (index, cell) in cells.enumerate() {
             text.extend((index > 0).then_some(separator));
             let guard = if self.spreadsheet && is_formula(cell) { "'" } else { "" };

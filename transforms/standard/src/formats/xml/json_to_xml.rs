@@ -88,7 +88,7 @@ fn check_name(name: &str) -> TransformResult {
     if is_name(name) { Ok(()) } else { fail(format!("{} is no XML name; `std.Rename` can change a key", quoted(name))) }
 }
 
-/// As deep as any engine's nesting limit goes.
+/// The highest nesting limit that an engine can be given.
 const MAX_DEPTH: usize = 1000;
 
 /// A step of a path that borrows its key.

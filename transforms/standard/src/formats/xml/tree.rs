@@ -88,7 +88,8 @@ impl Tree {
 
 /// Takes the part at the start of `rest`, if it has this marker.
 fn take<'a>(rest: &mut &'a str, marker: char) -> Option<&'a str> {
-    let (bytes, mut end) = (rest.as_bytes(), 1);
+    let bytes = rest.as_bytes();
+    let mut end = 1;
     if bytes.first() != Some(&(marker as u8)) {
         return None;
     }
@@ -172,7 +173,8 @@ fn name_at(elements: &str, start: u32) -> &str {
 
 /// Where each run of elements with one name starts.
 fn run_starts(elements: &str) -> impl Iterator<Item = u32> {
-    let (mut rest, mut last) = (Elements(elements), "");
+    let mut rest = Elements(elements);
+    let mut last = "";
     std::iter::from_fn(move || {
         loop {
             let start = (elements.len() - rest.0.len()) as u32;

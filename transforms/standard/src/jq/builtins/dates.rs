@@ -24,7 +24,8 @@ pub(super) fn all() -> Vec<Function> {
         "gmtime" => |value| broken_down(instant(&value)?),
         "strftime" => |value, format| Ok(pattern(&format)?.write(instant(&value)?.naive_utc(), &Utc).map_err(Error::str)?.into()),
         "strptime" => |value, format| {
-            let (pattern, text) = (pattern(&format)?, value.text()?);
+            let pattern = pattern(&format)?;
+            let text = value.text()?;
             broken_down(in_utc(pattern.check_readable().and_then(|()| pattern.read(text)).map_err(Error::str)?))
         },
     };
@@ -75,7 +76,8 @@ fn from_parts(parts: &[Value]) -> Option<DateTime<Utc>> {
     let part = |at: usize| parts.get(at)?.int().ok();
     let months = part(0)?.checked_mul(12)?.checked_add(part(1)?)?;
     let month = NaiveDate::from_ymd_opt(months.div_euclid(12).try_into().ok()?, months.rem_euclid(12) as u32 + 1, 1)?;
-    let (days, hours) = (TimeDelta::try_days(part(2)?.checked_sub(1)?)?, TimeDelta::try_hours(part(3)?)?);
+    let days = TimeDelta::try_days(part(2)?.checked_sub(1)?)?;
+    let hours = TimeDelta::try_hours(part(3)?)?;
     [days, hours, TimeDelta::try_minutes(part(4)?)?, duration(parts.get(5)?)?]
         .into_iter()
         .try_fold(in_utc(Moment::Date(month, None)), DateTime::checked_add_signed)

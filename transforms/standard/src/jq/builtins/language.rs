@@ -36,11 +36,13 @@ pub(super) fn all() -> Vec<Function> {
         .with_paths(|_| Box::new(std::iter::empty()))
         .with_update(|(_, input), _| box_once(Ok(input)));
     let at = Native::new(|(mut scope, input)| {
-        let (blame, (term, scope)) = (blame(&mut scope), scope.pop_fun());
+        let blame = blame(&mut scope);
+        let (term, scope) = scope.pop_fun();
         Box::new(term.run((scope, input)).map(move |result| result.map_err(&blame)))
     });
     let at = at.with_paths(|(mut scope, input)| {
-        let (blame, (term, scope)) = (blame(&mut scope), scope.pop_fun());
+        let blame = blame(&mut scope);
+        let (term, scope) = scope.pop_fun();
         Box::new(term.paths((scope, input)).map(move |result| result.map_err(&blame)))
     });
     let first = Native::new(|(mut scope, input)| Box::new(closure(&mut scope)(input).next().into_iter()));
@@ -60,7 +62,7 @@ pub(super) fn all() -> Vec<Function> {
     all
 }
 
-/// Takes the number of a place in the program, and puts that place before an error's text.
+/// Takes the number of an expression in the program, and prefixes an error's text with that expression.
 fn blame<'a>(scope: &mut Scope<'a>) -> impl Fn(Exn<'a, Value>) -> Exn<'a, Value> + use<'a> {
     let place = &scope.data().program.places[scope.pop_var().int().unwrap_or_default() as usize];
     move |exception| match exception.get_err().map(Error::into_val) {

@@ -48,7 +48,8 @@ pub(super) fn all() -> Vec<Function> {
 
 /// `!modify(targets; change)`. A target for which `change` gives nothing is deleted.
 fn modify<'a>((mut scope, mut value): Cv<'a, Interpreter>) -> ValX<'a, Value> {
-    let (change, (targets, scope)) = (closure(&mut scope), scope.pop_fun());
+    let change = closure(&mut scope);
+    let (targets, scope) = scope.pop_fun();
     let mut paths = Vec::new();
     for found in targets.paths((scope, (value.clone(), Default::default()))) {
         let mut path: Vec<Value> = found?.1.iter().cloned().collect();
@@ -109,7 +110,8 @@ fn delete(value: &mut Value, paths: Vec<&[Value]>) -> Outcome<()> {
         let (places, rest) = children_at(value, path)?;
         places.for_each(|at| below.entry(at).or_default().push(rest));
     }
-    let (mut at, mut outcome) = (0.., Ok(()));
+    let mut at = 0..;
+    let mut outcome = Ok(());
     let mut stays = |child: &mut Value| match at.next().and_then(|at| below.remove(&at)) {
         Some(paths) if paths.iter().any(|path| path.is_empty()) => false,
         Some(paths) if outcome.is_ok() => {

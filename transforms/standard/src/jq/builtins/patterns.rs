@@ -50,7 +50,7 @@ impl Pattern {
             .dot_matches_new_line(flags.contains('p'))
             .build()
             .or_else(|error| {
-                // The last line is the reason, and those before it draw the pattern.
+                // The last line of the error is the reason. Those before it repeat the pattern.
                 let error = error.to_string();
                 let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
                 refuse(format!("`{pattern:.80}` is no regular expression: {reason}"))
@@ -64,7 +64,8 @@ impl Pattern {
     }
 
     fn split(&self, text: &str) -> Value {
-        let (mut parts, mut end) = (Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut end = 0;
         for found in self.regex.find_iter(text).filter(|found| !(self.skips_empty && found.is_empty())) {
             parts.push(text[end..found.start()].into());
             end = found.end();
@@ -102,7 +103,8 @@ impl Pattern {
 pub(super) fn all() -> Vec<Function> {
     let mut all = functions! {
         "test" => |value, pattern, flags| {
-            let (pattern, text) = (Pattern::cached(&pattern, &flags)?, value.text()?);
+            let pattern = Pattern::cached(&pattern, &flags)?;
+            let text = value.text()?;
             Ok((pattern.regex.is_match(text) && (!pattern.skips_empty || pattern.matches(text).next().is_some())).into())
         },
         "split" => |value, pattern, flags| {
@@ -119,9 +121,13 @@ pub(super) fn all() -> Vec<Function> {
 }
 
 fn substitute<'a>((mut scope, input): Cv<'a, Interpreter>) -> ValX<'a, Value> {
-    let (flags, replacement, pattern) = (scope.pop_var(), closure(&mut scope), scope.pop_var());
-    let (pattern, text) = (Pattern::cached(&pattern, &flags)?, input.text()?);
-    let (mut result, mut end) = (String::new(), 0);
+    let flags = scope.pop_var();
+    let replacement = closure(&mut scope);
+    let pattern = scope.pop_var();
+    let pattern = Pattern::cached(&pattern, &flags)?;
+    let text = input.text()?;
+    let mut result = String::new();
+    let mut end = 0;
     for found in pattern.matches(text) {
         let mut results = replacement(pattern.named(&found));
         let (Some(new), None) = (results.next().transpose()?, results.next()) else {
