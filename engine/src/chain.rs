@@ -1,5 +1,6 @@
 //! A chain: the rules that match one message at one stage, each with its class. `stream` runs it.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::Rule;
 use crate::plugins::{Class, Instance};
+use crate::resources::ResourceUses;
 use crate::rules::Ports;
 
 /// A rule, with what it takes to run it.
@@ -18,16 +20,35 @@ pub(crate) struct Step {
     pub instance: OnceLock<Instance>,
     /// What the class warned of when it accepted the Config. Set before the step is used.
     pub warnings: OnceLock<Vec<String>>,
+    /// The resources that it asked for then. Set before the step is used.
+    pub resources: OnceLock<ResourceUses>,
 }
 
 impl Step {
     pub fn new(rule: Arc<Rule>, class: Class) -> Result<Self, String> {
         let ports = Ports::parse(rule.definition.ports.as_deref())?;
-        Ok(Self { rule, class, ports, instance: OnceLock::new(), warnings: OnceLock::new() })
+        Ok(Self {
+            rule,
+            class,
+            ports,
+            instance: OnceLock::new(),
+            warnings: OnceLock::new(),
+            resources: OnceLock::new(),
+        })
     }
 
     pub fn warnings(&self) -> &[String] {
         self.warnings.get().map_or(&[], Vec::as_slice)
+    }
+
+    pub fn resources(&self) -> &ResourceUses {
+        static NONE: ResourceUses = ResourceUses::new();
+        self.resources.get().unwrap_or(&NONE)
+    }
+
+    /// The name and revision of each resource file that it asked for.
+    pub fn resource_revisions(&self) -> impl Iterator<Item = (&String, i64)> {
+        self.resources().values().flatten().map(|file| (&file.name, file.revision))
     }
 }
 
@@ -44,6 +65,9 @@ pub struct ChainLink {
     pub class: String,
     /// SHA-256 of the class's library, or for a linked library its crate and version.
     pub library_hash: String,
+    /// The revision of each resource file that the class asked for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub resources: BTreeMap<String, i64>,
 }
 
 /// The rules that match one message at one stage, ready to run.
@@ -62,6 +86,7 @@ impl Chain {
             revision: step.rule.revision,
             class: step.rule.definition.class.clone(),
             library_hash: step.class.library.hash.clone(),
+            resources: step.resource_revisions().map(|(name, revision)| (name.clone(), revision)).collect(),
         };
         let links = serde_json::to_string(&steps.iter().map(link).collect::<Vec<_>>()).expect("links are plain data");
         let id = Sha256::digest(&links).first_chunk().map(|start| i64::from_le_bytes(*start));

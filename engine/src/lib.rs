@@ -40,6 +40,7 @@ mod postgres;
 mod process;
 #[cfg(feature = "sqlite")]
 mod queue;
+mod resources;
 mod rules;
 mod runner;
 mod services;
@@ -69,7 +70,7 @@ pub use insight::Preview;
 pub use message_transform_api::{
     Description, Example, Key, Level, Library, OptionDescription, Severity, Stage, Status,
 };
-pub use model::{AccessToken, ConnectorInfo, ConnectorState, Direction, Grant, Role};
+pub use model::{AccessToken, ConnectorInfo, ConnectorState, Direction, Grant, ResourceRevision, Role};
 pub use model::{
     AuditEntry, Enqueued, Event, LeaseToken, MessageDetails, MessageFilter, MessageOutcome, MessageSummary, NodeInfo,
     QueueInfo, QueueSettings, QueuedMessage, RuleAction, RuleRevision, State, SubmissionDetails, SubmissionOutcome,

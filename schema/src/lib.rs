@@ -10,6 +10,7 @@ pub const SQLITE: &[&str] = &[
     include_str!("../sqlite/0001_rules.sql"),
     include_str!("../sqlite/0002_queue.sql"),
     include_str!("../sqlite/0003_connectors.sql"),
+    include_str!("../sqlite/0004_deployment.sql"),
 ];
 
 /// The migrations for PostgreSQL 15 and later, in order. They give the same tables and columns as SQLite's.
@@ -17,4 +18,5 @@ pub const POSTGRES: &[&str] = &[
     include_str!("../postgres/0001_rules.sql"),
     include_str!("../postgres/0002_queue.sql"),
     include_str!("../postgres/0003_connectors.sql"),
+    include_str!("../postgres/0004_deployment.sql"),
 ];

@@ -42,7 +42,7 @@ fn wrong_and_stale_handles_and_arguments_give_errors() {
     with_each_header("tests/fixtures/boundary.c", |harness| {
         let harness = harness().service("erp", Service::sqlite(database.path()).function("echo", "SELECT :v AS v"));
         let harness = harness.message_type("Order", r#"{"properties": {"lines": {"type": "array"}}}"#);
-        let harness = harness.rule("c.Boundary", "").ports("{side: 's', error: 'e'}");
+        let harness = harness.resource("notes/a", "text").rule("c.Boundary", "").ports("{side: 's', error: 'e'}");
         // The second stream tries a handle of the first.
         for _ in 0..2 {
             let run = harness.run(r#"{"lines":[1.50]}"#).unwrap();

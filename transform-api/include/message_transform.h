@@ -134,6 +134,14 @@
 // of error or worse, in decimal.
 #define MSGT_CONTEXT_REJECTED 16
 
+// Context value: the bytes of the resource file `name`, which need not be text. Only in `configure`. If there is no
+// such file, the code is `MSGT_RETRY`. When a resource that a class asked for changes, the class is configured again.
+#define MSGT_CONTEXT_RESOURCE 17
+
+// Context value: the resource file `name`, or the files in the folder `name`, as a JSON array of `{"name", "sha256"}`.
+// It is empty if there are none. Only in `configure`.
+#define MSGT_CONTEXT_RESOURCE_FILES 18
+
 // For `place`: where a destination writes the output.
 #define MSGT_PLACE_OUTPUT 0
 

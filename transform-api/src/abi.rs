@@ -177,6 +177,12 @@ pub const CONTEXT_MAX_PAYLOAD: u32 = 15;
 /// Context value: how many messages have so far left the stream by the port `error`, or by another port with a status
 /// of error or worse, in decimal.
 pub const CONTEXT_REJECTED: u32 = 16;
+/// Context value: the bytes of the resource file `name`, which need not be text. Only in `configure`. If there is no
+/// such file, the code is `RETRY`. When a resource that a class asked for changes, the class is configured again.
+pub const CONTEXT_RESOURCE: u32 = 17;
+/// Context value: the resource file `name`, or the files in the folder `name`, as a JSON array of `{"name", "sha256"}`.
+/// It is empty if there are none. Only in `configure`.
+pub const CONTEXT_RESOURCE_FILES: u32 = 18;
 
 /// For `place`: where a destination writes the output.
 pub const PLACE_OUTPUT: u32 = 0;

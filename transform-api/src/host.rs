@@ -104,6 +104,14 @@ pub(crate) fn context(what: u32, name: Option<&str>) -> TransformResult<Option<S
     ask_text!(context(what, lend_optional(name)))
 }
 
+pub(crate) fn resource(name: &str) -> TransformResult<Vec<u8>> {
+    let ask = |out: &mut Bytes| ask!(context(abi::CONTEXT_RESOURCE, lend(name), out));
+    // SAFETY: `ask` is a host call, and copying makes no other.
+    let content = unsafe { fetch(ask, <[u8]>::to_vec) }?;
+    // The host holds its copy, which may be large, until it gives another value.
+    context(abi::CONTEXT_STAGE, None).map(|_| content.unwrap_or_default())
+}
+
 /// # Safety
 /// `read` calls no host function.
 pub(crate) unsafe fn get<T>(message: u64, path: impl Locate, read: fn(&str) -> T) -> TransformResult<Option<T>> {

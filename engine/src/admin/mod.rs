@@ -6,6 +6,7 @@ mod manage;
 mod nodes;
 mod recover;
 mod replay;
+mod resources;
 mod rules;
 mod tokens;
 

@@ -25,8 +25,8 @@ impl Engine {
         report.removed.iter().for_each(|rule| drop(rules.remove(&rule.id)));
         let new = report.added.iter().chain(report.changed.iter().map(|(_, after)| after));
         rules.extend(new.map(|rule| (rule.id, Arc::new(rule.clone()))));
-        let mut proposed = Plan::new(rules.into_values().collect(), current.types.clone(), current.catalog.clone());
-        proposed.inherit(&current);
+        let rules = rules.into_values().collect();
+        let proposed = current.propose(&self.inner.runner, rules, current.types.clone(), current.resources.clone());
         Ok(Proposal { current, proposed, report })
     }
 }

@@ -9,6 +9,7 @@ mod message;
 mod node;
 mod queue;
 mod recovery;
+mod resource;
 mod state;
 mod token;
 
@@ -23,5 +24,6 @@ pub use message::{SubmissionDetails, SubmissionSummary};
 pub use node::NodeInfo;
 pub use queue::{QueueInfo, QueueSettings};
 pub use recovery::{Remedy, Repeats, ReplayOptions, Replayed};
+pub use resource::ResourceRevision;
 pub use state::{Event, MessageOutcome, State, SubmissionOutcome};
 pub use token::LeaseToken;

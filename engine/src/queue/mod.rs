@@ -28,6 +28,7 @@ use observe::Observer;
 pub use observe::RuleRun;
 use parking_lot::{Mutex, RwLock};
 
+use crate::resources::Resources;
 use crate::runner::{Plan, Runner};
 use crate::store::Store;
 use crate::{LogLine, Result};
@@ -106,7 +107,9 @@ impl Inner {
             return Ok(plan);
         }
         let book = self.store.rule_book()?;
-        let mut plan = Plan::new(book.rules.into_iter().map(Arc::new).collect(), book.types, self.runner.catalog());
+        let rules = book.rules.into_iter().map(Arc::new).collect();
+        let resources = Resources::saved(book.resources, self.store.clone());
+        let mut plan = Plan::new(rules, book.types, resources, self.runner.catalog());
         if let Some((_, earlier)) = &*self.plan.read() {
             plan.inherit(earlier);
         }

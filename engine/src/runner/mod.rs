@@ -1,6 +1,7 @@
 //! Decides which chain a message gets and where it runs, and gathers what comes of it. It needs no database.
 
 mod plan;
+mod proposed;
 mod settings;
 
 use std::cell::Cell;
@@ -15,6 +16,7 @@ use crate::chain::Step;
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::{self, Catalog, Folders};
+use crate::resources::Resources;
 use crate::services::Services;
 use crate::stream::{self, HOST, Job, LocalIo, MemoryCounters, Outcome, OutputLimit, RunContext, Spool, Task};
 use crate::types::Types;
@@ -71,18 +73,25 @@ impl Runner {
         let Some(mut inspector) = self.workers.as_ref().map(Inspector::new) else {
             return folders.scan(&mut |copy, hash| plugins::load(copy, hash, &HOST).map_err(Fault::failed));
         };
-        let context =
-            RunContext { types: &Types::new(), counters: &MemoryCounters::default(), dry_run: true, is_muted: false };
+        let context = RunContext {
+            types: &Types::new(),
+            resources: &Resources::default(),
+            counters: &MemoryCounters::default(),
+            dry_run: true,
+            is_muted: false,
+        };
         folders.scan(&mut |copy, hash| inspector.inspect(copy, hash, LocalIo::new(&self.services, context, 0)))
     }
 
     /// Has the class take the rule's Config, and gives its warnings or its refusal.
     pub fn check(&self, step: &Arc<Step>, context: RunContext) -> Result<Vec<String>, String> {
         let mut io = LocalIo::new(&self.services, context, step.rule.definition.value_chain);
-        match &self.workers {
-            Some(workers) if step.class.wants_isolation() => workers.check(step, io),
+        let warnings = match &self.workers {
+            Some(workers) if step.class.wants_isolation() => workers.check(step, &mut io),
             _ => stream::configure(step, self.limits, &mut io),
-        }
+        }?;
+        step.resources.get_or_init(|| io.resource_uses);
+        Ok(warnings)
     }
 
     /// Runs each stream to its end, in order, and gives an outcome for each.

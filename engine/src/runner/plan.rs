@@ -1,4 +1,4 @@
-//! One moment's rules, types and classes, and the chain that they give each message.
+//! One moment's rules, types, resources and classes, and the chain that they give each message.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use parking_lot::{Mutex, RwLock};
 use super::Runner;
 use crate::chain::{Chain, Step};
 use crate::plugins::Catalog;
+use crate::resources::Resources;
 use crate::rules::Matcher;
 use crate::stream::{Counters, RunContext};
 use crate::types::Types;
@@ -39,6 +40,7 @@ pub(crate) struct Plan {
     /// In run order.
     pub rules: Vec<Arc<Rule>>,
     pub types: Types,
+    pub resources: Resources,
     pub catalog: Arc<Catalog>,
     matcher: Matcher,
     readiness: Vec<Mutex<Readiness>>,
@@ -46,11 +48,11 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(mut rules: Vec<Arc<Rule>>, types: Types, catalog: Arc<Catalog>) -> Self {
+    pub fn new(mut rules: Vec<Arc<Rule>>, types: Types, resources: Resources, catalog: Arc<Catalog>) -> Self {
         rules.sort_by_key(|rule| rule.run_order());
         let matcher = Matcher::new(rules.iter().map(Arc::as_ref));
         let readiness = rules.iter().map(|_| Mutex::default()).collect();
-        Self { rules, types, catalog, matcher, readiness, chains: RwLock::default() }
+        Self { rules, types, resources, catalog, matcher, readiness, chains: RwLock::default() }
     }
 
     /// Takes over the configured classes that are still right, so that one edit does not configure every rule again.
@@ -66,14 +68,16 @@ impl Plan {
         for (rule, readiness) in self.rules.iter().zip(&mut self.readiness) {
             let Some(step) = ready.get(&rule.id).filter(|step| step.rule == *rule) else { continue };
             let class = self.catalog.class(&rule.definition.class);
-            if class.is_ok_and(|class| Arc::ptr_eq(&class.library, &step.class.library)) {
+            if class.is_ok_and(|class| Arc::ptr_eq(&class.library, &step.class.library))
+                && self.resources.still_has(rule.definition.value_chain, step.resources())
+            {
                 *readiness.get_mut() = Readiness::Ready(step.clone());
             }
         }
     }
 
     pub fn context<'a>(&'a self, counters: &'a dyn Counters, dry_run: bool) -> RunContext<'a> {
-        RunContext { types: &self.types, counters, dry_run, is_muted: false }
+        RunContext { types: &self.types, resources: &self.resources, counters, dry_run, is_muted: false }
     }
 
     /// The positions in `rules` of those that run on a message.

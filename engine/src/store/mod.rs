@@ -26,6 +26,7 @@ mod queues;
 mod receipts;
 mod recover;
 mod replay;
+mod resources;
 mod rules;
 mod salt;
 mod selection;

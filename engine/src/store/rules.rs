@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use super::notifier::QueueNotifier;
 use super::sql::{Row, Value, values};
 use super::tx::Tx;
-use super::{Store, types};
+use super::{Store, resources, types};
 use crate::clock::millis;
 use crate::types::Types;
-use crate::{Error, Key, Result, RoutingKeys, Rule, RuleDefinition, RuleRevision, Stage};
+use crate::{Error, Key, ResourceRevision, Result, RoutingKeys, Rule, RuleDefinition, RuleRevision, Stage};
 
 /// The columns of a [`RuleDefinition`], in the order of `read_rule` and `definition_values`.
 static COLUMNS: LazyLock<String> = LazyLock::new(|| {
@@ -18,18 +18,19 @@ static COLUMNS: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-/// The rules and types of one moment.
+/// The rules, types and resources of one moment.
 pub(crate) struct RuleBook {
     pub generation: i64,
     pub rules: Vec<Rule>,
     pub types: Types,
+    pub resources: Vec<ResourceRevision>,
 }
 
 /// Changes the rule table within one transaction, during which nobody else can.
 pub(crate) struct RuleEdits<'a, 'b>(&'a mut Tx<'b>);
 
 impl Store {
-    /// A number that increases whenever a rule or a type changes.
+    /// A number that increases whenever a rule, a type or a resource changes.
     pub fn generation(&self) -> Result<i64> {
         self.quick_read(|tx| installation(tx, "SELECT generation FROM installation"))
     }
@@ -41,7 +42,8 @@ impl Store {
     pub fn rule_book(&self) -> Result<RuleBook> {
         self.read(|tx| {
             let generation = installation(tx, "SELECT generation FROM installation")?;
-            Ok(RuleBook { generation, rules: RuleEdits(tx).all()?, types: types::all(tx)? })
+            let rules = RuleEdits(tx).all()?;
+            Ok(RuleBook { generation, rules, types: types::all(tx)?, resources: resources::current(tx)? })
         })
     }
 

@@ -5,12 +5,24 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::Request;
-use super::state::Stream;
+use super::state::{Phase, Stream};
 use crate::failure::Fault;
 
 impl Stream<'_> {
     /// One of `abi::CONTEXT_*`.
-    pub(super) fn context(&mut self, what: u32, name: &str) -> Result<Option<String>, Fault> {
+    pub(super) fn context(&mut self, what: u32, name: &str) -> Result<Option<Vec<u8>>, Fault> {
+        match what {
+            // Later, the engine could not tell which rules a change concerns, nor which revision ran.
+            abi::CONTEXT_RESOURCE | abi::CONTEXT_RESOURCE_FILES if self.phase != Phase::Configure => {
+                Err(Fault::invalid("a class can ask for a resource only while it is configured"))
+            }
+            abi::CONTEXT_RESOURCE => Ok(Some(self.io.read_resource(name)?.into())),
+            abi::CONTEXT_RESOURCE_FILES => Ok(Some(self.io.ask(Request::ResourceFiles(name.to_owned()))?.into())),
+            _ => Ok(self.context_text(what, name)?.map(String::into_bytes)),
+        }
+    }
+
+    fn context_text(&mut self, what: u32, name: &str) -> Result<Option<String>, Fault> {
         let (step, job) = (self.step(), self.job);
         match what {
             abi::CONTEXT_CONFIG => return Ok(step.rule.definition.config.clone()),

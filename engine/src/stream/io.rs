@@ -1,5 +1,6 @@
-//! How a running stream reaches services, counters, types and its output.
+//! How a running stream reaches services, counters, types, resources and its output.
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{LogLine, Output, TraceEvent};
@@ -9,6 +10,7 @@ use crate::failure::Fault;
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     TypeSchema(String),
+    ResourceFiles(String),
     /// The same `key` gets the same number. `repeatable` is false if that key will never come again.
     NextNumber {
         counter: String,
@@ -39,6 +41,7 @@ pub(crate) enum Request {
 pub(crate) trait StreamIo {
     /// Numbers come back in decimal.
     fn ask(&mut self, request: Request) -> Result<String, Fault>;
+    fn read_resource(&mut self, name: &str) -> Result<Bytes, Fault>;
     fn output(&mut self, output: Output) -> Result<(), Fault>;
     fn log(&mut self, line: LogLine);
     fn observe(&mut self, event: TraceEvent);

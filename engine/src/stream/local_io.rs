@@ -1,19 +1,24 @@
 //! Serves one stream in the process that owns the database and the services.
 
+use bytes::Bytes;
 use message_transform_api::{Level, did_you_mean};
+use serde_json::json;
 
 use super::{Counters, Ending, LogLine, Outcome, Output, OutputLimit, Request, Spool, StreamIo, TraceEvent};
+use crate::ResourceRevision;
 use crate::failure::Fault;
+use crate::resources::{ResourceUses, Resources};
 use crate::services::{Services, Session};
 use crate::types::Types;
 
 /// A stream's audit trail keeps this many lines. `tracing` gets them all.
 const MAX_LOG_LINES: usize = 1000;
 
-/// The types, counters and settings that streams run with.
+/// The types, resources, counters and settings that streams run with.
 #[derive(Clone, Copy)]
 pub(crate) struct RunContext<'a> {
     pub types: &'a Types,
+    pub resources: &'a Resources,
     pub counters: &'a dyn Counters,
     /// Services commit nothing, and calls that cannot be undone are refused.
     pub dry_run: bool,
@@ -29,6 +34,7 @@ pub(crate) struct LocalIo<'a> {
     output_limit: Option<OutputLimit<'a>>,
     log: Vec<LogLine>,
     trace: Vec<TraceEvent>,
+    pub resource_uses: ResourceUses,
 }
 
 impl<'a> LocalIo<'a> {
@@ -42,6 +48,7 @@ impl<'a> LocalIo<'a> {
             output_limit: None,
             log: Vec::new(),
             trace: Vec::new(),
+            resource_uses: ResourceUses::new(),
         }
     }
 
@@ -59,6 +66,11 @@ impl<'a> LocalIo<'a> {
         }
     }
 
+    fn use_resource(&mut self, name: &str) -> &[ResourceRevision] {
+        let files = || self.context.resources.under(self.value_chain, name).cloned().collect();
+        self.resource_uses.entry(name.to_owned()).or_insert_with(files)
+    }
+
     fn type_schema(&self, name: String) -> Result<String, Fault> {
         self.context.types.get(&(self.value_chain, name.clone())).cloned().ok_or_else(|| {
             let known = self.context.types.keys().filter(|(owner, _)| *owner == self.value_chain).map(|(_, name)| name);
@@ -71,6 +83,11 @@ impl StreamIo for LocalIo<'_> {
     fn ask(&mut self, request: Request) -> Result<String, Fault> {
         match request {
             Request::TypeSchema(name) => self.type_schema(name),
+            Request::ResourceFiles(name) => {
+                let files =
+                    self.use_resource(&name).iter().map(|file| json!({"name": file.name, "sha256": file.sha256}));
+                Ok(files.collect::<serde_json::Value>().to_string())
+            }
             Request::NextNumber { counter, key, repeatable } => {
                 let number = self.context.counters.next(self.value_chain, &counter, repeatable.then_some(&key))?;
                 Ok(number.to_string())
@@ -89,6 +106,11 @@ impl StreamIo for LocalIo<'_> {
             }
             Request::CommitServices => self.session.commit().map(|()| String::new()),
         }
+    }
+
+    fn read_resource(&mut self, name: &str) -> Result<Bytes, Fault> {
+        self.use_resource(name);
+        self.context.resources.read(self.value_chain, name)
     }
 
     fn output(&mut self, output: Output) -> Result<(), Fault> {

@@ -33,6 +33,7 @@ use chrono::{DateTime, Utc};
 pub use examples::check_examples;
 
 pub use crate::clock::Clock;
+use crate::resources::{ResourceChanges, Resources};
 use crate::runner::{Plan, Runner, Settings, Unavailable};
 use crate::stream::{Job, MemoryCounters, Task};
 use crate::types::Types;
@@ -51,6 +52,7 @@ pub struct Harness {
     rules: Vec<RuleDefinition>,
     stage: Stage,
     types: Types,
+    resources: ResourceChanges,
     now: i64,
     attempt: u32,
     counters: MemoryCounters,
@@ -106,6 +108,7 @@ impl Harness {
             rules: Vec::new(),
             stage: Stage::Enqueue,
             types: Types::new(),
+            resources: ResourceChanges::new(),
             now: FIXED_NOW,
             attempt: 1,
             counters: MemoryCounters::default(),
@@ -156,6 +159,11 @@ impl Harness {
         self.with(|harness| drop(harness.types.insert((1, name.to_owned()), schema.to_owned())))
     }
 
+    /// Adds a resource file. The files of a folder are added one by one, with names such as `schemas/order.xsd`.
+    pub fn resource(self, name: &str, content: impl Into<Vec<u8>>) -> Self {
+        self.with(|harness| drop(harness.resources.insert((1, name.to_owned()), Some(content.into().into()))))
+    }
+
     /// Declares a service. Its transactions commit as they would in an engine.
     pub fn service(self, name: &str, service: Service) -> Self {
         self.with(|harness| drop(harness.settings.services.insert((1, name.to_owned()), service)))
@@ -187,7 +195,9 @@ impl Harness {
         };
         let start = || {
             let runner = Runner::new(self.settings.clone())?;
-            let plan = Plan::new((1..).zip(&self.rules).map(rule).collect(), self.types.clone(), runner.catalog());
+            let resources = Resources::default().with(&self.resources, &runner.limits)?;
+            let plan =
+                Plan::new((1..).zip(&self.rules).map(rule).collect(), self.types.clone(), resources, runner.catalog());
             Ok((runner, plan))
         };
         self.started.get_or_init(start).as_ref().map_err(Clone::clone)

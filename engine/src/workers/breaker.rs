@@ -14,7 +14,7 @@ const REMEMBERED: usize = 1024;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum StreakKey {
     Class { library: String, name: String },
-    Rule { library: String, id: i64, revision: i64 },
+    Rule { library: String, id: i64, revision: i64, resources: Option<i64> },
 }
 
 impl StreakKey {
@@ -24,7 +24,14 @@ impl StreakKey {
         let export = step.class.export();
         let library = || step.class.library.hash.clone();
         let class = (!export.runs_program).then(|| Self::Class { library: library(), name: export.name.clone() });
-        class.into_iter().chain([Self::Rule { library: library(), id: step.rule.id, revision: step.rule.revision }])
+        // The program may be a resource. Any change to one has the highest revision so far.
+        let resources = step.resource_revisions().map(|(_, revision)| revision).max();
+        class.into_iter().chain([Self::Rule {
+            library: library(),
+            id: step.rule.id,
+            revision: step.rule.revision,
+            resources,
+        }])
     }
 }
 

@@ -69,9 +69,11 @@ pub(super) enum Report {
     Checked(Result<Vec<String>, String>),
     Ended(Ending),
     TraceEvent(TraceEvent),
+    /// Waits for an [`Answer`] of bytes.
+    ReadResource(String),
 }
 
-pub(super) type Answer = Result<String, Fault>;
+pub(super) type Answer<T = String> = Result<T, Fault>;
 
 /// An output without what it shares with its job, which the parent has.
 #[derive(Serialize, Deserialize)]

@@ -92,12 +92,12 @@ impl Workers {
     }
 
     /// Has the class take the rule's Config, and gives its warnings or its refusal.
-    pub fn check(&self, step: &Arc<Step>, mut io: LocalIo) -> Result<Vec<String>, String> {
+    pub fn check(&self, step: &Arc<Step>, io: &mut LocalIo) -> Result<Vec<String>, String> {
         let mut check = |worker: &mut Worker| {
             let item = WorkItem::Check(worker.number(step));
             worker.send_batch(self.limits, vec![item]);
             let accept = |report| if let Report::Checked(outcome) = report { Some(outcome) } else { None };
-            match worker.serve_item(&Job::default(), &mut io, &|_, _| Some(self.timeout(step)), accept) {
+            match worker.serve_item(&Job::default(), io, &|_, _| Some(self.timeout(step)), accept) {
                 Ok((outcome, _)) => Some(outcome),
                 Err(exit) if worker.blames_current(&exit) || worker.finished == 0 => {
                     Some(Err(format!("the class crashed on its Config: {}", exit.reason)))

@@ -71,7 +71,7 @@ impl Process {
 
     /// Works out and sends the answer that the worker waits for. The time counts against its rule, or a loop of slow
     /// calls would never end. A call that has begun is always answered, and one that comes after the deadline never is.
-    pub fn answer(&mut self, allowed: &dyn Fn(Progress) -> Duration, work: impl FnOnce() -> Answer) {
+    pub fn answer<T: Serialize>(&mut self, allowed: &dyn Fn(Progress) -> Duration, work: impl FnOnce() -> Answer<T>) {
         let progress = self.shared.progress();
         let started = Instant::now();
         if let Err(cause) = self.watchdog.check_time(progress, allowed(progress)) {

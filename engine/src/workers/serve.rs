@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bytes::Bytes;
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 
@@ -181,7 +182,7 @@ impl RemoteIo<'_> {
         self.parent.report(report).unwrap_or_else(|error| quit(&error));
     }
 
-    fn call(&mut self, report: &Report) -> Answer {
+    fn call<T: DeserializeOwned>(&mut self, report: &Report) -> Answer<T> {
         self.send(report);
         let answer = self.parent.receive().and_then(|answer| answer.ok_or(ErrorKind::UnexpectedEof.into()));
         answer.unwrap_or_else(|error| quit(&error))
@@ -193,6 +194,10 @@ impl StreamIo for RemoteIo<'_> {
         self.call(&Report::Ask(request))
     }
 
+    fn read_resource(&mut self, name: &str) -> Result<Bytes, Fault> {
+        self.call(&Report::ReadResource(name.to_owned()))
+    }
+
     fn output(&mut self, output: Output) -> Result<(), Fault> {
         self.unconfirmed += Spool::weight(&output);
         self.send(&Report::Output(OutputChange::new(output, self.job)));
@@ -201,7 +206,7 @@ impl StreamIo for RemoteIo<'_> {
             return Ok(());
         }
         self.unconfirmed = 0;
-        self.call(&Report::Confirm).map(drop)
+        self.call::<String>(&Report::Confirm).map(drop)
     }
 
     fn observe(&mut self, event: TraceEvent) {

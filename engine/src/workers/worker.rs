@@ -99,6 +99,11 @@ impl Worker {
                 Report::Output(_) => {}
                 Report::Confirm => process.send(&lost.clone().map_or(Ok(String::new()), Answer::Err)),
                 Report::Ask(request) => process.answer(&allowed, || lost.clone().map_or_else(|| io.ask(request), Err)),
+                Report::ReadResource(name) => {
+                    // It may replace a large one, which the worker holds until it is told that the old step is dead.
+                    self.sweep_at = 0;
+                    process.answer(&allowed, || io.read_resource(&name));
+                }
                 last => {
                     let result = accept(last).ok_or_else(|| process.garbled())?;
                     self.finished += 1;

@@ -6,6 +6,7 @@ mod hooks;
 mod manual;
 mod message;
 pub mod queued;
+mod resources;
 mod stream;
 mod values;
 mod warnings;

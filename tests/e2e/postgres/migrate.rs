@@ -12,7 +12,8 @@ fn survey(engine: &Engine) -> String {
     let messages = engine.messages(&MessageFilter::default()).unwrap();
     let details: Vec<_> = messages.iter().map(|message| engine.message(message.id).unwrap()).collect();
     let queues: Vec<_> = engine.queues().unwrap().into_iter().map(|it| (it.name, it.settings, it.counts)).collect();
-    format!("{:?}", (engine.rules(), engine.rule_history(None), engine.types(1), queues, details))
+    let resources = (engine.resource_history(1, None), engine.resource(1, "table", None).unwrap());
+    format!("{:?}", (engine.rules(), engine.rule_history(None), engine.types(1), queues, details, resources))
 }
 
 #[test]
@@ -24,6 +25,10 @@ fn work_goes_on_where_it_stopped() {
     source.add_rule(rule.clone()).unwrap();
     source.remove_rule(source.add_rule(rule.clone().precedence(1)).unwrap().id).unwrap();
     source.set_type(1, "Order", "{}").unwrap();
+    for (name, content) in [("table", &b"old"[..]), ("table", b"\0\xff"), ("empty", b"")] {
+        source.set_resource(1, name, content).unwrap();
+    }
+    source.remove_resource(1, "empty").unwrap();
     source
         .configure_queue("q", |queue| (queue.keep_delivered, queue.lease) = (true, Duration::from_secs(3600)))
         .unwrap();

@@ -32,6 +32,7 @@ mod outcomes;
 mod ports;
 mod remedies;
 mod replay;
+mod resources;
 mod retention;
 mod rules;
 mod script;

@@ -1,0 +1,21 @@
+//! The record of changes to resources.
+
+use chrono::{DateTime, Utc};
+
+/// One file of a resource, as one change left it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ResourceRevision {
+    /// The value chain that owns it.
+    pub value_chain: i64,
+    /// Its path, such as `items.csv` or `ubl/common/basic.xsd`.
+    pub name: String,
+    /// The number of the change within the value chain. Files that changed together share it.
+    pub revision: i64,
+    /// When the change was made.
+    pub at: DateTime<Utc>,
+    /// Its size in bytes.
+    pub size: u64,
+    /// The SHA-256 of its bytes in hexadecimal, or none if the change removed the file.
+    pub sha256: Option<String>,
+}
