@@ -1,4 +1,4 @@
-//! The built-in kinds. Each is one module, one feature and its line in [`built_in`].
+//! The built-in kinds. Each is one module, one feature and one line in the list below.
 
 #[cfg(feature = "command")]
 pub mod command;
@@ -13,20 +13,45 @@ mod schedule;
 
 use crate::Kind;
 
-/// The kinds that the crate's features select. An application may add its own to the list.
-pub fn built_in() -> Vec<Kind> {
-    vec![
-        #[cfg(feature = "folder")]
-        folder::SOURCE,
-        #[cfg(feature = "schedule")]
-        schedule::SOURCE,
-        #[cfg(feature = "folder")]
-        folder::DESTINATION,
-        #[cfg(feature = "http")]
-        http::DESTINATION,
-        #[cfg(feature = "command")]
-        command::DESTINATION,
-        #[cfg(feature = "queue")]
-        queue::DESTINATION,
-    ]
+/// Takes each kind's name, which is also its feature, and its directions.
+macro_rules! list {
+    ($($name:literal => [$($kind:expr),+],)+) => {
+        /// The kinds that the crate's features select. An application may add its own to the list.
+        pub fn built_in() -> Vec<Kind> {
+            vec![$($(#[cfg(feature = $name)] $kind,)+)+]
+        }
+
+        /// The kinds that this build lacks.
+        pub(crate) const LEFT_OUT: &[&str] = &[$(#[cfg(not(feature = $name))] $name,)+];
+    };
+}
+
+list! {
+    "folder" => [folder::SOURCE, folder::DESTINATION],
+    "schedule" => [schedule::SOURCE],
+    "http" => [http::DESTINATION],
+    "command" => [command::DESTINATION],
+    "queue" => [queue::DESTINATION],
+}
+
+#[cfg(test)]
+mod tests {
+    use toml::{Table, Value};
+
+    #[test]
+    fn the_program_can_be_built_with_each_kind() {
+        let manifest = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../msgt/Cargo.toml"));
+        let manifest: Table = manifest.unwrap().parse().unwrap();
+        let has = |list: Option<&Value>, item: &str| {
+            list.and_then(Value::as_array).is_some_and(|it| it.contains(&item.into()))
+        };
+        let always = manifest["dependencies"][env!("CARGO_PKG_NAME")].get("features");
+        for name in super::built_in().iter().map(|kind| kind.name).chain(super::LEFT_OUT.iter().copied()) {
+            let forwarded = format!("{}/{name}", env!("CARGO_PKG_NAME"));
+            assert!(
+                has(always, name) || has(manifest["features"].get(name), &forwarded),
+                "msgt needs `{name} = [\"{forwarded}\"]`"
+            );
+        }
+    }
 }

@@ -11,6 +11,7 @@ use toml::{Table, Value};
 
 use super::common::{self, Common};
 use crate::kind::Variables;
+use crate::kinds::LEFT_OUT;
 use crate::{Environment, Kind, OptionInfo, Options, options};
 
 pub struct ConnectorTable<'a> {
@@ -36,7 +37,7 @@ impl<'a> ConnectorTable<'a> {
         // The queue and the envelope are stored and shown anyway, and hiding them would garble errors.
         expander.secrets = Secrets::default();
 
-        let kind = find_kind(&common.kind, direction, kinds)?;
+        let kind = find_kind(&common.kind, direction, kinds, LEFT_OUT)?;
         let own = expander.take(&mut table, kind.options)?;
         if let Some(unknown) = table.keys().next() {
             let known = kind.options.iter().chain(common::of(direction)).map(|option| option.name);
@@ -64,7 +65,10 @@ impl<'a> ConnectorTable<'a> {
     }
 }
 
-fn find_kind(name: &str, direction: Direction, kinds: &[Kind]) -> Result<Kind> {
+fn find_kind(name: &str, direction: Direction, kinds: &[Kind], left_out: &[&str]) -> Result<Kind> {
+    if left_out.contains(&name) && kinds.iter().all(|kind| kind.name != name) {
+        bail!("this build lacks the kind `{name}`: build or install it again with `--features {name}`");
+    }
     let kinds = kinds.iter().filter(|kind| kind.direction() == direction);
     let known = || kinds.clone().map(|kind| kind.name).collect::<Vec<_>>().join(", ");
     kinds.clone().find(|kind| kind.name == name).copied().ok_or_else(|| anyhow!("`{name}` is no kind: use {}", known()))
@@ -121,5 +125,17 @@ impl Expander<'_> {
             _ => {}
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kind_that_the_build_lacks_names_its_feature() {
+        let error = |name| find_kind(name, Direction::Source, &[], &["s3"]).err().unwrap().to_string();
+        assert_eq!(error("s3"), "this build lacks the kind `s3`: build or install it again with `--features s3`");
+        assert!(error("s4").starts_with("`s4` is no kind"));
     }
 }
