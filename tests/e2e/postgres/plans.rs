@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use message_transform::{MessageFilter, NewMessage, Remedy, State};
-use message_transform_tests::PostgresDatabase;
+use message_transform_tests::{PostgresCluster, PostgresDatabase};
 
 use super::{open, put, take, wait_until};
 
@@ -98,8 +98,10 @@ fn a_search_by_queue_or_state_reads_little_of_what_is_retained() {
 #[ignore = "needs PostgreSQL"]
 fn a_bulk_remedy_reads_each_message_a_few_times() {
     const COUNT: usize = 30_000;
+    // Another test's open transaction would keep dead index entries from being passed over.
+    let cluster = PostgresCluster::start();
     for (remedy, preparation) in [(Remedy::Skip, "ANALYZE"), (Remedy::Purge, "")] {
-        let database = PostgresDatabase::create();
+        let database = cluster.database();
         let engine = open(database.url());
         put(&engine, [NewMessage::new("q", "a").order_key("key")]);
         database.sql(&format!(
