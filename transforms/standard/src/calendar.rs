@@ -105,7 +105,7 @@ impl Pattern {
         };
         // `%Y` takes `25` as the year 25, and `%s` takes milliseconds as a year far ahead.
         let is_padded = parsed.year().is_some() && text.contains(&format!("{year:04}"));
-        if year > 9999 || year < 1000 && !is_padded {
+        if !(0..=9999).contains(&year) || year < 1000 && !is_padded {
             return Err(format!("that would be the year {year}").into());
         }
         Ok(moment)

@@ -241,6 +241,7 @@ mod tests {
             ("from: '%F', to: '%F'", r#""2025-01-01 10:00""#, "left over"),
             ("from: '%F %I:%M', from_zone: 'UTC'", r#""2025-01-01 10:00""#, "does not fit"),
             ("from: '%s'", "1735689600000", "the year 56971"),
+            ("from: '%F%:z'", r#""-262143-01-01+09:00""#, "the year -262143"),
             ("to: '%#z'", r#""2025-01-01T00:00:00Z""#, "cannot be written"),
             ("from: '%F %R', from_zone: 'UTC'", r#""2025-01-01 24:01""#, "a day ends at 24:00"),
             ("from: '%F %T.%f', from_zone: 'UTC'", r#""2025-01-01 24:00:00.1""#, "a day ends at 24:00"),

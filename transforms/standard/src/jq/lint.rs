@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jaq_core::load::lex::StrPart;
-use jaq_core::load::parse::BinaryOp;
+use jaq_core::load::parse::{BinaryOp, Pattern};
 use jaq_core::path::{Opt, Part, Path};
 
 use super::syntax::{Term, children};
@@ -69,6 +69,16 @@ impl<'s> Finder<'s> {
                 self.visit(fallback, is_nested)
             }
             Term::BinOp(left, BinaryOp::Comma, right) => self.visit(left, true).and(self.visit(right, true)),
+            // `.lines[] as $line | …` is a loop, but these bind what is meant to be one value.
+            Term::BinOp(source, BinaryOp::Pipe(Some(Pattern::Var(name))), body)
+                if matches!(**source, Term::Call("first" | "last" | "nth" | "capture" | "match", _))
+                    || matches!(**body, Term::BinOp(_, BinaryOp::Assign, _)) && !matches!(**source, Term::Path(..)) =>
+            {
+                self.visit_value(source, format!("`{name}`"), is_nested).or(self.visit(body, is_nested))
+            }
+            Term::Call("setpath", arguments) if arguments.len() == 2 => {
+                self.visit_value(&mut arguments[1], "`setpath`".to_owned(), is_nested)
+            }
             // After `.lines[] |`, one line can be lost while the others give results.
             Term::BinOp(left, BinaryOp::Pipe(_), right) => {
                 let cause = self.visit(left, is_nested);

@@ -29,18 +29,19 @@ impl Mask {
         };
         // An array that is too short hides nothing.
         let mut is_found = value.is_array() && !matches!(step, Segment::Key(_));
-        let way = first_way(value, |index, key, child| {
-            is_found |= fits(index, key);
-            fits(index, key).then(|| self.follow(child, rest))?
+        let way = first_way(value, |index, key, child| match (key, step) {
+            _ if fits(index, key) => {
+                is_found = true;
+                self.follow(child, rest)
+            }
+            (Some(key), Segment::Key(wanted)) if is_alike(key, wanted) => self.search(child, &keys_of(rest), true),
+            _ => None,
         });
-        if is_found {
-            return way;
-        }
-        let keys = steps.iter().filter_map(|step| if let Segment::Key(key) = step { Some(&**key) } else { None });
-        self.search(value, &keys.collect::<Vec<_>>(), true)
+        if is_found || way.is_some() { way } else { self.search(value, &keys_of(steps), true) }
     }
 
-    /// Looks for a readable value below all of `keys`, with any other steps between them. A scalar that
+    /// Looks for a readable value below all of `keys`, with any other steps between them. While it
+    /// `is_on_path`, a key may also be missing. A scalar that
     /// `is_on_path` stands where the object with those keys should, as an XML element with no attributes does.
     fn search(&self, value: Value, keys: &[&str], is_on_path: bool) -> Option<Way> {
         if !value.is_array() && !value.is_object() {
@@ -50,7 +51,10 @@ impl Mask {
         first_way(value, |_, key, child| match (key, keys) {
             (None, _) => self.search(child, keys, is_on_path),
             (Some(key), [wanted, rest @ ..]) if is_alike(key, wanted) => self.search(child, rest, true),
-            _ => self.search(child, keys, false),
+            (Some(key), _) => match keys.iter().position(|wanted| is_on_path && is_alike(key, wanted)) {
+                Some(at) => self.search(child, &keys[at + 1..], at + 1 == keys.len()),
+                None => self.search(child, keys, false),
+            },
         })
     }
 
@@ -58,6 +62,10 @@ impl Mask {
         let text = scalar.to_text().unwrap_or(scalar.as_str().into());
         text[..self.shown_from(&text)].chars().any(|character| character != '*' && !character.is_whitespace())
     }
+}
+
+fn keys_of(steps: &[Segment]) -> Vec<&str> {
+    steps.iter().filter_map(|step| if let Segment::Key(key) = step { Some(&**key) } else { None }).collect()
 }
 
 /// The first way that `find` gives for a child, with the step to that child.

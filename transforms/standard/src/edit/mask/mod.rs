@@ -110,7 +110,7 @@ impl MessageTransform for Mask {
         .option("paths", "What to mask. A path that finds nothing is skipped.")
         .option("keys", "Keys to mask at any depth, whatever their case and XML prefix, and also as XML attributes.")
         .option("keep_last", "How many characters stay readable at the end. Default 0.")
-        .option("strict", "Fails the message in place of that warning. An `error` port then gets it unmasked.")
+        .option("strict", "Fails the message in place of that warning. An `error` port then gets it unmasked. It also looks for a second spelling beside a value that was found.")
         .example(
             Example::new("{paths: ['iban', 'cards'], keep_last: 4}", r#"{"iban":"DE0212030000","cards":[40001234]}"#)
                 .gives(r#"{"iban":"********0000","cards":["****1234"]}"#),
@@ -125,7 +125,10 @@ impl MessageTransform for Mask {
         )
     }
 
-    fn init(&mut self, _: &Setup) -> TransformResult {
+    fn init(&mut self, setup: &Setup) -> TransformResult {
+        for key in self.keys.iter().filter(|key| key.contains(['.', '['])) {
+            setup.warn(format!("keys: `{key}` is taken as one key; a path belongs in `paths`"));
+        }
         if self.paths.is_none() && self.keys.is_empty() { fail("give `paths` or `keys`") } else { Ok(()) }
     }
 
@@ -137,7 +140,10 @@ impl MessageTransform for Mask {
                 is_found = true;
                 Ok(self.mask(value))
             })?;
-            if !is_found || path.segments().contains(&Segment::Each) {
+            // The search reads the whole payload, so it is spared where a second spelling is unlikely.
+            let may_vary =
+                |step: &Segment| *step == Segment::Each || matches!(step, Segment::Key(key) if key.contains(':'));
+            if !is_found || self.strict || path.segments().iter().any(may_vary) {
                 may_have_missed.push(path);
             }
         }

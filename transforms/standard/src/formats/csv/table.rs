@@ -187,6 +187,11 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
+    /// The columns that have been met, as far as they are kept.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter()
+    }
+
     pub fn add_parent(&mut self, name: &str) {
         self.parents.add(name);
     }

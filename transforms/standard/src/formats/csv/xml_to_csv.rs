@@ -103,7 +103,10 @@ impl XmlToCsv {
             Ok(())
         };
         tree.elements().try_for_each(|record| lists.flatten(record, &mut String::new(), &mut add_parent))?;
-        Ok(warning)
+        let wanted = self.columns.as_deref().unwrap_or_default();
+        let mut unwanted = table.names().filter(|found| !wanted.iter().any(|name| name == found));
+        let of_column = |found| wanted.iter().find_map(|name| namespaces.column_warning(name, found));
+        Ok(warning.or_else(|| unwanted.find_map(of_column)))
     }
 }
 

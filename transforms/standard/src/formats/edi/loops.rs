@@ -57,6 +57,11 @@ impl<'a> Nesting<'a> {
     /// For a segment outside every loop. Each loop that ended early is reported once.
     fn take_warning(&mut self, segment: &Segment) -> Option<Status> {
         let tag = &segment.tag;
+        let is_resumed = |(opener, ender): &(&String, String)| *opener == tag && !self.loops.contains_key(ender);
+        if let Some((opener, ender)) = self.ended.iter().find(|ended| is_resumed(ended)) {
+            let reason = format!("{ender} stands between two rounds of this loop; in `loops`, list it under {opener}");
+            return Some(segment.warning("OUTSIDE_LOOP", reason));
+        }
         let (opener, ender) = self.ended.remove(self.ended.iter().rposition(|(opener, _)| self.lists(opener, tag))?);
         let reason = format!(
             "it is outside the loop {opener}, which {ender} ended; \

@@ -112,7 +112,7 @@ impl Writer<'_> {
         let layout = self.layout;
         let Some(filler) = layout.filler else { return Ok(self.text) };
         let last = &self.text[self.last_start..];
-        if last.contains(filler) && last.chars().all(|character| layout.is_padding(character)) {
+        if last.contains(filler) && layout.without_padding(last).is_empty() {
             return fail(format!("the last record, {}, would be read as `filler`", quoted(last.trim_ascii_end())));
         }
         let width = layout.records.iter().map(RecordType::width).max().unwrap_or_default();

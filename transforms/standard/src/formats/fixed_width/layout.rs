@@ -168,9 +168,20 @@ impl Layout {
         matches!(name, HEADER | TRAILER) || record.closes.is_some() || self.closer_of(name).is_some()
     }
 
-    /// Whether the character may stand in the padding after the last record.
-    pub fn is_padding(&self, character: char) -> bool {
-        character.is_ascii_whitespace() || Some(character) == self.filler
+    /// The text before the blank lines and the filler at its end. A line with spaces among its filler is a record.
+    pub fn without_padding<'t>(&self, mut text: &'t str) -> &'t str {
+        let narrowest = self.records.iter().map(RecordType::width).min().unwrap_or(0);
+        loop {
+            let filled = text.trim_ascii_end();
+            let before = filled.trim_end_matches(|character| Some(character) == self.filler);
+            let has_spaces_after = text[filled.len()..].starts_with([' ', '\t']);
+            if has_spaces_after && filled[before.len()..].chars().count() < narrowest {
+                return filled;
+            } else if !before.ends_with(['\r', '\n']) {
+                return before;
+            }
+            text = before;
+        }
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {

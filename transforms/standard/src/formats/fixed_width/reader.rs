@@ -58,7 +58,7 @@ impl Reader<'_> {
         let layout = self.layout;
         let mut line = u64::from(layout.skip_rows);
         let mut rest = skip_lines(text, layout.skip_rows).trim_end_matches(is_break);
-        let padding = rest.len() - rest.trim_end_matches(|character| layout.is_padding(character)).len();
+        let padding = rest.len() - layout.without_padding(rest).len();
         while rest.len() > padding {
             line += 1;
             let index = layout.records.iter().position(|record| rest.starts_with(&record.code));

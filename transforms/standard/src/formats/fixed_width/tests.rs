@@ -249,3 +249,14 @@ proptest! {
         prop_assert_eq!(text(READ, &config, bytes(WRITE, &config, file(99))), file(count));
     }
 }
+
+#[test]
+fn a_last_record_of_filler_and_spaces_is_a_record() {
+    let config = "{filler: '9', fields: [{name: 'sku', width: 5}, {name: 'unit', width: 4}]}";
+    for (last, wanted) in
+        [("99   9999", r#"{"sku":"99","unit":"9999"}"#), ("99999    ", r#"{"sku":"99999","unit":""}"#)]
+    {
+        let read = text("FixedWidthToJson", config, format!("123  EA  \n{last}\n999999999\r\n999999999 \n"));
+        assert_eq!(read, format!(r#"[{{"sku":"123","unit":"EA"}},{wanted}]"#));
+    }
+}

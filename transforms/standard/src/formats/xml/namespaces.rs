@@ -1,7 +1,7 @@
 //! The option `namespaces`, which makes names independent of the prefixes that a sender chose.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use message_transform_api::prelude::*;
 
@@ -46,6 +46,45 @@ impl Namespaces {
     pub(super) fn is_other_spelling(&self, wanted: &str, found: &str) -> bool {
         let is_listed = |name: &str| self.0.contains_key(prefix(name));
         wanted != found && local_name(wanted) == local_name(found) && !(is_listed(wanted) && is_listed(found))
+    }
+
+    /// A warning if the CSV column `found` may be `wanted` under other prefixes.
+    pub(crate) fn column_warning(&self, wanted: &str, found: &str) -> Option<Status> {
+        let is_alike = |(one, other): (&str, &str)| match (one.strip_prefix('@'), other.strip_prefix('@')) {
+            _ if one == other => true,
+            (Some(one), Some(other)) => self.is_other_spelling(one, other),
+            (None, None) => self.is_other_spelling(one, other),
+            _ => false,
+        };
+        let [one, other] =
+            [wanted, found].map(|name| name.split('.').filter(|step| step.parse::<u32>().is_err()).collect::<Vec<_>>());
+        let is_match = one.len() == other.len() && one.iter().copied().zip(other.iter().copied()).all(is_alike);
+        (is_match && one != other).then(|| other_prefix_warning("columns", wanted, found))
+    }
+}
+
+/// The prefixes and URIs that a document has declared so far, in whatever element. Only the first are kept.
+#[derive(Default)]
+pub(super) struct Declarations(BTreeSet<(String, String)>);
+
+impl Declarations {
+    pub fn add(&mut self, prefix: &str, uri: &str) {
+        if self.0.len() < MAX_DECLARATIONS {
+            self.0.insert((prefix.to_owned(), uri.to_owned()));
+        }
+    }
+
+    fn uris<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(declared, _)| declared == prefix(name)).map(|(_, uri)| uri.as_str())
+    }
+
+    pub fn is_xsi(&self, name: &str) -> bool {
+        prefix(name) == "xsi"
+            || name.contains(':') && self.uris(name).any(|uri| uri == "http://www.w3.org/2001/XMLSchema-instance")
+    }
+
+    pub fn share_uri(&self, name: &str, other: &str) -> bool {
+        self.uris(name).any(|uri| self.uris(other).any(|same| same == uri))
     }
 }
 

@@ -7,12 +7,15 @@ use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::{BytesStart, Event};
 
 use super::entities::Entities;
-use super::namespaces::{MAX_DECLARATIONS, Namespaces, Scope, declaration, declared_prefix, other_prefix_warning};
+use super::namespaces::{
+    Declarations, MAX_DECLARATIONS, Namespaces, Scope, declaration, declared_prefix, other_prefix_warning,
+};
 use super::tree::Tree;
 use super::{is_allowed, is_name};
 use crate::formats::encoding::{Encoding, decode};
 use crate::formats::lines::{count_breaks, line_at};
-use crate::formats::{fail, quoted};
+use crate::formats::{VENDOR, fail, quoted};
+use crate::paths::local_name;
 
 /// An element in a list takes two levels of JSON, and the engine's default limit is 256 of those.
 const MAX_DEPTH: usize = 120;
@@ -116,6 +119,11 @@ struct Reader<'a> {
     has_selected: bool,
     /// The first element that only its prefix kept from being selected.
     passed_over: Option<String>,
+    declarations: Declarations,
+    /// Whether there was text outside the selected elements.
+    has_stray_text: bool,
+    /// The root's name, if it has attributes other than those of namespaces.
+    root_with_attributes: Option<String>,
 }
 
 impl<'a> Reader<'a> {
@@ -130,6 +138,9 @@ impl<'a> Reader<'a> {
             element_count: 0,
             has_selected: false,
             passed_over: None,
+            declarations: Declarations::default(),
+            has_stray_text: false,
+            root_with_attributes: None,
         }
     }
 
@@ -164,7 +175,10 @@ impl<'a> Reader<'a> {
                 "<{}> holds text where record elements belong; set `{}` to their name",
                 root.name, self.options.selected_by
             )),
-            _ => Ok(()),
+            _ => {
+                self.has_stray_text = true;
+                Ok(())
+            }
         }
     }
 
@@ -183,7 +197,9 @@ impl<'a> Reader<'a> {
             for attribute in attributes(tag) {
                 let (name, source) = attribute?;
                 if let Some(prefix) = declared_prefix(name) {
-                    self.scope.declare(depth, prefix, &self.entities.attribute(&source)?)?;
+                    let uri = self.entities.attribute(&source)?;
+                    self.declarations.add(prefix, &uri);
+                    self.scope.declare(depth, prefix, &uri)?;
                 }
             }
         }
@@ -219,8 +235,16 @@ impl<'a> Reader<'a> {
             }
             let name = self.scope.attribute_name(written);
             let value = self.entities.attribute(&source)?;
-            // Its value is a name too.
-            let value = match (name == "xsi:type").then(|| self.scope.element_name(value.trim_ascii())) {
+            match declared_prefix(written) {
+                Some(prefix) => self.declarations.add(prefix, &value),
+                None if depth == 0 && !self.declarations.is_xsi(written) => {
+                    self.root_with_attributes = Some(tag.name().into_inner().to_owned());
+                }
+                None => {}
+            }
+            // The value of `xsi:type` is a name too.
+            let is_type = written.ends_with(":type") && self.declarations.is_xsi(written);
+            let value = match is_type.then(|| self.scope.element_name(value.trim_ascii())) {
                 Some(renamed) if renamed != value.trim_ascii() => renamed,
                 _ => Cow::from(&*value),
             };
@@ -236,7 +260,13 @@ impl<'a> Reader<'a> {
         }
         names.sort_unstable();
         if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
-            return fail(format!("in <{}>: the attribute {} is repeated", tag.name().into_inner(), quoted(&pair[0])));
+            let hint =
+                if self.options.namespaces.0.is_empty() { "" } else { ", perhaps through a prefix of `namespaces`" };
+            return fail(format!(
+                "in <{}>: the attribute {} is repeated{hint}",
+                tag.name().into_inner(),
+                quoted(&pair[0])
+            ));
         }
         for (at, Inherited { name, value, .. }) in self.inherited.iter().enumerate().filter(|_| is_selected) {
             let is_overridden = self.inherited[at + 1..].iter().any(|inner| inner.name == *name);
@@ -280,12 +310,31 @@ impl<'a> Reader<'a> {
         }
         let Selection::Named(wanted) = self.options.selection else { return Ok((self.tree, None)) };
         let option = self.options.selected_by;
-        // An empty root is a batch with no records.
-        if !self.has_selected && (self.element_count > 1 || self.passed_over.is_some()) {
+        if let Some(found) =
+            self.passed_over.as_ref().filter(|found| self.has_selected && self.declarations.share_uri(wanted, found))
+        {
+            return fail(format!(
+                "{option}: the document has <{wanted}> also as <{found:.200}>; `namespaces` can set the prefix"
+            ));
+        }
+        // An empty root is a batch with no records, unless it looks like a record or a message itself.
+        let root = self.root_with_attributes.filter(|_| !self.has_selected);
+        let is_record = root.as_ref().is_some_and(|root| local_name(root).eq_ignore_ascii_case(local_name(wanted)));
+        if !self.has_selected
+            && (self.element_count > 1 || self.passed_over.is_some() || self.has_stray_text || is_record)
+        {
             let hint = self.passed_over.map(|found| format!(", but <{found:.200}>; `namespaces` can set the prefix"));
             return fail(format!("{option}: the document has no <{wanted}>{}", hint.unwrap_or_default()));
         }
-        Ok((self.tree, self.passed_over.map(|found| other_prefix_warning(option, wanted, &found))))
+        let lone_root = |root| {
+            Status::new(
+                VENDOR,
+                "NO_RECORDS",
+                format!("{option}: the document has no <{wanted}>, but only <{root:.200}>"),
+            )
+        };
+        let passed_over = self.passed_over.map(|found| other_prefix_warning(option, wanted, &found));
+        Ok((self.tree, passed_over.or(root.map(lone_root))))
     }
 }
 

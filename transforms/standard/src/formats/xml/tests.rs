@@ -252,3 +252,22 @@ proptest! {
         prop_assert_eq!(text(READ, "{lists: ['b']}", written), read);
     }
 }
+
+#[test]
+fn a_record_that_split_would_lose_is_an_error() {
+    let harness = rule("XmlToJson", "{split: 'po'}");
+    assert_fails(&harness, r#"<PO id="1"/>"#, "the document has no <po>");
+    assert_fails(&harness, "<error>Service unavailable</error>", "the document has no <po>");
+    assert_fails(&harness, r#"<o xmlns="u" xmlns:a="u"><po>1</po><a:po>2</a:po></o>"#, "has <po> also as <a:po>");
+    assert_eq!(harness.run(r#"<o xmlns="u" xmlns:a="v"><po>1</po><a:po>2</a:po></o>"#).unwrap().outputs.len(), 1);
+    assert!(harness.run(r#"<error code="500"/>"#).unwrap().log[0].text.contains("no <po>, but only <error>"));
+    assert!(harness.run(r#"<orders xmlns="u"/>"#).unwrap().log.is_empty());
+}
+
+#[test]
+fn a_type_is_renamed_under_any_prefix_and_a_column_under_another_warns() {
+    let typed = r#"<a:o xmlns:a="u" i:type="a:T" xmlns:i="http://www.w3.org/2001/XMLSchema-instance"/>"#;
+    assert!(text("XmlToJson", "{namespaces: {po: 'u'}}", typed).contains(r#""@i:type":"po:T""#));
+    let run = rule("XmlToCsv", "{columns: ['id', 'p:n']}").run(r#"<o xmlns:q="u"><po><id>1</id><q:n>1</q:n></po></o>"#);
+    assert_eq!(statuses(&run.unwrap()), ["columns: `p:n` does not match <q:n>; `namespaces` can set the prefix"]);
+}

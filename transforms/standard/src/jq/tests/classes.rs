@@ -106,3 +106,16 @@ fn a_value_that_can_be_empty_gets_a_warning() {
         assert_eq!(warnings(program, ""), [""; 0], "{program}");
     }
 }
+
+#[test]
+fn a_variable_or_a_path_that_can_get_no_value_warns() {
+    for (program, warnings) in [
+        ("first(.refs[]) as $r | {d: $r}", 1),
+        ("(.refs[] | select(.q == 1)) as $r | .dept = $r.v", 1),
+        ("setpath([1]; first(.refs[]))", 1),
+        (".refs[] as $r | .ref = $r", 0),
+    ] {
+        let run = crate::testing::rule("Jq", &format!("{{program: '{program}'}}")).run(r#"{"refs":[]}"#).unwrap();
+        assert_eq!(run.log.iter().filter(|line| line.text.contains("can get no value")).count(), warnings, "{program}");
+    }
+}

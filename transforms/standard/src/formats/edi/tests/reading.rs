@@ -186,6 +186,7 @@ fn a_segment_that_falls_out_of_its_loop_gets_a_warning() {
         let config = format!("{{loops: {{PO1: ['PID', 'AMT', 'SLN'], SLN: ['MSG'], N1: ['N3']}}, {options}}}");
         for (tags, mention) in [
             ("PO1 CTP PID AMT PO1 PID", "segment 6 (PID): it is outside the loop PO1, which CTP ended; in `loops`"),
+            ("PO1 PID CTP PO1 PID", "(PO1): CTP stands between two rounds of this loop"),
             ("PO1 CTP PO4 SLN", "(SLN): it is outside the loop PO1, which CTP ended"),
             ("PO1 N1 N3 PID", "(PID): it is outside the loop PO1, which N1 ended"),
             ("PO1 SLN PID MSG", "(MSG): it is outside the loop SLN, which PID ended"),
@@ -193,7 +194,7 @@ fn a_segment_that_falls_out_of_its_loop_gets_a_warning() {
             let found = warnings(X12, &config, with_tags(tags));
             assert!(matches!(&found[..], [only] if only.contains(mention)), "{tags}: {found:?}");
         }
-        for tags in ["PID N1 N3 PO1 PID CTT AMT", "PO1 PID CTP PO1 PID", "PO1 SLN MSG PID PO1 SLN MSG"] {
+        for tags in ["PID N1 N3 PO1 PID CTT AMT", "PO1 SLN MSG PID PO1 SLN MSG"] {
             assert_eq!(warnings(X12, &config, with_tags(tags).repeat(2)), [""; 0], "{tags}");
         }
     }
