@@ -19,7 +19,9 @@ fn the_crate_has_all_of_our_source_and_needs_no_workspace() {
     for (ours, copy) in [("engine", ""), ("transform-api", "-api"), ("schema", "-schema")] {
         let (ours, copy) = (repository().join(ours), site.path(&format!("acme/vendor/message-transform{copy}")));
         let mut wanted = names(&ours);
-        wanted.retain(|name| !["msgt", "tests", "benches", "examples", "README.md"].contains(&name.as_str()));
+        wanted.retain(|name| {
+            !["connectors", "msgt", "tests", "benches", "examples", "README.md"].contains(&name.as_str())
+        });
         assert_eq!(names(&copy), wanted, "link what is missing into engine/msgt/kit/vendor");
         assert!(!std::fs::read_to_string(copy.join("Cargo.toml")).unwrap().contains("workspace"));
     }

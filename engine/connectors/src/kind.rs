@@ -115,6 +115,8 @@ pub struct Options<'a> {
     pub message: NewMessage,
     /// A hash of all of its settings but its name.
     pub fingerprint: String,
+    /// For a source, how many earlier ones have the same kind, queue and required options.
+    pub twins: usize,
     /// What the runtime hides in the connector's errors. The values of variables are in it already.
     pub secrets: Secrets,
     pub(crate) table: Table,

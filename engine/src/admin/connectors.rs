@@ -8,7 +8,12 @@ use crate::{ConnectorInfo, Error, Result};
 impl Engine {
     /// The connectors of every living node, as they last reported. One that runs on several nodes is there for each.
     pub fn connectors(&self) -> Result<Vec<ConnectorInfo>> {
-        self.inner.store.connectors()
+        // Its own are taken from memory, since a full disk keeps their states from being written.
+        let own: Vec<ConnectorInfo> = self.inner.own_connectors.lock().values().flatten().cloned().collect();
+        let mut all = self.inner.store.connectors()?;
+        all.retain(|it| own.first().is_none_or(|own| (&own.host, own.pid) != (&it.host, it.pid)));
+        all.extend(own);
+        Ok(all)
     }
 
     /// Pauses or resumes the connectors of this name on every node, within a second. A pause outlasts restarts.

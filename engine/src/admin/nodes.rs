@@ -35,6 +35,7 @@ impl NodeRegistration {
         let (engine, heartbeat) = &*self.node;
         let mut heartbeat = heartbeat.lock();
         connectors.iter_mut().for_each(|it| (it.host, it.pid) = (heartbeat.host.clone(), std::process::id()));
+        engine.inner.own_connectors.lock().insert(self.id, connectors.clone());
         heartbeat.connectors = connectors;
         engine.report(&mut heartbeat)
     }
@@ -89,6 +90,7 @@ impl Engine {
 
 impl Drop for NodeRegistration {
     fn drop(&mut self) {
+        self.node.0.inner.own_connectors.lock().remove(&self.id);
         if let Some((stop, thread)) = self.thread.take() {
             drop(stop);
             let _ = thread.join();

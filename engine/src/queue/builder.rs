@@ -117,6 +117,7 @@ impl EngineBuilder {
             reviews: Default::default(),
             maintenance: Default::default(),
             observer: self.observer,
+            own_connectors: Default::default(),
         };
         Ok(Engine { inner: Arc::new(inner) })
     }

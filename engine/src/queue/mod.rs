@@ -66,6 +66,8 @@ pub(crate) struct Inner {
     reviews: HoldReviews,
     maintenance: Maintenance,
     pub observer: Option<Observer>,
+    /// What the nodes of this engine last reported, by their id.
+    pub own_connectors: parking_lot::Mutex<std::collections::BTreeMap<i64, Vec<crate::ConnectorInfo>>>,
 }
 
 impl Engine {

@@ -5,8 +5,8 @@ use super::tx::{Lock, Tx, index_key};
 use super::{Store, nodes};
 use crate::{Error, Result, SourceLease};
 
-/// How long the cursor of a source that no node runs is kept: 30 days.
-const KEPT_MILLIS: i64 = 30 * 24 * 3600 * 1000;
+/// How long the cursor of a source that no node runs is kept: a year.
+const KEPT_MILLIS: i64 = 366 * 24 * 3600 * 1000;
 
 /// The node and fence of a lease that has not been released.
 fn holder(tx: &mut Tx, lease: &SourceLease, lock: &str) -> Result<Option<(i64, i64)>> {

@@ -25,7 +25,7 @@ pub(super) const DESTINATION: Kind = Kind {
         OptionInfo::optional(
             "oauth",
             "",
-            "A table with `token_url`, `client_id`, `client_secret` and perhaps `scope`.",
+            "A table with `token_url`, `client_id`, `client_secret` and [perhaps more](services.md#http-connections).",
         ),
         OptionInfo::optional("client_certificate", "", "A PEM file with our certificate."),
         OptionInfo::optional("client_key", "The certificate's file", "A PEM file with its key."),

@@ -28,6 +28,7 @@ pub(crate) struct OpenSource {
     pub secrets: Secrets,
     /// A reload leaves a source running if this is the same.
     pub settings: String,
+    default_name: String,
     pub source: Box<dyn Source>,
 }
 
@@ -62,13 +63,16 @@ impl Connectors {
         Ok(connectors)
     }
 
-    fn add(&mut self, ConnectorTable { kind, info, common, mut options }: ConnectorTable) -> Result<()> {
+    fn add(&mut self, ConnectorTable { kind, info, default_name, common, mut options }: ConnectorTable) -> Result<()> {
         let hidden = |error: anyhow::Error, secrets: &Secrets| anyhow!(secrets.hide(&format!("{error:#}")));
         match kind.open {
             Open::Source(open) => {
+                let is_twin =
+                    |it: &&OpenSource| it.default_name == default_name && it.info.value_chain == info.value_chain;
+                options.twins = self.sources.iter().filter(is_twin).count();
                 let source = open(&mut options).map_err(|error| hidden(error, &options.secrets))?;
-                let settings = format!("{} {:?}", options.fingerprint, options.name);
-                self.sources.push(OpenSource { info, secrets: options.secrets, settings, source });
+                let settings = format!("{} {:?} {}", options.fingerprint, options.name, options.twins);
+                self.sources.push(OpenSource { info, secrets: options.secrets, settings, default_name, source });
             }
             Open::Destination { open, batch } => {
                 let earlier = self.destinations.entry(options.queue.clone()).or_default();

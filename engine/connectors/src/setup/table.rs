@@ -17,6 +17,8 @@ use crate::{Environment, Kind, OptionInfo, Options, options};
 pub struct ConnectorTable<'a> {
     pub kind: Kind,
     pub info: ConnectorInfo,
+    /// The name that it has, or would have without one of its own.
+    pub default_name: String,
     pub common: Common,
     pub options: Options<'a>,
 }
@@ -49,7 +51,8 @@ impl<'a> ConnectorTable<'a> {
 
         let queue = common.queue();
         let given_name = common.name.clone().filter(|name| !name.is_empty());
-        let name = given_name.unwrap_or_else(|| default_name(&kind, &queue.name, &written));
+        let default_name = default_name(&kind, &queue.name, &written);
+        let name = given_name.unwrap_or_else(|| default_name.clone());
         let info = ConnectorInfo::new(&name, kind.name, direction, &queue);
         let unnamed: Vec<_> = shared.iter().chain(&own).filter(|(option, _)| *option != "name").collect();
         let options = Options {
@@ -58,10 +61,11 @@ impl<'a> ConnectorTable<'a> {
             queue,
             message: common.message(),
             fingerprint: hash(&unnamed, 16),
+            twins: 0,
             secrets: expander.secrets,
             table: own,
         };
-        Ok(Self { kind, info, common, options })
+        Ok(Self { kind, info, default_name, common, options })
     }
 }
 

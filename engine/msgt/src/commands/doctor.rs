@@ -41,9 +41,11 @@ impl Doctor {
             Ok(queues.iter().map(troubles).collect::<message_transform::Result<Vec<_>>>()?.concat())
         });
         let connectors = engine.connectors().map(|all| all.iter().filter_map(connector_trouble).collect());
+        let unwritable = engine.check_writable().err().map(|error| format!("it takes no writes: {error}"));
+        let database = engine.check_integrity().map(|damage| damage.into_iter().chain(unwritable).collect());
         // In a damaged database a check may itself fail, and the others are still worth having.
         let checks: [(&str, Vec<String>); 6] = [
-            ("database", engine.check_integrity()),
+            ("database", database),
             ("libraries", Ok(libraries.collect())),
             ("rules", rules),
             ("services", Ok(services.collect())),

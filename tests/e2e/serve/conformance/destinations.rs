@@ -152,6 +152,9 @@ fn a_test_or_a_pause_moves_nothing(Trial { site, peer }: &Trial<impl Sink>) {
     await_connectors(site, &["paused"]);
     enqueue(site, &numbers(3));
     assert_eq!(column(site, "connectors test it", "ok"), ["true"]);
+    // A claim that was waiting when the pause came takes them and hands them back. A kill would leave them leased.
+    std::thread::sleep(Duration::from_millis(500));
+    await_distinct_states(site, "q", &["ready 0"]);
     drop(server);
 
     let _server = Server::start(site);

@@ -136,7 +136,12 @@ impl Folder {
             // It has not arrived yet, so the others do not overtake it.
             Err(Skip::BeingWritten) if due.elapsed() < STALLED_AFTER => {}
             Err(Skip::BeingWritten) => self.note_problem(name, "a program has had it open for writing for a long time"),
-            Err(Skip::Locked) => self.is_overtaking = true,
+            Err(Skip::Locked) => {
+                self.is_overtaking = true;
+                if due.elapsed() >= STALLED_AFTER {
+                    self.note_problem(name, "a program has had a lock on it for a long time");
+                }
+            }
             Err(Skip::Unreadable(error)) => {
                 self.postpone(&name, READ_AGAIN_AFTER);
                 self.note_problem(name, &format!("cannot read it: {error}"));

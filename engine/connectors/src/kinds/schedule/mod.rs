@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
 use cron::Cron;
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use message_transform::NewMessage;
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 use crate::{Incoming, Kind, Open, OptionInfo, Options, Outcome, Source};
 
@@ -37,6 +38,8 @@ pub(super) const SOURCE: Kind = Kind {
 
 /// The system's clock may be set while the source sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+/// How far back missed firings are made up for.
+const LOOK_BACK: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Deserialize)]
 struct Settings {
@@ -61,7 +64,8 @@ struct Schedule {
     payload: Option<String>,
     missed: Missed,
     message: NewMessage,
-    fingerprint: String,
+    /// It outlasts an edit of the message, which must neither repeat a firing nor lose one.
+    identity: String,
     /// Every firing up to this time has been dealt with.
     done_until: Timestamp,
     offered: Vec<Timestamp>,
@@ -71,6 +75,7 @@ struct Schedule {
 
 fn open(options: &mut Options) -> Result<Box<dyn Source>> {
     let Settings { cron, zone, payload, missed } = options.read()?;
+    let identity = serde_json::to_vec(&(options.queue.value_chain, &options.queue.name, &cron, &zone, options.twins))?;
     let cron = Cron::parse(&cron).map_err(Error::msg).context("`cron`")?;
     let zone = zone.as_deref().map(message_transform_standard::time_zone).transpose().map_err(Error::msg)?;
     Ok(Box::new(Schedule {
@@ -79,7 +84,7 @@ fn open(options: &mut Options) -> Result<Box<dyn Source>> {
         payload,
         missed,
         message: options.message.clone(),
-        fingerprint: options.fingerprint.clone(),
+        identity: hex::encode(&Sha256::digest(identity)[..8]),
         done_until: Timestamp::now(),
         offered: Vec::new(),
         retry: None,
@@ -96,7 +101,7 @@ impl Schedule {
         let time = at.display_with_offset(self.zone.to_offset(at)).to_string();
         let payload = self.payload.clone().unwrap_or_else(|| serde_json::json!({"scheduled_at": time}).to_string());
         Incoming {
-            id: format!("{:.16}@{at}", self.fingerprint),
+            id: format!("{}@{at}", self.identity),
             name: format!("the firing of {time}"),
             message: Ok(self.message.clone().payload(payload).metadata("scheduled_at", time)),
             overtakes: false,
@@ -106,12 +111,18 @@ impl Schedule {
 
 impl Source for Schedule {
     fn lease_name(&mut self) -> Result<Option<String>> {
-        Ok(Some(format!("schedule {}", self.fingerprint)))
+        Ok(Some(format!("schedule {}", self.identity)))
     }
 
     fn start(&mut self, cursor: Option<&str>) -> Result<()> {
         self.done_until =
             cursor.map(str::parse).transpose().context("its cursor is damaged")?.unwrap_or(self.done_until);
+        let earliest = Timestamp::now() - LOOK_BACK;
+        let too_old = self.firings().next().filter(|at| *at <= earliest);
+        if let Some(missed) = too_old {
+            tracing::warn!("a schedule's firings from {missed} to {earliest} are too old to be made up for");
+            self.done_until = earliest;
+        }
         Ok(())
     }
 
@@ -160,5 +171,34 @@ impl Source for Schedule {
     /// There is nothing to connect to.
     fn check(&mut self) -> Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Connectors, Environment};
+
+    fn schedules(payloads: &[&str]) -> Vec<Box<dyn Source>> {
+        let table =
+            |payload: &&str| toml::toml! { kind = "schedule"  queue = "q"  cron = "@daily"  payload = (*payload) };
+        let environment = Environment { folder: ".".into(), max_payload: 100 };
+        let connectors = Connectors::open(&[SOURCE], payloads.iter().map(table).collect(), Vec::new(), &environment);
+        connectors.unwrap().sources.into_iter().map(|open| open.source).collect()
+    }
+
+    #[test]
+    fn an_edit_keeps_the_cursor_and_twins_have_one_each() {
+        let leases = |payloads| schedules(payloads).iter_mut().map(|it| it.lease_name().unwrap()).collect::<Vec<_>>();
+        let (before, after) = (leases(&["a", "b"]), leases(&["edited", "b"]));
+        assert_eq!(before, after);
+        assert_ne!(after[0], after[1]);
+    }
+
+    #[test]
+    fn firings_are_made_up_for_thirty_days() {
+        let mut schedule = schedules(&["a"]).remove(0);
+        schedule.start(Some(&(Timestamp::now() - LOOK_BACK * 2).to_string())).unwrap();
+        assert_eq!(schedule.poll(100).unwrap().len(), 30);
     }
 }

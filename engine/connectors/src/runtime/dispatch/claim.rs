@@ -168,6 +168,7 @@ impl Dispatcher {
             if is_open[at] {
                 bytes[at] += job.bytes();
                 job.waiting_since = Instant::now();
+                job.is_last |= is_new && self.stop.is_set();
                 inbox.push_back(job);
             } else {
                 refused[at].1.push(job);

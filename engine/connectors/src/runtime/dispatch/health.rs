@@ -12,6 +12,8 @@ use crate::{Outage, Verdict};
 const RUN: usize = 5;
 /// After this long, an outage that one message may have caused is probed with others too.
 const DOUBT_AFTER: Duration = Duration::from_secs(300);
+/// A retryable rejection this shortly before an outage is taken for its start.
+const PRELUDE: Duration = Duration::from_secs(60);
 /// A receiver may not put us off for longer than this at one go.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 /// Messages that an operator takes away are never removed from `blamed`, so it is bounded.
@@ -41,11 +43,17 @@ pub enum Judgement {
 pub struct Health {
     detects_runs: bool,
     /// The messages that were rejected since the last one passed.
-    run: Vec<Refund>,
+    run: Vec<Rejection>,
     refunds_due: Vec<Refund>,
     /// Messages that kept failing in an outage which another's success ended. Further failures are their own.
     blamed: HashSet<i64>,
     down: Option<Down>,
+}
+
+struct Rejection {
+    refund: Refund,
+    /// When it was last rejected, unless that failed it for good.
+    retried_at: Option<Instant>,
 }
 
 struct Down {
@@ -146,9 +154,13 @@ impl Health {
                 self.passed(attempt.message, is_probe, now);
                 Judgement::Settle(Settlement::Ack)
             }
-            Verdict::Refused(reason) => Judgement::Settle(Settlement::Fail(reason)),
+            // The receiver has looked at the message, so it works.
+            Verdict::Refused(reason) => {
+                self.run.clear();
+                Judgement::Settle(Settlement::Fail(reason))
+            }
             Verdict::Rejected { reason, is_final, retry_after } => {
-                let is_outage = !is_blamed && self.rejected(attempt, &reason, retry_after, is_probe, now);
+                let is_outage = !is_blamed && self.rejected(attempt, &reason, retry_after, is_final, is_probe, now);
                 if is_outage { Judgement::NotAttempted } else { own_fault(attempt, reason, is_final, retry_after) }
             }
             Verdict::Outage(outage) if is_blamed && outage.may_be_the_message => {
@@ -183,6 +195,7 @@ impl Health {
         attempt: Attempt,
         reason: &str,
         asked: Option<Duration>,
+        is_final: bool,
         is_probe: bool,
         now: Instant,
     ) -> bool {
@@ -197,12 +210,14 @@ impl Health {
             // The receiver can be reached again, and may have something against this message.
             _ => self.down = None,
         }
-        if let Some(earlier) = self.run.iter_mut().find(|earlier| earlier.message == message) {
-            (earlier.last_attempt, earlier.attempts) = (number, earlier.attempts + 1);
+        let retried_at = (!is_final).then_some(now);
+        if let Some(earlier) = self.run.iter_mut().find(|earlier| earlier.refund.message == message) {
+            let refund = Refund { message, last_attempt: number, attempts: earlier.refund.attempts + 1 };
+            *earlier = Rejection { refund, retried_at };
         } else if self.run.len() + 1 == RUN {
             self.go_down(message, of_run(), asked, Some(now), now);
         } else if self.detects_runs {
-            self.run.push(Refund { message, last_attempt: number, attempts: 1 });
+            self.run.push(Rejection { refund: Refund { message, last_attempt: number, attempts: 1 }, retried_at });
         }
         self.is_down()
     }
@@ -210,7 +225,10 @@ impl Health {
     fn failed(&mut self, message: i64, outage: Outage, is_probe: bool, now: Instant) {
         let alternates_from = outage.may_be_the_message.then_some(now + DOUBT_AFTER);
         match &mut self.down {
-            None => self.go_down(message, outage.reason, outage.retry_after, alternates_from, now),
+            None => {
+                self.run.retain(|earlier| earlier.retried_at.is_some_and(|at| now - at < PRELUDE));
+                self.go_down(message, outage.reason, outage.retry_after, alternates_from, now);
+            }
             Some(down) if is_probe => {
                 down.probe_failed(message, outage.reason, outage.retry_after, now);
                 down.alternates_from = alternates_from.map(|from| down.alternates_from.unwrap_or(from));
@@ -219,7 +237,7 @@ impl Health {
         }
     }
 
-    /// The rejections just before any outage are taken for its start, and are refunded.
+    /// The rejections in `run` are taken for the start of the outage, and are refunded.
     fn go_down(
         &mut self,
         message: i64,
@@ -228,9 +246,9 @@ impl Health {
         alternates_from: Option<Instant>,
         now: Instant,
     ) {
-        let suspects: HashSet<i64> = self.run.iter().map(|refund| refund.message).chain([message]).collect();
+        let suspects: HashSet<i64> = self.run.iter().map(|earlier| earlier.refund.message).chain([message]).collect();
         let cursor = suspects.iter().copied().max().unwrap_or(message);
-        self.refunds_due.append(&mut self.run);
+        self.refunds_due.extend(self.run.drain(..).map(|earlier| earlier.refund));
         let backoff = Backoff::default();
         let mut down = Down { reason, backoff, probe_at: now, probes: 0, alternates_from, suspects, cursor };
         down.wait(asked, now);
@@ -354,6 +372,24 @@ mod tests {
         trial.send(2, Verdict::Delivered);
         assert!(trial.send(1, Verdict::doubtful_outage("504")));
         assert!(!trial.send(1, Verdict::outage("refused")));
+    }
+
+    #[test]
+    fn an_outage_revives_no_message_that_failed_for_good_or_long_ago() {
+        let mut trial = Trial::new();
+        trial.send(1, error_500());
+        trial.now += PRELUDE;
+        trial.send(2, Verdict::Rejected { reason: "404".into(), is_final: true, retry_after: None });
+        trial.send(3, Verdict::outage("429"));
+        assert_eq!(trial.refunded(), []);
+    }
+
+    #[test]
+    fn a_refusal_ends_a_run() {
+        let mut trial = Trial::new();
+        for message in 1..10 {
+            assert!(trial.send(message, error_500()) && trial.send(-message, Verdict::Refused("400".into())));
+        }
     }
 
     #[test]

@@ -18,12 +18,14 @@ pub struct Job {
     pub sent: usize,
     /// When it came into its inbox.
     pub waiting_since: Instant,
+    /// Its rules were running when the order to stop came, so it is still sent.
+    pub is_last: bool,
     _leases: Arc<KeptLeases>,
 }
 
 impl Job {
     pub fn new(delivery: Delivery, targets: Vec<usize>, sent: usize, leases: Arc<KeptLeases>) -> Self {
-        Self { delivery, targets, sent, waiting_since: Instant::now(), _leases: leases }
+        Self { delivery, targets, sent, waiting_since: Instant::now(), is_last: false, _leases: leases }
     }
 
     /// The targets of the messages that are still to be sent.

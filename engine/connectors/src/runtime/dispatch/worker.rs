@@ -48,7 +48,7 @@ impl Dispatcher {
             let own = &mut state.targets[at];
 
             // A delivery that has been begun is finished, even at the end.
-            let must_go_back = |job: &Job| is_unusable || is_ending && job.sent == 0;
+            let must_go_back = |job: &Job| is_unusable || is_ending && job.sent == 0 && !job.is_last;
             if own.inbox.iter().any(must_go_back) {
                 let (unwanted, begun): (Vec<_>, Vec<_>) = own.inbox.drain(..).partition(must_go_back);
                 own.inbox = begun.into();
