@@ -107,7 +107,7 @@ fn a_consumer_waits_for_the_server_to_start_and_to_take_its_acknowledgement() {
     engine.configure_queue("q", |queue| queue.lease = Duration::from_secs(3600)).unwrap();
     put(&engine, [NewMessage::new("q", "order")]);
     let read = |name| std::fs::read_to_string(site.path(name)).unwrap_or_default();
-    let complaints = || read("errors").matches("trying again").count();
+    let complaints = || read("errors").matches("trying").count();
 
     cluster.crash();
     let book = "cat >> booked; while [ -e booked ] && [ ! -e gate ]; do sleep 0.02; done";
