@@ -77,6 +77,21 @@ pub(crate) struct Chain {
     pub links: String,
     /// A hash of `links`, so that every process stores a chain under one id. None for an empty chain.
     pub id: Option<i64>,
+    /// Present if it ends at a rule with Rematch. The rules after that one are found as the stream runs.
+    pub rematch: Option<Rematch>,
+}
+
+/// What is known beforehand of the rules that may follow a chain's rule with Rematch.
+#[derive(Clone, Copy)]
+pub(crate) struct Rematch {
+    /// That rule's position in the plan.
+    pub position: u32,
+    /// No other chain of this process has it, so answers can be cached under it.
+    pub serial: u64,
+    /// Whether any of the later rules needs a worker.
+    pub wants_isolation: bool,
+    /// A hash of the revisions of the chain's rules and of all later ones.
+    pub revisions: u64,
 }
 
 impl Chain {
@@ -90,11 +105,12 @@ impl Chain {
         };
         let links = serde_json::to_string(&steps.iter().map(link).collect::<Vec<_>>()).expect("links are plain data");
         let id = Sha256::digest(&links).first_chunk().map(|start| i64::from_le_bytes(*start));
-        Self { id: id.filter(|_| !steps.is_empty()), steps, links }
+        Self { id: id.filter(|_| !steps.is_empty()), steps, links, rematch: None }
     }
 
     /// Whether it runs in a worker whatever the size of the message.
     pub fn wants_isolation(&self) -> bool {
         self.steps.iter().any(|step| step.class.wants_isolation())
+            || self.rematch.is_some_and(|rematch| rematch.wants_isolation)
     }
 }

@@ -35,6 +35,9 @@ pub enum Error {
     /// Rules were refused and none was saved. Each reason comes with the rule's position in the call.
     #[error("{}", .0.iter().map(|(_, reason)| reason.as_str()).collect::<Vec<_>>().join("; "))]
     RulesRefused(Vec<(usize, String)>),
+    /// A deployment was refused and nothing changed. A reason about one of its rules comes with that rule's position.
+    #[error("{}", .0.iter().map(|(_, reason)| reason.as_str()).collect::<Vec<_>>().join("; "))]
+    DeploymentRefused(Vec<(Option<usize>, String)>),
     /// There is no such rule, message, queue, class or type.
     #[error("{0}")]
     NotFound(String),

@@ -8,6 +8,7 @@
 //! | Send | [`NewMessage`], [`Engine::enqueue`] |
 //! | Receive | [`Engine::dequeue`], [`Delivery`] |
 //! | Register rules | [`RuleDefinition`], [`Engine::import_rules`] |
+//! | Keep rules, resources, types and queue settings together | [`Deployment`], [`Engine::deploy`] |
 //! | See what rules would do | [`Engine::explain`], [`Engine::preview`], [`Engine::lint`] |
 //! | Mend what went wrong | [`MessageFilter`], [`Engine::recover`], [`Engine::replay`] |
 //! | Contain a library's crashes | [`Isolation`] |
@@ -20,6 +21,8 @@ mod chain;
 #[cfg(feature = "sqlite")]
 mod chunked;
 mod clock;
+#[cfg(feature = "sqlite")]
+mod deploy;
 mod document;
 mod envelope;
 mod error;
@@ -61,12 +64,17 @@ pub use chain::ChainLink;
 pub use chrono;
 #[cfg(feature = "sqlite")]
 pub use chunked::{Chunk, ChunkEvent, ChunkedBuilder, ChunkedMessage, Publication};
+#[cfg(feature = "sqlite")]
+pub use deploy::DeploymentReport;
 pub use envelope::{Envelope, QueueName, RoutingKeys, Source};
 pub use error::{Error, Result};
 pub use failure::{Failure, FailureKind};
 pub use file_place::FilePlace;
 #[cfg(feature = "sqlite")]
 pub use insight::Preview;
+#[cfg(feature = "sqlite")]
+#[doc(hidden)]
+pub use insight::{Forwarding, Hop};
 pub use message_transform_api::{
     Description, Example, Key, Level, Library, OptionDescription, Severity, Stage, Status,
 };
@@ -76,6 +84,7 @@ pub use model::{
     QueueInfo, QueueSettings, QueuedMessage, RuleAction, RuleRevision, State, SubmissionDetails, SubmissionOutcome,
     SubmissionSummary,
 };
+pub use model::{DeployOptions, Deployment, DeploymentChange, DeploymentRecord};
 pub use model::{
     Difference, Effect, Explanation, Fate, Finding, FindingKind, Mismatch, Miss, Prediction, Remedy, Repeats,
     ReplayOptions, Replayed, Slip, StepTally, StepTrace, Stop, StreamTrace,
@@ -90,6 +99,8 @@ pub use queue::SourceItem;
 #[cfg(feature = "sqlite")]
 pub use queue::{Batch, Delivery, Engine, EngineBuilder, KeptLeases, RuleRun, Setback, Verdict};
 pub use rules::{Rule, RuleDefinition};
+#[doc(hidden)]
+pub use services::StandIn;
 pub use services::{Service, ServiceDeclaration};
 pub use stream::{LogLine, OutputMessage};
 #[cfg(fuzzing)]

@@ -55,6 +55,23 @@ pub(crate) fn sha256(content: &[u8]) -> String {
     hex::encode(Sha256::digest(content))
 }
 
+/// Checks a file that is to be saved, and describes it with the revision 0.
+pub(crate) fn unsaved(value_chain: i64, name: &str, content: &[u8], limits: &Limits) -> Result<ResourceRevision> {
+    check_name(name).map_err(Error::Invalid)?;
+    if content.len() > limits.max_payload {
+        let most = limits.max_payload;
+        return Err(Error::Invalid(format!("the resource `{name}` is over the payload limit of {most} bytes")));
+    }
+    Ok(ResourceRevision {
+        value_chain,
+        name: name.to_owned(),
+        revision: 0,
+        at: Default::default(),
+        size: content.len() as u64,
+        sha256: Some(sha256(content)),
+    })
+}
+
 /// Whether `file` is the file `name`, or is in the folder `name`. The empty name is the folder of all files.
 pub(crate) fn is_under(file: &str, name: &str) -> bool {
     name.is_empty() || file.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -124,19 +141,7 @@ impl Resources {
                 files.remove(key);
                 continue;
             };
-            check_name(name).map_err(Error::Invalid)?;
-            if content.len() > limits.max_payload {
-                let most = limits.max_payload;
-                return Err(Error::Invalid(format!("the resource `{name}` is over the payload limit of {most} bytes")));
-            }
-            let head = ResourceRevision {
-                value_chain: *value_chain,
-                name: name.clone(),
-                revision: 0,
-                at: Default::default(),
-                size: content.len() as u64,
-                sha256: Some(sha256(content)),
-            };
+            let head = unsaved(*value_chain, name, content, limits)?;
             files.insert(key.clone(), File { head, content: Some(content.clone()) });
         }
         for (value_chain, name) in files.keys() {

@@ -1,6 +1,7 @@
 //! Expands `${NAME}` and `${file:PATH}` in settings, and keeps their values out of errors.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -31,16 +32,24 @@ impl Secrets {
     /// Replaces each reference with its value, which is a secret from then on. `$${` is a literal `${`.
     /// A relative file is taken from `folder`.
     pub fn expand(&mut self, text: &str, folder: &Path) -> Result<String, ExpandError> {
-        let (expanded, kept) = self.expand_or_keep(text, folder)?;
-        kept.into_iter().next().map_or(Ok(expanded), Err)
+        self.expand_with(text, folder, &BTreeMap::new())
     }
 
     /// Like [`Self::expand`], but an unset or malformed reference stays as it is written, and is returned.
     pub fn expand_or_keep(&mut self, text: &str, folder: &Path) -> Result<(String, Vec<ExpandError>), ExpandError> {
-        self.substitute(text, |name| match name.strip_prefix("file:") {
-            Some(file) => read_secret(&folder.join(file)),
-            None => read_variable(name),
-        })
+        self.substitute(text, |name| look_up(name, folder))
+    }
+
+    /// Like [`Self::expand`], but the values in `given` come before the environment's.
+    pub fn expand_with(
+        &mut self,
+        text: &str,
+        folder: &Path,
+        given: &BTreeMap<String, String>,
+    ) -> Result<String, ExpandError> {
+        let (expanded, kept) =
+            self.substitute(text, |name| given.get(name).cloned().map_or_else(|| look_up(name, folder), Ok))?;
+        kept.into_iter().next().map_or(Ok(expanded), Err)
     }
 
     fn substitute(
@@ -103,6 +112,13 @@ impl Secrets {
 impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Secrets").finish_non_exhaustive()
+    }
+}
+
+fn look_up(name: &str, folder: &Path) -> Result<String, ExpandError> {
+    match name.strip_prefix("file:") {
+        Some(file) => read_secret(&folder.join(file)),
+        None => read_variable(name),
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod chain;
 mod connectors;
+mod deployment;
 mod growth;
 mod http;
 mod insight;
@@ -30,6 +31,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("xml", xml::run),
     ("insight", insight::run),
     ("growth", growth::run),
+    ("deployment", deployment::run),
     ("http", http::run),
     ("connectors", connectors::run),
 ];

@@ -9,11 +9,9 @@ fn example_file(example: &str, name: &str) -> String {
 }
 
 /// Runs each `$ msgt` line of the example's README. Where the page shows output, it must match, with `#` for a digit.
-fn follow_readme(example: &str, data: &str) -> Site {
+fn follow_readme(example: &str) -> Site {
     let site = Site::new(&[]);
-    for name in ["rules.toml", data] {
-        site.write(name, example_file(example, name));
-    }
+    site.copy(&format!("examples/{example}"));
     let (page, mut compared) = (example_file(example, "README.md"), 0);
     for step in page.split("$ msgt ").skip(1) {
         let (command, shown) = step.split("```").next().and_then(|step| step.split_once('\n')).unwrap();
@@ -31,7 +29,7 @@ fn follow_readme(example: &str, data: &str) -> Site {
 
 #[test]
 fn an_850_becomes_a_priced_order_and_gets_its_997() {
-    let site = follow_readme("x12-order", "orders.x12");
+    let site = follow_readme("x12-order");
     site.run(&["enqueue", "inbox/Orders", "orders.x12"], "");
     assert_eq!(site.json(&["dequeue", "inbox/Orders"])[0]["type_name"], "850");
     let answer = site.run(&["dequeue", "outbox/Acks"], "");
@@ -40,7 +38,7 @@ fn an_850_becomes_a_priced_order_and_gets_its_997() {
 
 #[test]
 fn bad_rows_go_to_the_error_queue_with_their_lines() {
-    let site = follow_readme("partner-csv", "deliveries.csv");
+    let site = follow_readme("partner-csv");
     site.run(&["enqueue", "inbox/Deliveries", "deliveries.csv"], "");
     let errors = site.json(&["dequeue", "inbox/Deliveries/errors", "--all"]);
     let reasons = ["(std.CsvToJson): line 3: 7 values", "(std.Time): line 4: Due", "(std.Validate): line 5: Quantity"];
@@ -52,7 +50,7 @@ fn bad_rows_go_to_the_error_queue_with_their_lines() {
 
 #[test]
 fn an_invoice_leaves_as_edifact_and_keeps_its_number_on_a_retry() {
-    let site = follow_readme("edifact-invoice", "invoice.json");
+    let site = follow_readme("edifact-invoice");
     site.run(&["queues", "set", "outbox/Invoices", "--backoff", "0s"], "");
     site.run(&["enqueue", "outbox/Invoices", "invoice.json", "--outbound"], "");
     site.attempt(&["dequeue", "outbox/Invoices", "--exec", "cat > first.edi; exit 1"], "");

@@ -10,6 +10,7 @@ mod frozen;
 mod new_crate;
 mod one_parse;
 mod postgres;
+mod rematch;
 mod remittance;
 mod rule_files;
 mod serve;

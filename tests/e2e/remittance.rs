@@ -6,7 +6,7 @@ use message_transform_tests::{Site, repository};
 fn the_readme_is_true_and_a_file_that_fails_books_nothing() {
     let (site, folder) = (Site::new(&["remittance"]), repository().join("transforms/examples/remittance"));
     let read = |name: &str| std::fs::read_to_string(folder.join(name)).unwrap();
-    ["msgt.toml", "rules.csv", "payments.txt"].iter().for_each(|name| site.write(name, read(name)));
+    site.copy("transforms/examples/remittance");
     let erp = rusqlite::Connection::open(site.path("erp.db")).unwrap();
     erp.execute_batch(&read("erp.sql")).unwrap();
     let booked = || erp.query_row("SELECT group_concat(amount, ' ') FROM payment", [], |row| row.get::<_, String>(0));

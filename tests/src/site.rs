@@ -42,7 +42,25 @@ impl Site {
 
     /// Writes a file in the working folder.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        std::fs::write(self.path(name), content).expect("the file is written");
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().expect("it is in the folder")).expect("its folder is made");
+        std::fs::write(path, content).expect("the file is written");
+    }
+
+    /// Copies an example into the working folder, without what a run of it leaves behind.
+    pub fn copy(&self, folder: &str) {
+        let (root, mut pending) = (crate::repository().join(folder), vec![PathBuf::new()]);
+        while let Some(within) = pending.pop() {
+            for entry in root.join(&within).read_dir().expect("the folder is there").flatten() {
+                let name = within.join(entry.file_name());
+                match name.to_str().expect("names are text") {
+                    "in" | "out" | "target" => {}
+                    name if name.contains(".db") => {}
+                    _ if entry.path().is_dir() => pending.push(name),
+                    name => self.write(name, std::fs::read(entry.path()).expect("the file is read")),
+                }
+            }
+        }
     }
 
     /// `msgt` with these arguments, not yet started.

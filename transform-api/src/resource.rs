@@ -18,8 +18,8 @@ pub struct ResourceFile {
     pub sha256: String,
 }
 
-/// What `shared_resource` has made, by type and by the file's name and hash.
-type Shared = BTreeMap<(TypeId, String, String), Weak<dyn Any + Send + Sync>>;
+/// What `shared_resource` has made, by type, by the file's name and hash, and by variant.
+type Shared = BTreeMap<(TypeId, [String; 3]), Weak<dyn Any + Send + Sync>>;
 
 static SHARED: Mutex<Shared> = Mutex::new(BTreeMap::new());
 
@@ -58,21 +58,25 @@ impl Setup {
         Ok(serde_json::from_str(&host::context(abi::CONTEXT_RESOURCE_FILES, Some(name))?.unwrap_or_default())?)
     }
 
-    /// What `parse` makes of a resource file's name and bytes. The rules of one process share one `T` for each file, so
-    /// a large one is read and held once. Use the same `parse` wherever you ask for a `T`.
+    /// What `parse` makes of a resource file's bytes. The rules of one process share one `T` for each file and `variant`,
+    /// so a large one is read and held once. `variant` must spell out whatever else the result depends on.
     pub fn shared_resource<T: Send + Sync + 'static>(
         &self,
         name: &str,
-        parse: fn(&str, Vec<u8>) -> TransformResult<T>,
+        variant: &str,
+        parse: impl FnOnce(Vec<u8>) -> TransformResult<T>,
     ) -> TransformResult<Arc<T>> {
         let shared = || SHARED.lock().unwrap_or_else(PoisonError::into_inner);
         // Without such a file, nothing is found here and reading it gives the error.
         let file = self.resource_files(name)?.into_iter().find(|file| file.name == name);
-        let key = (TypeId::of::<T>(), name.to_owned(), file.map(|file| file.sha256).unwrap_or_default());
+        let key = (
+            TypeId::of::<T>(),
+            [name.to_owned(), file.map(|file| file.sha256).unwrap_or_default(), variant.to_owned()],
+        );
         if let Some(known) = shared().get(&key).and_then(Weak::upgrade).and_then(|known| known.downcast().ok()) {
             return Ok(known);
         }
-        let made = Arc::new(parse(name, self.resource(name)?)?);
+        let made = Arc::new(parse(self.resource(name)?)?);
         let mut shared = shared();
         shared.retain(|_, known| known.strong_count() > 0);
         shared.insert(key, Arc::downgrade(&made) as Weak<_>);

@@ -45,5 +45,7 @@ pub use destination::{Destination, Outage, Outgoing, Verdict};
 pub use kind::{DestinationFactory, Environment, Kind, Open, OptionInfo, Options};
 pub use pace::Pace;
 pub use runtime::{Consumer, Halt, Runtime};
+#[cfg(feature = "queue")]
+pub use setup::forwards::forwards;
 pub use setup::{Connectors, TestResult};
 pub use source::{Incoming, Outcome, Source};

@@ -168,6 +168,7 @@ pub struct Passage<'a> {
 /// For each step of a stream, what left it and how that differs from what came in.
 pub fn passages<'a>(input: &'a OutputMessage, steps: &'a [StepTrace]) -> Vec<Vec<Passage<'a>>> {
     let mut inputs = vec![input];
+    let mut has_rematched = false;
     let of_step = |step: &'a StepTrace| {
         let onward: Vec<&OutputMessage> = step.outputs.iter().filter(|output| output.port.is_none()).collect();
         let is_child =
@@ -177,11 +178,17 @@ pub fn passages<'a>(input: &'a OutputMessage, steps: &'a [StepTrace]) -> Vec<Vec
                 let heirs = onward.iter().filter(|other| other.id == of.id || is_child(other, of));
                 output.port.is_none() && is_child(output, of) && heirs.count() == 1
             };
-            let source = inputs.iter().find(|input| input.id == output.id || is_successor(input));
+            let source = inputs.iter().rfind(|input| input.id == output.id || is_successor(input));
             Passage { output, changes: source.map(|source| messages(source, output)) }
         };
         let passages = step.outputs.iter().map(passage).collect();
-        inputs = onward;
+        // Behind a Rematch a message may pass rules by, so it may come from any earlier one.
+        if has_rematched {
+            inputs.extend(onward);
+        } else {
+            inputs = onward;
+        }
+        has_rematched |= step.rule.definition.rematch;
         passages
     };
     steps.iter().map(of_step).collect()

@@ -2,10 +2,12 @@
 
 mod args;
 mod commands;
+mod deployment;
 mod diff;
 mod input;
 mod json;
 mod print;
+mod resource_files;
 mod rule_file;
 mod serve;
 mod settings;
@@ -19,6 +21,7 @@ use print::{logging, report};
 
 const AFTER_HELP: &str = "\
 Examples:
+  msgt init && msgt deploy
   msgt rules import rules.csv
   msgt enqueue inbox/Orders order.json --inbound-interface Order
   msgt dequeue inbox/Orders --all

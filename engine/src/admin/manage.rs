@@ -65,15 +65,7 @@ impl Engine {
 
     /// Registers or replaces a message type.
     pub fn set_type(&self, value_chain: i64, name: &str, json_schema: &str) -> Result<()> {
-        if name.is_empty() || name.len() > 1000 || name.contains(char::is_control) {
-            return Err(Error::Invalid(
-                "a type's name must have 1 to 1000 bytes, and no control characters".to_owned(),
-            ));
-        }
-        let json_schema = json_schema.trim_start_matches('\u{feff}');
-        let schema = types::compile(json_schema).map_err(|fault| Error::Invalid(fault.reason))?;
-        schema.warnings.iter().for_each(|warning| tracing::warn!("type {name}: {warning}"));
-        self.inner.store.set_type(value_chain, name, Some(json_schema)).map(drop)
+        self.inner.store.set_type(value_chain, name, Some(types::check(name, json_schema)?)).map(drop)
     }
 
     /// Removes a message type. Rules that need it can then no longer run.

@@ -133,10 +133,9 @@ impl Inner {
         let chain = plan
             .chain(&self.runner, context, Stage::Enqueue, &job.envelope)
             .map_err(|Unavailable { rule, reason }| job.failure(FailureKind::Unavailable, &rule, reason))?;
-        self.save_chains([&chain].into_iter())?;
-        let task = Task { chain, job };
+        let mut task = Task { chain, job };
         let Outcome { mut outputs, log, ending, .. } =
-            self.run_observed(std::slice::from_ref(&task), context).remove(0);
+            self.run_observed(&plan, std::slice::from_mut(&mut task))?.remove(0);
         ending.failure.map_or(Ok(()), Err)?;
 
         let port_counts = count_ports(&mut outputs)?;

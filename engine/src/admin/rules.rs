@@ -131,7 +131,7 @@ impl Engine {
     }
 
     /// What is wrong with each rule by itself. A broken rule can always be disabled.
-    fn refusals(&self, definitions: &[RuleDefinition], check_class: bool) -> Result<Vec<(usize, String)>> {
+    pub(crate) fn refusals(&self, definitions: &[RuleDefinition], check_class: bool) -> Result<Vec<(usize, String)>> {
         let engine = &*self.inner;
         let counters = crate::stream::MemoryCounters::default();
         let plan = check_class.then(|| engine.plan()).transpose()?;

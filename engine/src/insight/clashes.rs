@@ -32,7 +32,7 @@ fn masked(symbols: &Symbols, mask: &Symbols) -> Symbols {
 }
 
 /// For each rule, the oldest rule that it is a twin of and the oldest that it overlaps. `rules` are oldest first.
-pub(super) fn clashes(rules: &[Arc<Rule>]) -> Vec<Finding> {
+pub(crate) fn clashes(rules: &[Arc<Rule>]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for ((rule, twin), overlap) in rules.iter().zip(twins(rules)).zip(overlaps(rules)) {
         let finding =
@@ -95,7 +95,8 @@ fn twins(rules: &[Arc<Rule>]) -> Vec<Option<(usize, &'static str)>> {
     let mut families = HashMap::<_, Group>::default();
     let twin = |(at, rule): (usize, _)| {
         let rule: &Arc<Rule> = rule;
-        let RuleDefinition { value_chain, stage, precedence, keys, class, config, ports, .. } = &rule.definition;
+        let RuleDefinition { value_chain, stage, precedence, keys, class, config, ports, rematch, .. } =
+            &rule.definition;
         let deed = *deeds.entry((value_chain, class, config, ports)).or_insert(at);
         let symbols = table.learn(keys);
         let mut kin = Vec::new();
@@ -107,7 +108,10 @@ fn twins(rules: &[Arc<Rule>]) -> Vec<Option<(usize, &'static str)>> {
             let alike = *family.by_normalized.entry(normalized).or_insert(at);
             kin.extend(open.into_iter().chain([alike]).filter(|other| *other != at).map(|other| (other, part)));
         };
-        join("precedence", (symbols, Some(*stage), None), None);
+        // A rule that chooses the next ones may well run twice, as before and after a file is unpacked.
+        if !rematch {
+            join("precedence", (symbols, Some(*stage), None), None);
+        }
         join("transform_on", (symbols, None, *precedence), None);
         for key in Key::ALL {
             let mut others = symbols;

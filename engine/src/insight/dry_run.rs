@@ -8,12 +8,18 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::counters::DryCounters;
-use crate::queue::{Inner, Obstacle};
+use super::forwarding::{Forwarding, Hop};
+use crate::queue::{Inner, Obstacle, idempotency_key, require_of_outputs};
 use crate::runner::{Plan, Unavailable};
 use crate::store::{Original, Queue};
-use crate::stream::{Job, Outcome, Output, RunContext, Task, TraceEvent};
+use crate::stream::{DeadEnd, Job, Outcome, Output, RunContext, Task, TraceEvent};
 use crate::workers::Workers;
-use crate::{Failure, FailureKind, Fate, LogLine, OutputMessage, Prediction, QueueName, Result, Stage, Stop};
+use crate::{
+    Failure, FailureKind, Fate, LogLine, OutputMessage, Prediction, QueueName, QueueSettings, Result, Stage, Stop,
+};
+
+/// Queues in a circle whose rules split messages would otherwise use up the memory before the last hop.
+const MAX_FORWARDS: usize = 200_000;
 
 /// What the dry runs of one call share.
 pub(super) struct DryRunContext<'a> {
@@ -21,6 +27,7 @@ pub(super) struct DryRunContext<'a> {
     /// The engine's workers with a separate breaker: a proposed rule that crashes must not suspend live traffic.
     workers: Option<Workers>,
     queues: Mutex<HashMap<QueueName, Option<Arc<Queue>>>>,
+    forwarding: Option<Arc<dyn Forwarding>>,
 }
 
 /// One stream that has been run.
@@ -29,6 +36,8 @@ pub(super) struct DryStream {
     pub job: Job,
     /// The port by which its message came.
     pub port: Option<String>,
+    /// The positions in the plan of the rules that it reached behind a Rematch, ascending.
+    pub later: Vec<u32>,
     pub trace: Vec<TraceEvent>,
     pub times: Vec<Duration>,
     pub log: Vec<LogLine>,
@@ -46,12 +55,24 @@ pub(super) struct DryRun<'a> {
     next_id: i64,
     /// The salt of every Dequeue stream.
     salt: i64,
+    /// Settings in place of those that queues have.
+    queues: Option<&'a HashMap<QueueName, QueueSettings>>,
+    forwards: usize,
     pub prediction: Prediction,
+}
+
+/// The stage of a queued job. One without a stored message has been forwarded.
+pub(super) fn stage_of(job: &Job) -> Stage {
+    if job.message.is_some() { Stage::Dequeue } else { Stage::Enqueue }
 }
 
 impl<'a> DryRunContext<'a> {
     pub fn new(engine: &'a Inner) -> Self {
-        Self { engine, workers: engine.runner.dry_run_workers(), queues: Mutex::default() }
+        Self::following(engine, engine.forwarding())
+    }
+
+    pub fn following(engine: &'a Inner, forwarding: Option<Arc<dyn Forwarding>>) -> Self {
+        Self { engine, workers: engine.runner.dry_run_workers(), queues: Mutex::default(), forwarding }
     }
 
     /// A dry run whose first message gets `first_id`.
@@ -65,7 +86,7 @@ impl<'a> DryRunContext<'a> {
         let counters = DryCounters::new(None);
         let queued = VecDeque::new();
         let prediction = Prediction::default();
-        DryRun { context: self, counters, queued, next_id: 1, salt: 0, prediction }
+        DryRun { context: self, counters, queued, next_id: 1, salt: 0, queues: None, forwards: 0, prediction }
     }
 
     /// A past submission with the clock and the salt that it had, so that it gets the numbers and keys that it got.
@@ -102,11 +123,16 @@ pub(super) fn run_streams<'a, 'b: 'a>(
             owners.push(at);
         }
     }
-    let outcomes = engine.runner.run_on(workers.as_ref(), &tasks, &|at| dry_runs[owners[at]].run_context(plan));
-    for (at, Outcome { outputs, log, trace, ending }) in owners.into_iter().zip(outcomes) {
+    let outcomes =
+        engine.runner.run_on(workers.as_ref(), plan, &mut tasks, &|at| dry_runs[owners[at]].run_context(plan));
+    for (at, Outcome { outputs, log, trace, ending, reached }) in owners.into_iter().zip(outcomes) {
         let stream = &mut streams[at];
         (stream.log, stream.trace, stream.times) = (log, trace, ending.times);
+        stream.later = reached.into_iter().map(|(place, _)| place).collect();
         match ending.failure {
+            Some(failure) if ending.dead_end == Some(DeadEnd::Requirement) => {
+                stream.stop = Some(stream.stop(Fate::Held, failure.reason, None));
+            }
             Some(failure) => stream.fail(failure),
             None => dry_runs[at].pass_on(stream, outputs.into_vec()?),
         }
@@ -135,7 +161,19 @@ pub(super) fn dequeue_while<'a, 'b: 'a>(
     Ok(())
 }
 
-impl DryRun<'_> {
+impl<'r> DryRun<'r> {
+    /// A copy that goes on with other settings for some queues.
+    pub fn with_queues(&self, queues: &'r HashMap<QueueName, QueueSettings>) -> Self {
+        Self { queues: Some(queues), ..self.clone() }
+    }
+
+    fn queue(&self, name: QueueName) -> Result<Option<Arc<Queue>>> {
+        match self.queues.and_then(|queues| queues.get(&name)).cloned() {
+            Some(settings) => Ok(Some(Arc::new(Queue { id: 0, name, settings }))),
+            None => self.context.queue(name),
+        }
+    }
+
     pub fn enqueue(&mut self, plan: &Plan, job: Job) -> Result<DryStream> {
         Ok(run_streams(plan, [(self, DryStream::new(Stage::Enqueue, job, None))])?.remove(0))
     }
@@ -151,7 +189,7 @@ impl DryRun<'_> {
     }
 
     fn next_stream(&mut self) -> Option<DryStream> {
-        self.queued.pop_front().map(|(job, port)| DryStream::new(Stage::Dequeue, job, port))
+        self.queued.pop_front().map(|(job, port)| DryStream::new(stage_of(&job), job, port))
     }
 
     fn run_context<'a>(&'a self, plan: &'a Plan) -> RunContext<'a> {
@@ -162,13 +200,17 @@ impl DryRun<'_> {
     fn prepare(&self, plan: &Plan, stream: &mut DryStream) -> Result<Option<Task>> {
         let engine = self.context.engine;
         let DryStream { stage, job, .. } = &*stream;
-        let queue = if *stage == Stage::Dequeue { self.context.queue(job.envelope.as_ref().into())? } else { None };
-        let chain = match queue {
-            Some(queue) => engine.dequeue_chain(plan, &queue, &job.envelope),
+        let queue = if *stage == Stage::Dequeue { self.queue(job.envelope.as_ref().into())? } else { None };
+        let chain = match &queue {
+            Some(queue) => engine.dequeue_chain(plan, queue, &job.envelope),
             None => plan.chain(&engine.runner, self.run_context(plan), *stage, &job.envelope).map_err(Obstacle::Rule),
         };
         match chain {
-            Ok(chain) => return Ok(Some(Task { chain, job: job.clone() })),
+            Ok(chain) => {
+                let mut job = job.clone();
+                queue.iter().for_each(|queue| require_of_outputs(&mut job, &chain, queue));
+                return Ok(Some(Task { chain, job }));
+            }
             Err(Obstacle::Requirement(reason)) => stream.stop = Some(stream.stop(Fate::Held, reason, None)),
             Err(Obstacle::Rule(Unavailable { rule, reason })) => {
                 stream.fail(stream.job.failure(FailureKind::Unavailable, &rule, reason));
@@ -177,29 +219,58 @@ impl DryRun<'_> {
         Ok(None)
     }
 
-    fn pass_on(&mut self, stream: &DryStream, outputs: Vec<Output>) {
+    fn pass_on(&mut self, stream: &mut DryStream, outputs: Vec<Output>) {
         self.prediction.filtered += u64::from(outputs.is_empty());
         let root_id = stream.job.root_id();
+        let mut onward = Vec::new();
         for output in outputs {
             if stream.stage == Stage::Dequeue && output.port.is_none() {
-                self.prediction
-                    .deliveries
-                    .push(OutputMessage::new(&root_id, Output { port: stream.port.clone(), ..output }));
+                onward.push(OutputMessage::new(&root_id, Output { port: stream.port.clone(), ..output }));
                 continue;
             }
             let Output { envelope, payload, port, .. } = output;
+            let port = port.or_else(|| stream.port.clone());
             let message = Some(self.next_id);
             let now = stream.job.now;
             let salt = self.salt;
             self.queued.push_back((Job { envelope, payload, message, attempt: 1, now, salt, ..Job::default() }, port));
             self.next_id += 1;
         }
+        if let Err(reason) = self.deliver(&stream.job, onward) {
+            stream.stop = Some(stream.stop(Fate::Failed, reason, None));
+        }
+    }
+
+    /// Hands on all the messages of one delivery, or none.
+    fn deliver(&mut self, job: &Job, messages: Vec<OutputMessage>) -> Result<(), String> {
+        let mut forwarded = Vec::new();
+        let mut delivered = Vec::new();
+        for message in messages {
+            let hop = self.context.forwarding.as_ref().map(|it| it.hop(&message, &idempotency_key(job.salt, &message)));
+            match hop.unwrap_or(Hop::Out) {
+                Hop::Out => delivered.push(message),
+                Hop::Fail(reason) => return Err(reason),
+                Hop::Forward(_) if self.forwards + forwarded.len() >= MAX_FORWARDS => {
+                    return Err(format!("a dry run follows at most {MAX_FORWARDS} forwards of one submission"));
+                }
+                Hop::Forward(new) => {
+                    let (envelope, payload) =
+                        new.seal(&self.context.engine.runner.limits).map_err(|it| it.to_string())?;
+                    let next = Job { envelope, payload, attempt: 1, now: job.now, salt: self.salt, ..Job::default() };
+                    forwarded.push((next, message.port));
+                }
+            }
+        }
+        self.forwards += forwarded.len();
+        self.queued.extend(forwarded);
+        self.prediction.deliveries.extend(delivered);
+        Ok(())
     }
 }
 
 impl DryStream {
     pub fn new(stage: Stage, job: Job, port: Option<String>) -> Self {
-        Self { stage, job, port, trace: Vec::new(), times: Vec::new(), log: Vec::new(), stop: None }
+        Self { stage, job, port, later: Vec::new(), trace: Vec::new(), times: Vec::new(), log: Vec::new(), stop: None }
     }
 
     fn stop(&self, fate: Fate, reason: String, failure: Option<Box<Failure>>) -> Stop {

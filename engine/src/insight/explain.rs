@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::dry_run::{DryRun, DryRunContext, DryStream};
-use super::misses::misses;
+use super::dry_run::{DryRun, DryRunContext, DryStream, stage_of};
+use super::misses::{Course, Untaken, untaken};
 use crate::runner::Plan;
 use crate::stream::{Job, Output, RuleCounts, TraceEvent};
 use crate::{
-    Engine, Envelope, Explanation, Miss, NewMessage, OutputMessage, Prediction, Result, RoutingKeys, Stage, State,
-    StepTally, StepTrace, StreamTrace,
+    Engine, Envelope, Explanation, NewMessage, OutputMessage, Prediction, Result, RoutingKeys, Stage, State, StepTally,
+    StepTrace, StreamTrace,
 };
 
 /// This many Dequeue streams are traced, whatever their routing keys.
@@ -105,22 +105,39 @@ fn route(stage: Stage, envelope: &Envelope) -> Route {
     (stage, envelope.keys.clone(), envelope.skip_rules.clone())
 }
 
+/// See [`Course::departures`]. Until the first Rematch, the keys that the stream began with tell nothing new.
+fn departures(taken: &[u32], steps: &[StepTrace], initial: &RoutingKeys) -> Vec<(u32, RoutingKeys)> {
+    let (mut departures, mut has_rematched) = (Vec::new(), false);
+    for (at, step) in taken.iter().zip(steps) {
+        has_rematched |= step.rule.definition.rematch;
+        let earlier = departures.len();
+        for output in step.outputs.iter().filter(|output| output.port.is_none()) {
+            let departure = (*at, output.envelope.keys.clone());
+            if (has_rematched || departure.1 != *initial) && !departures[earlier..].contains(&departure) {
+                departures.push(departure);
+            }
+        }
+    }
+    departures
+}
+
 struct ExplanationBuilder<'a> {
     plan: &'a Plan,
     streams: Vec<StreamTrace>,
-    misses: HashMap<Route, Arc<[Miss]>>,
+    routes: HashSet<Route>,
+    untaken: HashMap<(Route, Course), Untaken>,
 }
 
 impl<'a> ExplanationBuilder<'a> {
     fn new(plan: &'a Plan) -> Self {
-        Self { plan, streams: Vec::new(), misses: HashMap::default() }
+        Self { plan, streams: Vec::new(), routes: HashSet::default(), untaken: HashMap::default() }
     }
 
     /// Dequeues all that the dry run has queued.
     fn follow(mut self, mut dry_run: DryRun) -> Result<Explanation> {
         let mut untraced = 0;
         while let Some((next, _)) = dry_run.queued.front_mut() {
-            let has_new_keys = || !self.misses.contains_key(&route(Stage::Dequeue, &next.envelope));
+            let has_new_keys = || !self.routes.contains(&route(stage_of(next), &next.envelope));
             next.traced = self.streams.len() <= FIRST_TRACED || self.streams.len() <= MOST_TRACED && has_new_keys();
             match dry_run.dequeue(self.plan)?.filter(|stream| stream.job.traced) {
                 Some(stream) => self.add(stream, true),
@@ -130,7 +147,7 @@ impl<'a> ExplanationBuilder<'a> {
         Ok(Explanation { streams: self.streams, untraced, prediction: dry_run.prediction, is_duplicate: false })
     }
 
-    fn add(&mut self, DryStream { stage, job, port, trace, times, log, stop }: DryStream, reached: bool) {
+    fn add(&mut self, DryStream { stage, job, port, later, trace, times, log, stop }: DryStream, reached: bool) {
         let plan = self.plan;
         let root_id = job.root_id();
         let step = |at: u32| {
@@ -138,7 +155,8 @@ impl<'a> ExplanationBuilder<'a> {
             let log = log.iter().filter(|line| line.rule == rule.id).cloned().collect();
             StepTrace { rule, outputs: Vec::new(), log, tally: None }
         };
-        let mut steps: Vec<StepTrace> = plan.matches(stage, &job.envelope).into_iter().map(step).collect();
+        let mut taken = [plan.next_rules(stage, None, &job.envelope), later].concat();
+        let mut steps: Vec<StepTrace> = taken.iter().copied().map(step).collect();
         for event in trace {
             match event {
                 // The position comes from a worker, so it may be out of range.
@@ -157,10 +175,21 @@ impl<'a> ExplanationBuilder<'a> {
                 }
             }
         }
-        let misses = self
-            .misses
-            .entry(route(stage, &job.envelope))
-            .or_insert_with(|| misses(&plan.rules, stage, &job.envelope).into());
+        let departures = departures(&taken, &steps, &job.envelope.keys);
+        // A message reached this rule behind a Rematch, and it could not start.
+        let failed = stop.as_ref().and_then(|stop| stop.failure.as_ref()).map(|failure| failure.rule);
+        let refused = failed.filter(|id| steps.iter().all(|step| step.rule.id != *id));
+        let refused = refused.and_then(|id| plan.rules.iter().position(|rule| rule.id == id)).map(|at| at as u32);
+        taken.extend(refused);
+        taken.sort_unstable();
+
+        self.routes.insert(route(stage, &job.envelope));
+        let Untaken { matching, misses } = self
+            .untaken
+            .entry((route(stage, &job.envelope), Course { taken, departures }))
+            .or_insert_with_key(|(_, course)| untaken(plan, stage, &job.envelope, course));
+        steps.extend(matching.iter().copied().chain(refused).map(step));
+        steps.sort_by_key(|step| step.rule.run_order());
         let input = OutputMessage::new(
             &root_id,
             Output { suffix: String::new(), port, envelope: job.envelope, payload: job.payload },

@@ -9,8 +9,11 @@ use super::clashes::clashes;
 use super::counters::DryCounters;
 use super::misses::normalized;
 use crate::runner::Plan;
+use crate::store::RulesRun;
 use crate::stream::RunContext;
-use crate::{Engine, Envelope, Finding, FindingKind, ImportOptions, Key, Result, Rule, RuleDefinition, Stage};
+use crate::{
+    Engine, Envelope, Finding, FindingKind, ImportOptions, Key, Result, RoutingKeys, Rule, RuleDefinition, Stage,
+};
 
 impl Engine {
     /// What is or may be wrong with the enabled rules of one value chain or of all: errors first, then by rule.
@@ -62,6 +65,20 @@ impl Engine {
         Ok(findings)
     }
 
+    /// The ids of the rules behind a Rematch that the audit trail names, or that no message has had the chance to reach.
+    fn used_behind_rematch(&self, plan: &Plan, first: u32, group: &[Arc<Rule>]) -> Result<Vec<i64>> {
+        let RuleDefinition { value_chain, stage, .. } = plan.rules[first as usize].definition;
+        let RulesRun { ids, last_revision } = self.inner.store.rules_run(value_chain, stage)?;
+        // A proposed rule has the revision 0.
+        let is_untried = |rule: &Rule| !(1..=last_revision).contains(&rule.revision);
+        let ways_are_untried = group.iter().any(|rule| rule.definition.rematch && is_untried(rule));
+        let later = plan.rules_behind(first).map(|at| &*plan.rules[at as usize]);
+        Ok(later
+            .filter(|rule| ways_are_untried || is_untried(rule) || ids.contains(&rule.id))
+            .map(|it| it.id)
+            .collect())
+    }
+
     /// It finds nothing if the value chain has no kept messages.
     fn unused(&self, plan: &Plan, value_chain: i64, stage: Stage, rules: Vec<Arc<Rule>>) -> Result<Vec<Finding>> {
         let mut used = HashSet::default();
@@ -70,14 +87,26 @@ impl Engine {
         let values = rules.iter().flat_map(|rule| rule.definition.keys.iter());
         let mut spellings: HashMap<(Key, String), BTreeSet<String>> =
             values.map(|(key, value)| ((key, normalized(value)), BTreeSet::new())).collect();
-        self.inner.store.each_route(value_chain, stage, |keys| {
-            has_traffic = true;
+        let mut note_spellings = |keys: &RoutingKeys| {
             for (key, value) in keys.iter() {
                 spellings.entry((key, normalized(value))).and_modify(|seen| _ = seen.insert(value.to_owned()));
             }
-            let envelope = Envelope { value_chain, keys, ..Envelope::default() };
-            used.extend(plan.matches(stage, &envelope).into_iter().map(|at| plan.rules[at as usize].id));
+        };
+        let mut rematches = BTreeSet::new();
+        self.inner.store.each_route(value_chain, stage, |keys| {
+            has_traffic = true;
+            note_spellings(&keys);
+            let first = plan.next_rules(stage, None, &Envelope { value_chain, keys, ..Envelope::default() });
+            rematches.extend(plan.ending_rematch(&first));
+            used.extend(first.into_iter().map(|at| plan.rules[at as usize].id));
         })?;
+        if let Some(first) = rematches.first() {
+            used.extend(self.used_behind_rematch(plan, *first, &rules)?);
+            // The keys that Enqueue rules set are those of the stored messages.
+            if stage == Stage::Enqueue {
+                self.inner.store.each_route(value_chain, Stage::Dequeue, |keys| note_spellings(&keys))?;
+            }
+        }
         let hint = |(key, value): (Key, &str)| {
             let seen = Some(&spellings[&(key, normalized(value))]).filter(|seen| !seen.contains(value))?;
             Some(format!("; it wants {} `{value}`, and messages have `{}`", key.name(), seen.first()?))

@@ -2,26 +2,78 @@
 
 use std::sync::Arc;
 
+use crate::runner::Plan;
 use crate::{Envelope, Key, Mismatch, Miss, RoutingKeys, Rule, Slip, Stage};
 
-/// The rules of the envelope's value chain that do not run on it at `stage`, nearest first.
-pub(super) fn misses(rules: &[Arc<Rule>], stage: Stage, envelope: &Envelope) -> Vec<Miss> {
-    let own = rules
-        .iter()
-        .filter(|rule| (rule.definition.value_chain, rule.definition.stage) == (envelope.value_chain, stage));
-    let miss = |rule: &Arc<Rule>| {
-        let mismatches = mismatches(&rule.definition.keys, &envelope.keys);
-        let already_ran = envelope.skip_rules.contains(&rule.id);
-        let runs = mismatches.is_empty() && rule.definition.enabled && !already_ran;
-        (!runs).then(|| Miss { rule: rule.clone(), mismatches, already_ran })
-    };
-    let mut misses: Vec<Miss> = own.filter_map(miss).collect();
-    misses.sort_by_cached_key(|miss| {
-        let plain = miss.mismatches.iter().filter(|mismatch| mismatch.slip.is_none()).count();
-        let agreeing = miss.rule.definition.keys.iter().count() - miss.mismatches.len();
-        (!miss.is_near(), plain, miss.mismatches.len(), std::cmp::Reverse(agreeing))
+/// What a traced stream shows of its way. Rules are given by their position in the plan.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Course {
+    /// The rules of its chain and those that it reached behind a Rematch, ascending.
+    pub taken: Vec<u32>,
+    /// The keys with which messages left those rules, ascending by rule.
+    pub departures: Vec<(u32, RoutingKeys)>,
+}
+
+/// The rules of a stream's value chain and stage that it did not take.
+#[derive(Clone)]
+pub(super) struct Untaken {
+    /// The positions of those behind a Rematch that match, although no message got to them.
+    pub matching: Vec<u32>,
+    /// Nearest first.
+    pub misses: Arc<[Miss]>,
+}
+
+/// A match that was made when a message left a rule, or that would have been if the rule had Rematch.
+struct LaterMatch<'a> {
+    rule: &'a Rule,
+    keys: &'a RoutingKeys,
+    /// The rules that it decides on: those behind `rule`, up to the next matching one with Rematch.
+    scope: std::ops::RangeInclusive<u32>,
+}
+
+pub(super) fn untaken(plan: &Plan, stage: Stage, envelope: &Envelope, course: &Course) -> Untaken {
+    let later_matches = course.departures.iter().map(|(after, keys)| {
+        let next = plan.next_rules(stage, Some(*after), &Envelope { keys: keys.clone(), ..envelope.clone() });
+        let scope = after + 1..=plan.ending_rematch(&next).unwrap_or(u32::MAX);
+        LaterMatch { rule: &plan.rules[*after as usize], keys, scope }
     });
-    misses
+    let (made, not_made): (Vec<_>, Vec<_>) = later_matches.partition(|later| later.rule.definition.rematch);
+
+    let (mut matching, mut misses) = (Vec::new(), Vec::new());
+    for (at, rule) in (0..).zip(&plan.rules) {
+        let wanted = &rule.definition;
+        if (wanted.value_chain, wanted.stage) != (envelope.value_chain, stage)
+            || course.taken.binary_search(&at).is_ok()
+        {
+            continue;
+        }
+        let deciding = made.iter().filter(|later| later.scope.contains(&at));
+        let nearest = deciding.map(|later| mismatches(&wanted.keys, later.keys)).min_by_key(|found| distance(found));
+        // No match decided on it if the stream ended earlier. The last keys that are known then stand in.
+        let last_known = || made.iter().rfind(|later| *later.scope.start() <= at).map_or(&envelope.keys, |it| it.keys);
+        let mismatches = nearest.unwrap_or_else(|| mismatches(&wanted.keys, last_known()));
+        let already_ran = envelope.skip_rules.contains(&rule.id);
+        let may_run = wanted.enabled && !already_ran;
+        if may_run && mismatches.is_empty() {
+            matching.push(at);
+            continue;
+        }
+        let would_match = |later: &&LaterMatch| {
+            may_run && later.scope.contains(&at) && wanted.keys.iter().all(|(key, it)| later.keys.get(key) == Some(it))
+        };
+        let would_match_after = not_made.iter().find(would_match).map(|later| later.rule.id);
+        misses.push(Miss { rule: rule.clone(), mismatches, already_ran, would_match_after });
+    }
+    misses.sort_by_cached_key(|miss| {
+        let agreeing = miss.rule.definition.keys.iter().count() - miss.mismatches.len();
+        (!miss.is_near(), distance(&miss.mismatches), std::cmp::Reverse(agreeing))
+    });
+    Untaken { matching, misses: misses.into() }
+}
+
+/// How many fields differ by more than a slip, and how many differ at all.
+fn distance(mismatches: &[Mismatch]) -> (usize, usize) {
+    (mismatches.iter().filter(|mismatch| mismatch.slip.is_none()).count(), mismatches.len())
 }
 
 fn mismatches(rule: &RoutingKeys, message: &RoutingKeys) -> Vec<Mismatch> {

@@ -3,10 +3,15 @@
 mod clashes;
 mod counters;
 mod dry_run;
+mod effect;
 mod explain;
+mod forwarding;
 mod lint;
 mod misses;
 mod preview;
 mod proposal;
 
+pub(crate) use clashes::clashes;
+pub use forwarding::{Forwarding, Hop};
 pub use preview::Preview;
+pub(crate) use proposal::Proposal;

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::dry_run::{DryRunContext, DryStream, dequeue_while, run_streams};
+use super::dry_run::{DryRunContext, DryStream, dequeue_while, run_streams, stage_of};
+use super::effect::{by_partner, effect};
+use super::forwarding::Forwarding;
 use super::proposal::Proposal;
-use crate::rules::ERROR_PORT;
 use crate::store::Original;
 use crate::{
-    Difference, Effect, Engine, Envelope, ImportOptions, ImportReport, MessageFilter, OutputMessage, Prediction,
-    Result, RuleDefinition, Stage, Stop,
+    Difference, Effect, Engine, Envelope, ImportOptions, ImportReport, MessageFilter, Prediction, Result,
+    RuleDefinition, Stage, Stop,
 };
 
 /// This many submissions are run side by side, with all their output in memory.
@@ -29,6 +30,8 @@ pub struct Preview {
     pub stopped: u64,
     /// The first such stop.
     pub first_stop: Option<Stop>,
+    /// The same counts for each partner, without the effects that it does not have. See [`Difference::partners`].
+    pub partners: BTreeMap<String, BTreeMap<Effect, u64>>,
 }
 
 impl Engine {
@@ -41,40 +44,82 @@ impl Engine {
         definitions: &[RuleDefinition],
         import: ImportOptions,
         filter: &MessageFilter,
+        report: impl FnMut(Difference) -> ControlFlow<()>,
+    ) -> Result<Preview> {
+        self.compare(&self.propose(definitions, import)?, None, filter, report)
+    }
+
+    pub(crate) fn compare(
+        &self,
+        proposal: &Proposal,
+        forwarding: Option<Arc<dyn Forwarding>>,
+        filter: &MessageFilter,
         mut report: impl FnMut(Difference) -> ControlFlow<()>,
     ) -> Result<Preview> {
-        let (engine, proposal) = (&*self.inner, self.propose(definitions, import)?);
-        let context = DryRunContext::new(engine);
-        let mut counts: BTreeMap<Effect, u64> = Effect::ALL.iter().map(|effect| (*effect, 0)).collect();
-        let (mut stopped, mut first_stop) = (0, None);
-        let compare = |originals: Vec<Original>| {
+        let engine = &*self.inner;
+        let context = DryRunContext::following(engine, forwarding.clone());
+        let mut preview = Preview {
+            import: proposal.report.clone(),
+            counts: Effect::ALL.iter().map(|effect| (*effect, 0)).collect(),
+            stopped: 0,
+            first_stop: None,
+            partners: BTreeMap::new(),
+        };
+        // A forwarded submission is run as part of the one that it came from, and does not count towards the limit.
+        let forwarding = forwarding.filter(|_| takes_origins_too(filter));
+        let pages = MessageFilter { limit: filter.limit.filter(|_| forwarding.is_none()), ..filter.clone() };
+        let mut left = filter.limit.unwrap_or(usize::MAX);
+        let compare = |mut originals: Vec<Original>| {
+            originals.retain(|original| !forwarding.as_ref().is_some_and(|it| it.was_forwarded(&original.envelope)));
+            originals.truncate(left);
+            left -= originals.len();
             for few in originals.chunks(SIDE_BY_SIDE) {
                 for (original, (current, proposed)) in few.iter().zip(proposal.predict(&context, few)?) {
-                    let change = proposed.and_then(|proposed| Some((effect(&current, &proposed)?, proposed)));
-                    *counts.entry(change.as_ref().map_or(Effect::Unchanged, |(effect, _)| *effect)).or_default() += 1;
-                    if let Some((effect, proposed)) = change {
-                        let submission = original.summary.clone();
-                        if report(Difference { submission, effect, current, proposed }).is_break() {
-                            return Ok(ControlFlow::Break(()));
-                        }
-                    } else if let Some(stop) = current.stops.into_iter().next() {
-                        stopped += 1;
-                        first_stop.get_or_insert(stop);
+                    if preview.count(original, current, proposed).is_some_and(|it| report(it).is_break()) {
+                        return Ok(ControlFlow::Break(()));
                     }
                 }
             }
-            Ok(ControlFlow::Continue(()))
+            Ok(if left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         };
-        engine.each_few_originals(filter, |page| engine.store.submission_ids(page), compare)?;
-        Ok(Preview { import: proposal.report, counts, stopped, first_stop })
+        engine.each_few_originals(&pages, |page| engine.store.submission_ids(page), compare)?;
+        Ok(preview)
+    }
+}
+
+/// Whether the filter sets nothing that a forward changes.
+fn takes_origins_too(filter: &MessageFilter) -> bool {
+    let MessageFilter { value_chain, since, until, newest_first, limit, .. } = *filter;
+    let sender = filter.sender.clone();
+    *filter == MessageFilter { value_chain, sender, since, until, newest_first, limit, ..MessageFilter::default() }
+}
+
+impl Preview {
+    /// Counts a submission, and gives its difference if it has one.
+    fn count(&mut self, original: &Original, current: Prediction, proposed: Option<Prediction>) -> Option<Difference> {
+        let change = proposed.and_then(|proposed| Some((effect(&current, &proposed)?, proposed)));
+        *self.counts.entry(change.as_ref().map_or(Effect::Unchanged, |(effect, _)| *effect)).or_default() += 1;
+        let mut partners = Vec::new();
+        for (partner, effect) in by_partner(&original.envelope, &current, change.as_ref()) {
+            partners.extend((effect != Effect::Unchanged).then(|| partner.clone()));
+            *self.partners.entry(partner).or_default().entry(effect).or_default() += 1;
+        }
+        let Some((effect, proposed)) = change else {
+            let stop = current.stops.into_iter().next()?;
+            self.stopped += 1;
+            self.first_stop.get_or_insert(stop);
+            return None;
+        };
+        Some(Difference { submission: original.summary.clone(), effect, current, proposed, partners })
     }
 }
 
 impl Proposal {
     fn agrees(&self, stage: Stage, envelope: &Envelope) -> bool {
         let [current, proposed] = [&*self.current, &self.proposed]
-            .map(|plan| plan.matches(stage, envelope).into_iter().map(|at| Arc::as_ptr(&plan.rules[at as usize])));
-        current.eq(proposed)
+            .map(|plan| plan.reachable(stage, envelope).into_iter().map(|at| Arc::as_ptr(&plan.rules[at as usize])));
+        let is_reconfigured = stage == Stage::Dequeue && self.queues.contains_key(&envelope.into());
+        !is_reconfigured && current.eq(proposed)
     }
 
     /// Streams are run once for as long as both sets of rules give the same chain. That saves time, and keeps a class
@@ -87,7 +132,7 @@ impl Proposal {
     ) -> Result<Vec<(Prediction, Option<Prediction>)>> {
         let start = |original: &Original| {
             let dry_run = context.dry_run(original.summary.id);
-            let parted = (!self.agrees(Stage::Enqueue, &original.envelope)).then(|| dry_run.clone());
+            let parted = (!self.agrees(Stage::Enqueue, &original.envelope)).then(|| dry_run.with_queues(&self.queues));
             (dry_run, parted)
         };
         let (mut current, mut proposed): (Vec<_>, Vec<_>) = originals.iter().map(start).unzip();
@@ -99,9 +144,9 @@ impl Proposal {
         run_streams(&self.proposed, parted)?;
 
         let common = current.iter_mut().zip(&proposed).filter_map(|(both, parted)| parted.is_none().then_some(both));
-        dequeue_while(&self.current, common, |next| self.agrees(Stage::Dequeue, &next.envelope))?;
+        dequeue_while(&self.current, common, |next| self.agrees(stage_of(next), &next.envelope))?;
         for (both, parted) in current.iter().zip(&mut proposed).filter(|(both, _)| !both.queued.is_empty()) {
-            parted.get_or_insert_with(|| both.clone());
+            parted.get_or_insert_with(|| both.with_queues(&self.queues));
         }
         dequeue_while(&self.current, &mut current, |_| true)?;
         dequeue_while(&self.proposed, proposed.iter_mut().flatten(), |_| true)?;
@@ -110,35 +155,5 @@ impl Proposal {
             .zip(proposed)
             .map(|(one, other)| (one.prediction, other.map(|it| it.prediction)))
             .collect())
-    }
-}
-
-fn effect(current: &Prediction, proposed: &Prediction) -> Option<Effect> {
-    fn all_alike<T>(some: &[T], others: &[T], alike: impl Fn(&T, &T) -> bool) -> bool {
-        some.len() == others.len() && some.iter().zip(others).all(|(one, other)| alike(one, other))
-    }
-    // A consumer cannot tell which rules a port message has been through, nor which rule gave the same reason.
-    let seen = |message: &OutputMessage| Envelope { skip_rules: Vec::new(), ..Envelope::clone(&message.envelope) };
-    let same_message = |one: &OutputMessage, other: &OutputMessage| {
-        one.payload == other.payload && (one.envelope == other.envelope || seen(one) == seen(other))
-    };
-    let cause = |stop: &Stop| stop.failure.as_ref().map_or(&stop.reason, |failure| &failure.reason).clone();
-    let same_stop = |one: &Stop, other: &Stop| {
-        (one.stage, one.fate, &one.queue, cause(one)) == (other.stage, other.fate, &other.queue, cause(other))
-    };
-    // A stream that drops some of its records, or an order but not its acknowledgement, still gives something.
-    let sound = |of: &Prediction| of.deliveries.iter().filter(|it| it.port.as_deref() != Some(ERROR_PORT)).count();
-    if all_alike(&current.deliveries, &proposed.deliveries, same_message)
-        && all_alike(&current.stops, &proposed.stops, same_stop)
-    {
-        None
-    } else if proposed.count_problems() > current.count_problems() {
-        Some(Effect::NewlyFailed)
-    } else if proposed.filtered > current.filtered || sound(proposed) < sound(current) {
-        Some(Effect::NewlyFiltered)
-    } else if proposed.count_problems() < current.count_problems() {
-        Some(Effect::Mended)
-    } else {
-        Some(Effect::Changed)
     }
 }

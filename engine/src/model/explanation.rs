@@ -59,6 +59,7 @@ words! {
 #[non_exhaustive]
 pub struct Explanation {
     /// The Enqueue stream, and then Dequeue streams: the first 20, and up to 100 in all where routing keys differ.
+    /// A message that a destination forwards to another queue adds an Enqueue stream.
     /// If nothing gets to Dequeue, one stream that is not `reached` tells what the envelope would match there.
     pub streams: Vec<StreamTrace>,
     /// How many more Dequeue streams ran. They count in `prediction`.
@@ -79,7 +80,7 @@ pub struct StreamTrace {
     pub reached: bool,
     /// The message as it came to the chain.
     pub input: OutputMessage,
-    /// The rules that match, in run order.
+    /// The rules that match, in run order. Behind a Rematch, those that any of the stream's messages matched.
     pub steps: Vec<StepTrace>,
     /// The other rules of the value chain and stage, nearest first.
     pub misses: Arc<[Miss]>,
@@ -87,7 +88,8 @@ pub struct StreamTrace {
     pub stop: Option<Stop>,
 }
 
-/// One rule's part in a stream. It was given the onward outputs of the step before.
+/// One rule's part in a stream. It was given the onward outputs of the step before, or behind a Rematch those of
+/// earlier steps whose way led to it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StepTrace {
@@ -125,6 +127,8 @@ pub struct Miss {
     pub mismatches: Vec<Mismatch>,
     /// It ran before the message left through a port, and so never runs on it again.
     pub already_ran: bool,
+    /// The id of an earlier rule that sets the keys which this one wants. It would match if that one had Rematch.
+    pub would_match_after: Option<i64>,
 }
 
 impl Miss {
@@ -192,6 +196,9 @@ pub struct Difference {
     pub current: Prediction,
     /// Under the proposed ones.
     pub proposed: Prediction,
+    /// The partners whose documents differ: the enterprise names of the delivered messages, or else that of the
+    /// submission, or else its sender, or else the empty name.
+    pub partners: Vec<String>,
 }
 
 words! {

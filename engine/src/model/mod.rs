@@ -2,6 +2,7 @@
 
 mod access;
 mod connector;
+mod deployment;
 mod explanation;
 mod filter;
 mod history;
@@ -15,6 +16,7 @@ mod token;
 
 pub use access::{AccessToken, Grant, Role};
 pub use connector::{ConnectorInfo, ConnectorState, Direction, Pick, Refund, SourceLease};
+pub use deployment::{DeployOptions, Deployment, DeploymentChange, DeploymentRecord};
 pub use explanation::{Difference, Effect, Explanation, Fate, Finding, FindingKind, Mismatch, Miss, Prediction, Slip};
 pub use explanation::{StepTally, StepTrace, Stop, StreamTrace};
 pub use filter::MessageFilter;

@@ -6,7 +6,9 @@ use std::time::Duration;
 use crate::{Error, MessageOutcome, QueueName, Result, State};
 
 /// How a queue treats its messages.
-#[derive(Clone, Debug, PartialEq, Eq)]
+// The history of deployments holds its JSON: add fields, but never rename one.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct QueueSettings {
     /// How often a message is tried before it is `failed`. The default is 5.
@@ -27,6 +29,24 @@ pub struct QueueSettings {
     pub keep_delivered: bool,
     /// If there are any, a message whose Dequeue chain has none of these classes is held.
     pub required_classes: Vec<String>,
+}
+
+/// Those of a new queue.
+impl Default for QueueSettings {
+    fn default() -> Self {
+        const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
+        Self {
+            max_attempts: 5,
+            backoff: Duration::from_secs(10),
+            max_backoff: None,
+            lease: Duration::from_secs(60),
+            retention: WEEK,
+            duplicate_window: WEEK,
+            paused: false,
+            keep_delivered: false,
+            required_classes: Vec::new(),
+        }
+    }
 }
 
 impl QueueSettings {

@@ -3,7 +3,8 @@
 use chrono::{DateTime, Utc};
 
 /// One file of a resource, as one change left it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+// The history of deployments holds its JSON: add fields with defaults, and rename none.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct ResourceRevision {
     /// The value chain that owns it.

@@ -118,6 +118,7 @@ impl EngineBuilder {
             maintenance: Default::default(),
             observer: self.observer,
             own_connectors: Default::default(),
+            forwarding: Default::default(),
         };
         Ok(Engine { inner: Arc::new(inner) })
     }

@@ -132,7 +132,7 @@ impl Delivery {
     /// Names one of its messages to a receiver that drops repeats. It is the same on every attempt, and differs from
     /// that of every other message, also of another database, and of this one before it was restored.
     pub fn idempotency_key(&self, message: &OutputMessage) -> String {
-        hex::encode(&Sha256::digest(format!("delivery {} {}", self.salt, message.id))[..16])
+        idempotency_key(self.salt, message)
     }
 
     /// Says that it is dealt with.
@@ -201,4 +201,8 @@ impl Engine {
         let age = deliveries.iter().map(|each| each.claimed_at).min().map_or(Duration::ZERO, |first| first.elapsed());
         self.inner.renewer.keep(deliveries.iter().map(|each| each.token).collect(), lease, age)
     }
+}
+
+pub(crate) fn idempotency_key(salt: i64, message: &OutputMessage) -> String {
+    hex::encode(&Sha256::digest(format!("delivery {salt} {}", message.id))[..16])
 }

@@ -2,16 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::holds::{Obstacle, hold};
+use super::holds::{Obstacle, SUSPENSION, hold, require_of_outputs};
 use super::{Batch, Delivery, Engine, Setback, log_text};
 use crate::runner::{Plan, Unavailable};
 use crate::store::{Claim, Claimed, Content, End, Queue, QueueSnapshot, Settlement, Staging};
-use crate::stream::{Job, Outcome, Output, Task};
+use crate::stream::{DeadEnd, Job, Outcome, Output, Task};
 use crate::{Event, Failure, FailureKind, LeaseToken, OutputMessage, QueueName, Result, State};
 
 const MAX_BATCH: usize = 10_000;
-/// How long a message is held for a class that is suspended and does not say until when.
-const SUSPENSION: Duration = Duration::from_secs(5);
 
 /// A message whose chain has succeeded.
 struct Success {
@@ -193,7 +191,7 @@ impl Engine {
         let now = engine.store.local_now();
         for Claimed { token, attempt, content } in leased {
             let mut refuse = |end, failure| undelivered.push(Settlement { token, end, log: None }, attempt, failure);
-            let job = match content {
+            let mut job = match content {
                 Ok(Content { envelope, salt, payload }) => Job {
                     envelope,
                     payload,
@@ -204,6 +202,7 @@ impl Engine {
                     is_timed: engine.observer.is_some(),
                     traced: false,
                     stream_id: None,
+                    required_classes: Vec::new(),
                 },
                 Err(damage) => {
                     refuse(End::Fail(damage.to_string()), None);
@@ -212,7 +211,8 @@ impl Engine {
             };
             match engine.dequeue_chain(plan, queue, &job.envelope) {
                 Ok(chain) => {
-                    tokens.push(LeaseToken { chain: chain.id, ..token });
+                    require_of_outputs(&mut job, &chain, queue);
+                    tokens.push(token);
                     tasks.push(Task { chain, job });
                 }
                 Err(Obstacle::Requirement(reason)) => refuse(hold(&job.envelope, reason, None), None),
@@ -222,15 +222,20 @@ impl Engine {
                 }
             }
         }
-        engine.save_chains(tasks.iter().map(|task| &task.chain))?;
-        let outcomes = engine.run_observed(&tasks, plan.context(&*engine.store, false));
+        let outcomes = engine.run_observed(plan, &mut tasks)?;
         let mut successes = Vec::with_capacity(tasks.len());
         let mut loaded = 0;
         for ((task, token), Outcome { outputs, log, ending, .. }) in tasks.iter().zip(tokens).zip(outcomes) {
             let attempt = task.job.attempt;
             let log = log_text(&log);
+            let token = LeaseToken { chain: task.chain.id, ..token };
             if let Some(failure) = ending.failure {
-                undelivered.push(Settlement { token, end: end_after(&failure, task), log }, attempt, Some(failure));
+                let end = match ending.dead_end {
+                    Some(dead_end) => engine.hold_behind_rematch(plan, task, dead_end, &failure),
+                    None => end_after(&failure, task),
+                };
+                let failure = (ending.dead_end != Some(DeadEnd::Requirement)).then_some(failure);
+                undelivered.push(Settlement { token, end, log }, attempt, failure);
                 continue;
             }
             loaded += outputs.loaded_size();

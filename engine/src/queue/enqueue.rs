@@ -113,6 +113,7 @@ impl Engine {
                     is_timed: engine.observer.is_some(),
                     traced: false,
                     stream_id: None,
+                    required_classes: Vec::new(),
                 };
                 candidates.push(Candidate { at, job, delay, is_last_attempt });
             });
@@ -199,8 +200,7 @@ impl Progress<'_> {
                 }
             }
         }
-        engine.save_chains(tasks.iter().map(|task| &task.chain))?;
-        let outcomes = engine.run_observed(&tasks, context);
+        let outcomes = engine.run_observed(plan, &mut tasks)?;
         for ((Task { chain, job }, (at, delay, is_last_attempt)), Outcome { mut outputs, log, ending, .. }) in
             tasks.into_iter().zip(places).zip(outcomes)
         {

@@ -17,10 +17,11 @@ use std::sync::Arc;
 
 pub use builder::EngineBuilder;
 pub use connectors::SourceItem;
+pub(crate) use delivery::idempotency_key;
 pub use delivery::{Batch, Delivery, Setback, Verdict};
 pub(crate) use enqueue::order_key;
 use holds::HoldReviews;
-pub(crate) use holds::Obstacle;
+pub(crate) use holds::{Obstacle, require_of_outputs};
 pub use leases::KeptLeases;
 use leases::LeaseRenewer;
 use maintenance::Maintenance;
@@ -68,6 +69,7 @@ pub(crate) struct Inner {
     pub observer: Option<Observer>,
     /// What the nodes of this engine last reported, by their id.
     pub own_connectors: parking_lot::Mutex<std::collections::BTreeMap<i64, Vec<crate::ConnectorInfo>>>,
+    pub forwarding: RwLock<Option<Arc<dyn crate::Forwarding>>>,
 }
 
 impl Engine {

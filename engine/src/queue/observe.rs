@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Inner;
-use crate::stream::{Outcome, RunContext, Task};
-use crate::{Envelope, Failure, Rule};
+use crate::runner::Plan;
+use crate::stream::{Outcome, Task};
+use crate::{Envelope, Failure, Result, Rule};
 
 /// One rule's part in one stream, as given to [`EngineBuilder::observe`](super::EngineBuilder::observe).
 #[derive(Debug)]
@@ -27,10 +28,18 @@ pub(crate) type Observer = Arc<dyn Fn(RuleRun) + Send + Sync>;
 
 impl Inner {
     /// Runs live streams and reports them to the observer. Dry runs do not come here.
-    pub(crate) fn run_observed(&self, tasks: &[Task], context: RunContext) -> Vec<Outcome> {
-        let outcomes = self.runner.run(tasks, context);
-        let Some(observer) = &self.observer else { return outcomes };
+    pub(crate) fn run_observed(&self, plan: &Plan, tasks: &mut [Task]) -> Result<Vec<Outcome>> {
+        self.save_chains(tasks.iter().map(|task| &task.chain))?;
+        let outcomes = self.runner.run(plan, tasks, plan.context(&*self.store, false));
+        if outcomes.iter().any(|outcome| !outcome.reached.is_empty()) {
+            self.save_chains(tasks.iter().map(|task| &task.chain))?;
+        }
+        let Some(observer) = &self.observer else { return Ok(outcomes) };
         for (Task { chain, job }, Outcome { ending, .. }) in tasks.iter().zip(&outcomes) {
+            // As with a chain that cannot start, no rule is at fault.
+            if ending.dead_end.is_some() {
+                continue;
+            }
             let failure = ending.failure.as_deref();
             for (position, step) in chain.steps.iter().enumerate() {
                 if failure.is_none_or(|failure| failure.rule == step.rule.id) {
@@ -40,6 +49,6 @@ impl Inner {
                 }
             }
         }
-        outcomes
+        Ok(outcomes)
     }
 }

@@ -5,6 +5,7 @@ mod ports;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use matcher::Matcher;
@@ -38,6 +39,10 @@ pub struct RuleDefinition {
     pub enabled: bool,
     /// For people.
     pub description: Option<String>,
+    /// Each message that leaves it is matched again, by its keys as they then are, against the rules that come later
+    /// in run order. Those replace the rest of the message's chain.
+    #[serde(default)]
+    pub rematch: bool,
 }
 
 /// The fields that identify a rule. No two rules have the same key.
@@ -57,6 +62,7 @@ impl RuleDefinition {
             timeout: None,
             enabled: true,
             description: None,
+            rematch: false,
         }
     }
 
@@ -80,8 +86,22 @@ impl RuleDefinition {
         Self { ports: Some(ports.into()), ..self }
     }
 
+    /// Has each message that leaves it matched again, so that the keys which its class sets choose the later rules.
+    pub fn rematch(self) -> Self {
+        Self { rematch: true, ..self }
+    }
+
     pub(crate) fn key(&self) -> RuleKey<'_> {
         (self.value_chain, &self.keys, self.stage, self.precedence)
+    }
+}
+
+/// Cuts matching positions in `rules` down to those that run before the next match: the ones behind `after`, up to
+/// the first with Rematch.
+pub(crate) fn keep_until_rematch(positions: &mut Vec<u32>, rules: &[Arc<Rule>], after: Option<u32>) {
+    positions.retain(|at| Some(*at) > after);
+    if let Some(last) = positions.iter().position(|at| rules[*at as usize].definition.rematch) {
+        positions.truncate(last + 1);
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod plan;
 mod proposed;
+mod rematch;
 mod settings;
 
 use std::cell::Cell;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 pub(crate) use plan::{Plan, Unavailable};
+use rematch::PlanRules;
 pub(crate) use settings::Settings;
 
 use crate::chain::Step;
@@ -95,8 +97,10 @@ impl Runner {
     }
 
     /// Runs each stream to its end, in order, and gives an outcome for each.
-    pub fn run(&self, tasks: &[Task], context: RunContext) -> Vec<Outcome> {
-        self.run_on(self.workers.as_ref(), tasks, &|_| context)
+    ///
+    /// A task's chain gains the rules that its stream reached behind a Rematch.
+    pub fn run(&self, plan: &Plan, tasks: &mut [Task], context: RunContext) -> Vec<Outcome> {
+        self.run_on(self.workers.as_ref(), plan, tasks, &|_| context)
     }
 
     /// The same worker processes, with a record of crashes that is their own.
@@ -108,12 +112,29 @@ impl Runner {
     pub fn run_on<'a>(
         &self,
         workers: Option<&Workers>,
+        plan: &Plan,
+        tasks: &mut [Task],
+        context_at: &dyn Fn(usize) -> RunContext<'a>,
+    ) -> Vec<Outcome> {
+        let mut outcomes = self.run_streams(workers, &PlanRules { runner: self, plan }, tasks, context_at);
+        for (Task { chain, .. }, outcome) in tasks.iter_mut().zip(&mut outcomes) {
+            if let Some(rematch) = chain.rematch.filter(|_| !outcome.reached.is_empty()) {
+                *chain = plan.taken_chain(chain, rematch, outcome);
+            }
+        }
+        outcomes
+    }
+
+    fn run_streams<'a>(
+        &self,
+        workers: Option<&Workers>,
+        rules: &PlanRules,
         tasks: &[Task],
         context_at: &dyn Fn(usize) -> RunContext<'a>,
     ) -> Vec<Outcome> {
         let context = |task: &Task| context_at(tasks.element_offset(task).expect("it is one of them"));
         let batch_bytes = Cell::new(0);
-        let make_io = |task: &Task| self.io_for(task, context(task), &batch_bytes);
+        let make_io = |task: &Task| self.io_for(task, context(task), &batch_bytes).with_later_rules(rules);
         let Some(workers) = workers else {
             return tasks.iter().map(|task| self.run_here(task, None, make_io)).collect();
         };
@@ -174,7 +195,14 @@ impl Runner {
             return Outcome { outputs: Spool::unchanged(job), ..Outcome::default() };
         }
         let mut io = make_io(task);
-        let ending = stream::run(&chain.steps, job, self.limits, max_input, &mut io);
+        let ending = stream::run(
+            &chain.steps,
+            chain.rematch.map(|rematch| rematch.position),
+            job,
+            self.limits,
+            max_input,
+            &mut io,
+        );
         io.into_outcome(ending)
     }
 }

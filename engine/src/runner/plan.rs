@@ -7,10 +7,11 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 
 use super::Runner;
+use super::rematch::TakenChains;
 use crate::chain::{Chain, Step};
 use crate::plugins::Catalog;
 use crate::resources::Resources;
-use crate::rules::Matcher;
+use crate::rules::{Matcher, keep_until_rematch};
 use crate::stream::{Counters, RunContext};
 use crate::types::Types;
 use crate::{Envelope, Rule, Stage};
@@ -45,6 +46,7 @@ pub(crate) struct Plan {
     matcher: Matcher,
     readiness: Vec<Mutex<Readiness>>,
     chains: RwLock<HashMap<Vec<u32>, Arc<Chain>>>,
+    pub(super) taken: TakenChains,
 }
 
 impl Plan {
@@ -52,7 +54,16 @@ impl Plan {
         rules.sort_by_key(|rule| rule.run_order());
         let matcher = Matcher::new(rules.iter().map(Arc::as_ref));
         let readiness = rules.iter().map(|_| Mutex::default()).collect();
-        Self { rules, types, resources, catalog, matcher, readiness, chains: RwLock::default() }
+        Self {
+            rules,
+            types,
+            resources,
+            catalog,
+            matcher,
+            readiness,
+            chains: RwLock::default(),
+            taken: TakenChains::default(),
+        }
     }
 
     /// Takes over the configured classes that are still right, so that one edit does not configure every rule again.
@@ -80,7 +91,7 @@ impl Plan {
         RunContext { types: &self.types, resources: &self.resources, counters, dry_run, is_muted: false }
     }
 
-    /// The positions in `rules` of those that run on a message.
+    /// The positions in `rules` of those that match a message as it is now.
     pub fn matches(&self, stage: Stage, envelope: &Envelope) -> Vec<u32> {
         let mut positions = self.matcher.matches(envelope.value_chain, stage, &envelope.keys);
         positions.retain(|at| !envelope.skip_rules.contains(&self.rules[*at as usize].id));
@@ -94,12 +105,22 @@ impl Plan {
         stage: Stage,
         envelope: &Envelope,
     ) -> Result<Arc<Chain>, Unavailable> {
-        let positions = self.matches(stage, envelope);
+        self.chain_of(runner, context, self.matches(stage, envelope))
+    }
+
+    /// The chain of these matching rules, which ends at the first with Rematch.
+    fn chain_of(&self, runner: &Runner, context: RunContext, positions: Vec<u32>) -> Result<Arc<Chain>, Unavailable> {
         if let Some(chain) = self.chains.read().get(&positions) {
             return Ok(chain.clone());
         }
-        let steps = positions.iter().map(|at| self.step(runner, context, *at as usize)).collect::<Result<_, _>>()?;
-        let chain = Arc::new(Chain::new(steps));
+        let mut first = positions.clone();
+        keep_until_rematch(&mut first, &self.rules, None);
+        let chain = if first.len() < positions.len() {
+            self.chain_of(runner, context, first)?
+        } else {
+            let steps = first.iter().map(|at| self.step(runner, context, *at as usize)).collect::<Result<_, _>>()?;
+            Arc::new(Chain { rematch: self.rematch_of(&first), ..Chain::new(steps) })
+        };
         let mut chains = self.chains.write();
         if chains.len() >= MAX_CACHED_CHAINS {
             chains.clear();

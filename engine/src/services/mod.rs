@@ -12,6 +12,7 @@ mod session;
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod stand_in;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
@@ -22,6 +23,7 @@ use std::time::Duration;
 pub use declaration::ServiceDeclaration;
 use message_transform_api::{Json, did_you_mean};
 pub(crate) use session::Session;
+pub use stand_in::StandIn;
 
 use crate::failure::Fault;
 use crate::variables::{ExpandError, Secrets};
@@ -75,6 +77,7 @@ struct Spec {
     functions: BTreeMap<String, String>,
     read_only: BTreeSet<String>,
     empty_on_404: BTreeSet<String>,
+    stand_in: Option<Arc<dyn StandIn>>,
 }
 
 struct Ready {
@@ -96,6 +99,7 @@ impl Service {
             functions: BTreeMap::new(),
             read_only: BTreeSet::new(),
             empty_on_404: BTreeSet::new(),
+            stand_in: None,
         };
         Self { spec: Arc::new(spec), ready: Arc::default() }
     }
@@ -170,7 +174,8 @@ impl Service {
     }
 
     fn open(&self) -> Result<Box<dyn Link>, Fault> {
-        self.ready()?.driver.clone().open()
+        let connect = || self.ready()?.driver.clone().open();
+        self.spec.stand_in.clone().map_or_else(connect, |stand_in| stand_in::link(stand_in, connect))
     }
 
     fn require(&self, function: &str) -> Result<(), Fault> {
@@ -179,7 +184,8 @@ impl Service {
 
     /// Whether a rollback leaves no trace of a call to `function`. A dry run makes no other calls.
     fn can_undo(&self, function: &str) -> bool {
-        !matches!(self.spec.target, Target::Http(_)) || self.spec.read_only.contains(function)
+        let is_replaced = self.spec.stand_in.as_ref().is_some_and(|stand_in| !stand_in.is_recording());
+        is_replaced || !matches!(self.spec.target, Target::Http(_)) || self.spec.read_only.contains(function)
     }
 
     /// A fault as classes and logs may see it.

@@ -9,6 +9,7 @@ mod checks;
 mod claim;
 mod contents;
 mod counters;
+mod deployments;
 mod express;
 mod group_commit;
 mod holds;
@@ -49,6 +50,7 @@ use std::time::Duration;
 
 pub(crate) use claim::{Claim, Claimed, QueueSnapshot};
 pub(crate) use contents::Content;
+pub(crate) use deployments::HistoryEntry;
 pub(crate) use holds::{Hold, SatisfiedHold};
 pub(crate) use nodes::Heartbeat;
 pub(crate) use notifier::QueueNotifier;
@@ -59,7 +61,7 @@ pub(crate) use settle::{End, Settlement};
 use sql::{Access, Database};
 pub(crate) use stage::Staging;
 pub(crate) use submit::{PortCounts, Submission, count_ports};
-pub(crate) use traffic::Original;
+pub(crate) use traffic::{Original, RulesRun};
 #[cfg(feature = "postgres")]
 pub(crate) use transfer::transfer;
 use tx::Tx;

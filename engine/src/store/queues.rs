@@ -81,33 +81,7 @@ impl Queues {
 
 impl Store {
     pub fn configure_queue(&self, name: &QueueName, change: &dyn Fn(&mut QueueSettings)) -> Result<QueueSettings> {
-        self.write(|tx| {
-            let id = Queue::find_or_create(tx, name.value_chain, &name.name)?.id;
-            let select = format!("SELECT {COLUMNS} FROM queue q WHERE id = ?1 FOR UPDATE");
-            let queue = tx.row(&select, &values![id], Queue::read)?;
-            let mut settings = queue.ok_or_else(|| Error::damaged(format!("queue {id} is missing")))?.settings;
-            change(&mut settings);
-            settings.check()?;
-            let required = serde_json::to_string(&settings.required_classes).expect("names are plain data");
-            tx.execute(
-                "UPDATE queue SET max_attempts = ?2, backoff_ms = ?3, lease_ms = ?4, retention_ms = ?5, receipt_ms = ?6,
-                 paused = ?7, keep_delivered = ?8, required_classes = ?9, max_backoff_ms = ?10 WHERE id = ?1",
-                &values![
-                    id,
-                    settings.max_attempts,
-                    millis(settings.backoff),
-                    millis(settings.lease),
-                    millis(settings.retention),
-                    millis(settings.duplicate_window),
-                    settings.paused,
-                    settings.keep_delivered,
-                    &required,
-                    settings.max_backoff.map(millis)
-                ],
-            )?;
-            tx.wake(name);
-            Ok(settings)
-        })
+        self.write(|tx| configure(tx, name, change))
     }
 
     /// By value chain and name.
@@ -119,6 +93,34 @@ impl Store {
             queues.into_iter().map(|queue| describe(tx, queue, &undelivered)).collect()
         })
     }
+}
+
+pub(super) fn configure(tx: &mut Tx, name: &QueueName, change: &dyn Fn(&mut QueueSettings)) -> Result<QueueSettings> {
+    let id = Queue::find_or_create(tx, name.value_chain, &name.name)?.id;
+    let select = format!("SELECT {COLUMNS} FROM queue q WHERE id = ?1 FOR UPDATE");
+    let queue = tx.row(&select, &values![id], Queue::read)?;
+    let mut settings = queue.ok_or_else(|| Error::damaged(format!("queue {id} is missing")))?.settings;
+    change(&mut settings);
+    settings.check()?;
+    let required = serde_json::to_string(&settings.required_classes).expect("names are plain data");
+    tx.execute(
+        "UPDATE queue SET max_attempts = ?2, backoff_ms = ?3, lease_ms = ?4, retention_ms = ?5, receipt_ms = ?6,
+         paused = ?7, keep_delivered = ?8, required_classes = ?9, max_backoff_ms = ?10 WHERE id = ?1",
+        &values![
+            id,
+            settings.max_attempts,
+            millis(settings.backoff),
+            millis(settings.lease),
+            millis(settings.retention),
+            millis(settings.duplicate_window),
+            settings.paused,
+            settings.keep_delivered,
+            &required,
+            settings.max_backoff.map(millis)
+        ],
+    )?;
+    tx.wake(name);
+    Ok(settings)
 }
 
 type OutcomeCounts = std::collections::HashMap<(i64, MessageOutcome), u64>;

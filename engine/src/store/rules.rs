@@ -14,7 +14,8 @@ use crate::{Error, Key, ResourceRevision, Result, RoutingKeys, Rule, RuleDefinit
 static COLUMNS: LazyLock<String> = LazyLock::new(|| {
     let keys = Key::ALL.map(Key::name).join(", ");
     format!(
-        "{keys}, value_chain_id, transform_class, transform_on, precedence, config, ports, timeout_ms, enabled, description"
+        "{keys}, value_chain_id, transform_class, transform_on, precedence, config, ports, timeout_ms, enabled, \
+         description, rematch"
     )
 });
 
@@ -27,7 +28,7 @@ pub(crate) struct RuleBook {
 }
 
 /// Changes the rule table within one transaction, during which nobody else can.
-pub(crate) struct RuleEdits<'a, 'b>(&'a mut Tx<'b>);
+pub(crate) struct RuleEdits<'a, 'b>(pub(super) &'a mut Tx<'b>);
 
 impl Store {
     /// A number that increases whenever a rule, a type or a resource changes.
@@ -94,7 +95,7 @@ impl RuleEdits<'_, '_> {
     }
 
     pub fn change(&mut self, id: i64, definition: &RuleDefinition) -> Result<Rule> {
-        let update = format!("UPDATE message_transform SET ({}) = ({}) WHERE id = ?20", *COLUMNS, placeholders());
+        let update = format!("UPDATE message_transform SET ({}) = ({}) WHERE id = ?21", *COLUMNS, placeholders());
         self.0.execute(&update, &[definition_values(definition), vec![id.into()]].concat())?;
         self.get(id)
     }
@@ -106,7 +107,7 @@ impl RuleEdits<'_, '_> {
 }
 
 fn placeholders() -> String {
-    (1..=19).map(|at| format!("?{at}")).collect::<Vec<_>>().join(", ")
+    (1..=20).map(|at| format!("?{at}")).collect::<Vec<_>>().join(", ")
 }
 
 fn definition_values(rule: &RuleDefinition) -> Vec<Value<'_>> {
@@ -124,7 +125,8 @@ fn definition_values(rule: &RuleDefinition) -> Vec<Value<'_>> {
         rule.ports.as_ref(),
         rule.timeout.map(millis),
         rule.enabled,
-        rule.description.as_ref()
+        rule.description.as_ref(),
+        rule.rematch
     ];
     Key::ALL.map(key).into_iter().chain(rest).collect()
 }
@@ -155,5 +157,6 @@ fn read_definition(row: &mut Row) -> Result<RuleDefinition> {
         timeout: row.take()?,
         enabled: row.take()?,
         description: row.take()?,
+        rematch: row.take()?,
     })
 }

@@ -1,4 +1,4 @@
-//! What dry runs and lint read: past submissions, the routing keys in use, and the numbers that come next.
+//! What dry runs and lint read: past submissions, the routing keys and rules in use, and the numbers that come next.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use super::inspect::{SUBMISSION_COLUMNS, read_submission};
 use super::selection::{MESSAGE_ENVELOPE, MESSAGES, as_json};
 use super::sql::values;
 use super::tx::index_key;
-use crate::{Envelope, Result, RoutingKeys, Stage, SubmissionSummary};
+use crate::{ChainLink, Envelope, Result, RoutingKeys, Stage, SubmissionSummary};
 
 /// A page of originals takes no further one once it has this much.
 const MAX_PAGE_BYTES: u64 = 16 << 20;
@@ -21,7 +21,37 @@ pub(crate) struct Original {
     pub payload: Bytes,
 }
 
+/// What the audit trail says of a value chain's kept traffic at one stage.
+pub(crate) struct RulesRun {
+    /// The rules that ran.
+    pub ids: foldhash::HashSet<i64>,
+    /// The newest revision of any rule when the last of them ran.
+    pub last_revision: i64,
+}
+
 impl Store {
+    pub fn rules_run(&self, value_chain: i64, stage: Stage) -> Result<RulesRun> {
+        let (time, tables) = match stage {
+            Stage::Enqueue => ("received_at", "submission"),
+            Stage::Dequeue => ("recorded_at", "audit_entry JOIN message ON id = message_id"),
+        };
+        let select = format!(
+            "SELECT links, latest FROM chain JOIN (
+                 SELECT chain_id, max({time}) AS latest FROM {tables}
+                 WHERE queue_id IN (SELECT id FROM queue WHERE value_chain_id = ?1) GROUP BY chain_id
+             ) used ON id = chain_id"
+        );
+        self.read(|tx| {
+            let chains: Vec<(Vec<ChainLink>, i64)> =
+                tx.rows(&select, &values![value_chain], |row| Ok((row.take_json()?, row.take()?)))?;
+            let latest = chains.iter().map(|(_, latest)| *latest).max().unwrap_or(0);
+            let revision = "SELECT max(revision) FROM rule_history WHERE changed_at <= ?1";
+            let revision = tx.row(revision, &values![latest], |row| row.take::<Option<i64>>())?;
+            let ids = chains.iter().flat_map(|(links, _)| links).map(|link| link.rule).collect();
+            Ok(RulesRun { ids, last_revision: revision.flatten().unwrap_or(0) })
+        })
+    }
+
     /// Takes ids off the front of a list, at least one, and gives those of their submissions that are still kept.
     pub fn take_originals(&self, ids: &mut &[i64]) -> Result<Vec<Original>> {
         let wanted = *ids;

@@ -18,18 +18,21 @@ impl Store {
         self.write(|tx| {
             tx.execute("UPDATE installation SET generation = generation + 1", &[])?;
             tx.wake_mask = QueueNotifier::ALL;
-            let changed = match schema {
-                Some(schema) => tx.execute(
-                    "INSERT INTO message_type (value_chain_id, name, json_schema) VALUES (?1, ?2, ?3)
-                     ON CONFLICT (value_chain_id, name) DO UPDATE SET json_schema = excluded.json_schema",
-                    &values![value_chain, name, schema],
-                ),
-                None => tx.execute(
-                    "DELETE FROM message_type WHERE value_chain_id = ?1 AND name = ?2",
-                    &values![value_chain, name],
-                ),
-            };
-            Ok(changed? > 0)
+            set(tx, value_chain, name, schema)
         })
     }
+}
+
+pub(super) fn set(tx: &mut Tx, value_chain: i64, name: &str, schema: Option<&str>) -> Result<bool> {
+    let changed = match schema {
+        Some(schema) => tx.execute(
+            "INSERT INTO message_type (value_chain_id, name, json_schema) VALUES (?1, ?2, ?3)
+                     ON CONFLICT (value_chain_id, name) DO UPDATE SET json_schema = excluded.json_schema",
+            &values![value_chain, name, schema],
+        ),
+        None => {
+            tx.execute("DELETE FROM message_type WHERE value_chain_id = ?1 AND name = ?2", &values![value_chain, name])
+        }
+    };
+    Ok(changed? > 0)
 }

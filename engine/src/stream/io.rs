@@ -1,10 +1,14 @@
 //! How a running stream reaches services, counters, types, resources and its output.
 
 use bytes::Bytes;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::{LogLine, Output, TraceEvent};
+use super::{Job, LogLine, Output, TraceEvent};
+use crate::chain::Step;
 use crate::failure::Fault;
+use crate::{Envelope, Failure};
 
 /// What a class needs from the process that owns the database and the services.
 #[derive(Serialize, Deserialize)]
@@ -45,6 +49,10 @@ pub(crate) trait StreamIo {
     fn output(&mut self, output: Output) -> Result<(), Fault>;
     fn log(&mut self, line: LogLine);
     fn observe(&mut self, event: TraceEvent);
+    /// See [`LaterRules::matches`](super::LaterRules::matches).
+    fn rematch(&mut self, after: u32, envelope: &Arc<Envelope>) -> Vec<u32>;
+    /// Gives one of those rules when a message first reaches it. It takes the stream's next position.
+    fn reach(&mut self, place: u32, job: &Job) -> Result<Arc<Step>, Box<Failure>>;
     /// Records which rule is running and on which source line, so that a crash can be attributed to them.
     fn enter(&mut self, _position: usize, _line: Option<u64>) {}
 }

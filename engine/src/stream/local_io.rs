@@ -1,15 +1,21 @@
 //! Serves one stream in the process that owns the database and the services.
 
 use bytes::Bytes;
+use std::sync::Arc;
+
 use message_transform_api::{Level, did_you_mean};
 use serde_json::json;
 
-use super::{Counters, Ending, LogLine, Outcome, Output, OutputLimit, Request, Spool, StreamIo, TraceEvent};
+use super::{
+    Counters, Ending, Job, LaterRules, LogLine, Outcome, Output, OutputLimit, Request, Spool, StreamIo, TraceEvent,
+};
 use crate::ResourceRevision;
+use crate::chain::Step;
 use crate::failure::Fault;
 use crate::resources::{ResourceUses, Resources};
 use crate::services::{Services, Session};
 use crate::types::Types;
+use crate::{Envelope, Failure, FailureKind};
 
 /// A stream's audit trail keeps this many lines. `tracing` gets them all.
 const MAX_LOG_LINES: usize = 1000;
@@ -32,6 +38,10 @@ pub(crate) struct LocalIo<'a> {
     session: Session<'a>,
     outputs: Spool,
     output_limit: Option<OutputLimit<'a>>,
+    /// Absent while a class is configured.
+    pub later_rules: Option<&'a dyn LaterRules>,
+    /// See [`Outcome::reached`].
+    pub reached: Vec<(u32, Arc<Step>)>,
     log: Vec<LogLine>,
     trace: Vec<TraceEvent>,
     pub resource_uses: ResourceUses,
@@ -46,6 +56,8 @@ impl<'a> LocalIo<'a> {
             session,
             outputs: Spool::default(),
             output_limit: None,
+            later_rules: None,
+            reached: Vec::new(),
             log: Vec::new(),
             trace: Vec::new(),
             resource_uses: ResourceUses::new(),
@@ -56,6 +68,10 @@ impl<'a> LocalIo<'a> {
         Self { output_limit, ..self }
     }
 
+    pub fn with_later_rules(self, later_rules: &'a dyn LaterRules) -> Self {
+        Self { later_rules: Some(later_rules), ..self }
+    }
+
     /// Rolls back whatever the stream left open.
     pub fn into_outcome(self, ending: Ending) -> Outcome {
         Outcome {
@@ -63,6 +79,7 @@ impl<'a> LocalIo<'a> {
             log: self.log,
             trace: self.trace,
             ending,
+            reached: self.reached,
         }
     }
 
@@ -115,6 +132,18 @@ impl StreamIo for LocalIo<'_> {
 
     fn output(&mut self, output: Output) -> Result<(), Fault> {
         self.outputs.push_within(output, self.output_limit)
+    }
+
+    fn rematch(&mut self, after: u32, envelope: &Arc<Envelope>) -> Vec<u32> {
+        self.later_rules.expect("a stream has its plan").matches(after, envelope)
+    }
+
+    fn reach(&mut self, place: u32, job: &Job) -> Result<Arc<Step>, Box<Failure>> {
+        let rules = self.later_rules.expect("a stream has its plan");
+        let refuse = |reason| job.failure(FailureKind::Unavailable, rules.rule(place).expect("it matched"), reason);
+        let step = rules.step(place, self.context).map_err(refuse)?;
+        self.reached.push((place, step.clone()));
+        Ok(step)
     }
 
     fn observe(&mut self, event: TraceEvent) {

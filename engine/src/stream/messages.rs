@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::rematch::Way;
 use crate::Envelope;
 use crate::document::{Cost, Document, NodeId, ROOT, Tree};
 use crate::failure::Fault;
@@ -47,6 +48,7 @@ pub(super) struct Message {
     pub envelope: Arc<Envelope>,
     pub document: Document,
     pub lineage: Rc<Lineage>,
+    pub way: Way,
     /// Its class commits manually and has not yet done so.
     pub owes_commit: bool,
     /// The serial in the handles of its nodes.
@@ -54,8 +56,8 @@ pub(super) struct Message {
 }
 
 impl Message {
-    pub fn new(envelope: Arc<Envelope>, document: Document, lineage: Rc<Lineage>) -> Box<Self> {
-        Box::new(Self { envelope, document, lineage, owes_commit: false, node_serial: fresh_serial() })
+    pub fn new(envelope: Arc<Envelope>, document: Document, lineage: Rc<Lineage>, way: Way) -> Box<Self> {
+        Box::new(Self { envelope, document, lineage, way, owes_commit: false, node_serial: fresh_serial() })
     }
 
     /// The document, for a change that replaces all of it.

@@ -14,6 +14,7 @@ mod local_io;
 mod messages;
 mod outcome;
 mod packed;
+mod rematch;
 #[allow(unsafe_code)]
 mod run;
 mod spool;
@@ -28,6 +29,7 @@ pub(crate) use io::{Request, StreamIo};
 pub(crate) use local_io::{LocalIo, RunContext};
 pub(crate) use outcome::{Ending, Outcome, Output};
 pub use outcome::{LogLine, OutputMessage};
+pub(crate) use rematch::{DeadEnd, LaterRules};
 pub(crate) use run::{configure, run};
 pub(crate) use spool::{OutputLimit, Spool};
 pub(crate) use task::{Job, Task};

@@ -6,7 +6,8 @@ use bytes::Bytes;
 use message_transform_api::Level;
 use serde::{Deserialize, Serialize};
 
-use super::{Spool, TraceEvent};
+use super::{DeadEnd, Spool, TraceEvent};
+use crate::chain::Step;
 use crate::document::Cost;
 use crate::{Envelope, Failure, FilePlace};
 
@@ -17,6 +18,8 @@ pub(crate) struct Outcome {
     pub log: Vec<LogLine>,
     pub trace: Vec<TraceEvent>,
     pub ending: Ending,
+    /// The rules that messages reached behind a Rematch, each with its position in the plan.
+    pub reached: Vec<(u32, Arc<Step>)>,
 }
 
 /// A message as it left a chain.
@@ -83,4 +86,6 @@ pub(crate) struct Ending {
     pub needs_worker: bool,
     /// The id that it drew, if it needs a worker.
     pub stream_id: Option<String>,
+    /// Present if it failed behind a Rematch, for want of a rule that can run.
+    pub dead_end: Option<DeadEnd>,
 }

@@ -10,14 +10,15 @@ use message_transform_api::{Level, abi};
 use super::growth::GrowthLimit;
 use super::host::serve;
 use super::messages::Message;
+use super::rematch::{Rematching, Way};
 use super::state::{Call, ErrorDetails, Phase, RuleState, Stream};
-use super::{Ending, Job, Request, StreamIo};
+use super::{DeadEnd, Ending, Job, Request, StreamIo};
 use crate::FailureKind;
 use crate::chain::Step;
 use crate::document::Document;
 use crate::failure::Fault;
 use crate::limits::Limits;
-use crate::plugins::Hook;
+use crate::plugins::{Hook, Instance};
 use crate::rules::ERROR_PORT;
 
 /// Has the class take the rule's Config in this process, unless it already has, and gives its warnings.
@@ -36,8 +37,11 @@ pub(crate) fn configure(step: &Arc<Step>, limits: Limits, io: &mut dyn StreamIo)
 }
 
 /// Runs one stream to its commit or rollback. With `max_input`, one that grows far past that size needs a worker.
+///
+/// If the last step has Rematch, `rematch_at` is its position in the plan.
 pub(crate) fn run(
     steps: &[Arc<Step>],
+    rematch_at: Option<u32>,
     job: &Job,
     limits: Limits,
     max_input: Option<usize>,
@@ -54,13 +58,16 @@ pub(crate) fn run(
     }
     let stream = RefCell::new(Stream::new(steps, job, limits, io, Phase::Start));
     stream.borrow_mut().growth_limit = max_input.map(GrowthLimit::new);
+    if let Some(place) = rematch_at {
+        stream.borrow_mut().rematching = Some(Rematching::new(place));
+    }
     serve(&stream, || {
         start(&stream);
         stream.borrow_mut().phase = Phase::Flow;
         let document = Document::new(job.payload.clone(), limits);
         let root = stream.borrow().root.clone();
         // SAFETY: no hook is running, and nothing is freed before `finish`.
-        unsafe { flow(&stream, 0, Message::new(job.envelope.clone(), document, root)) };
+        unsafe { flow(&stream, 0, Message::new(job.envelope.clone(), document, root, Way::default())) };
         // SAFETY: `flow` has returned, and nothing is freed before `finish`.
         unsafe { call_each(&stream, Hook::End) };
         stream.borrow_mut().phase = Phase::Finish;
@@ -69,44 +76,86 @@ pub(crate) fn run(
         stream.borrow_mut().end_trace();
     });
     let filtered_by = stream.borrow().filtered_by();
-    let Stream { failure, places, messages, stopwatch, call, growth_limit, id, .. } = &mut *stream.borrow_mut();
+    let Stream { failure, places, messages, stopwatch, call, growth_limit, id, rematching, .. } =
+        &mut *stream.borrow_mut();
     stopwatch.iter_mut().for_each(|stopwatch| stopwatch.lap(call.position));
     let times = stopwatch.take().map(|stopwatch| stopwatch.times).unwrap_or_default();
     let place = if failure.is_some() { abi::PLACE_ERROR } else { abi::PLACE_DONE };
     let source_place = places.remove(&(place, None)).unwrap_or_default();
     let needs_worker = growth_limit.as_ref().is_some_and(|limit| limit.is_exceeded);
     let stream_id = id.take_if(|_| needs_worker);
-    Ending { failure: failure.take(), source_place, cost: messages.cost, times, filtered_by, needs_worker, stream_id }
+    let dead_end = rematching.as_ref().and_then(|rematching| rematching.dead_end);
+    let (failure, cost) = (failure.take(), messages.cost);
+    Ending { failure, source_place, cost, times, filtered_by, needs_worker, stream_id, dead_end }
 }
 
 fn start(cell: &RefCell<Stream>) {
     let (steps, has_hooks) = (cell.borrow().steps, cell.borrow().has_hooks);
     for (position, step) in steps.iter().enumerate() {
-        let instance = step.instance.get().expect("`run` configured it");
         if has_hooks {
             cell.borrow_mut().switch(Call { position, ..Call::default() });
         }
-        let started = instance.start();
-        let mut stream = cell.borrow_mut();
-        match started {
-            Ok(state) => stream.rule_states.push(RuleState {
-                state,
-                commits_manually: instance.commits_manually(),
-                received: 0,
-                uncommitted: 0,
-            }),
-            Err(code) => {
-                let details = stream.take_details(code);
-                return stream.fail(code, details);
-            }
+        if !start_rule(cell, step) {
+            return;
         }
     }
 }
 
-/// Runs a message through the rules from `first` on, and out of the stream.
+/// Gives the running rule its state, and says whether that succeeded.
+#[inline]
+fn start_rule<'a>(cell: &RefCell<Stream<'a>>, step: &'a Step) -> bool {
+    let instance = step.instance.get().expect("it has been configured");
+    let started = instance.start();
+    let mut stream = cell.borrow_mut();
+    match started {
+        Ok(state) => {
+            let commits_manually = instance.commits_manually();
+            stream.rule_states.push(RuleState { state, commits_manually, received: 0, uncommitted: 0 });
+        }
+        Err(code) => {
+            let details = stream.take_details(code);
+            stream.fail(code, details);
+        }
+    }
+    started.is_ok()
+}
+
+/// Starts the rule that a message is the first to reach behind a Rematch, and gives its position.
+fn start_later_rule<'a>(cell: &RefCell<Stream<'a>>, place: u32, message: &Message) -> Option<usize> {
+    let mut stream = cell.borrow_mut();
+    let (job, limits, position) = (stream.job, stream.limits, stream.rule_states.len());
+    let reached = stream.io.reach(place, job).and_then(|step| {
+        if step.instance.get().is_none() {
+            stream.io.enter(position, None);
+            let refuse = |reason| job.failure(FailureKind::Unavailable, &step.rule, reason);
+            configure(&step, limits, stream.io).map_err(refuse)?;
+        }
+        Ok(step)
+    });
+    let owner = reached.map_err(|failure| stream.stop_at(DeadEnd::Rule(place), failure, message)).ok()?;
+    // SAFETY: the stream keeps the `Arc` until it is dropped, and nothing that borrows the step leaves the stream.
+    let step: &'a Step = unsafe { &*Arc::as_ptr(&owner) };
+    stream.rematching().steps.push(owner);
+    stream.add_reached(place, step, message);
+    if step.instance.get().is_some_and(Instance::has_hooks) {
+        stream.has_hooks = true;
+        stream.switch(Call { position, ..Call::default() });
+        stream.details = ErrorDetails::default();
+    }
+    stream.phase = Phase::Start;
+    drop(stream);
+
+    let has_started = start_rule(cell, step);
+
+    let mut stream = cell.borrow_mut();
+    stream.phase = Phase::Flow;
+    has_started.then(|| stream.add_started(place, position)).map(|()| position)
+}
+
+/// Runs a message through the rules that follow the one at `first - 1`, or through all, and out of the stream.
 ///
 /// # Safety
-/// No state has been freed, and no hook of the rules from `first` on is running.
+/// No state has been freed, and no hook of the rules that follow that one in run order is running.
 pub(super) unsafe fn flow(cell: &RefCell<Stream>, first: usize, message: Box<Message>) {
     let count = cell.borrow().steps.len();
     if first > 0 {
@@ -115,13 +164,45 @@ pub(super) unsafe fn flow(cell: &RefCell<Stream>, first: usize, message: Box<Mes
     let outer = std::mem::take(&mut cell.borrow_mut().call);
     cell.borrow_mut().call.position = outer.position;
     // SAFETY: the caller's promise.
-    let left = (first..count).try_fold(message, |message, position| unsafe { transform(cell, position, message) });
+    let mut left = (first..count).try_fold(message, |message, position| unsafe { transform(cell, position, message) });
+    if cell.borrow().rematching.is_some() {
+        if let Some(message) = left.as_mut().filter(|_| outer.input.is_none()) {
+            cell.borrow().note_emitted_at_end(outer.position, message);
+        }
+        // SAFETY: the caller's promise.
+        left = left.and_then(|message| unsafe { flow_behind_rematch(cell, first.max(count) - 1, message) });
+    }
     let mut stream = cell.borrow_mut();
     if let Some(message) = left {
         let result = stream.output(message, None);
         stream.fail_on_error(result);
     }
     stream.switch(outer);
+}
+
+/// Takes a message that has left the rule at `position` along its own way, and returns it if it gets to the end.
+///
+/// # Safety
+/// As for `flow`, of the rules that follow that one.
+unsafe fn flow_behind_rematch(
+    cell: &RefCell<Stream>,
+    mut position: usize,
+    mut message: Box<Message>,
+) -> Option<Box<Message>> {
+    loop {
+        let mut stream = cell.borrow_mut();
+        stream.check().ok()?;
+        let Some(place) = stream.next_place(position, &mut message) else {
+            stream.check_required_class(position, &message);
+            return stream.failure.is_none().then_some(message);
+        };
+        let started = stream.position_of(place);
+        drop(stream);
+        position = started.or_else(|| start_later_rule(cell, place, &message))?;
+        cell.borrow_mut().note_arrival(position, &mut message);
+        // SAFETY: the caller's promise, since `next_place` only goes forward in run order.
+        message = unsafe { transform(cell, position, message) }?;
+    }
 }
 
 /// Gives the message to one rule, and returns it if it goes on.
@@ -132,7 +213,7 @@ unsafe fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Me
     let mut stream = cell.borrow_mut();
     stream.check().ok()?;
     stream.admit_input(&message).ok()?;
-    let original = stream.steps[position].ports.get(ERROR_PORT).map(|_| message.clone());
+    let original = stream.step_at(position).ports.get(ERROR_PORT).map(|_| message.clone());
     let rule_state = &mut stream.rule_states[position];
     let (state, uncommitted) = (rule_state.state, rule_state.uncommitted);
     rule_state.received += 1;
@@ -192,7 +273,7 @@ unsafe fn call(cell: &RefCell<Stream>, position: usize, hook: Hook) {
     }
 }
 
-/// Calls a hook of each rule in turn until the stream fails, and returns how many succeeded.
+/// Calls a hook of each rule in run order until the stream fails, and returns how many succeeded.
 ///
 /// # Safety
 /// No hook of this stream is running, and no state has been freed.
@@ -202,14 +283,16 @@ unsafe fn call_each(cell: &RefCell<Stream>, hook: Hook) -> usize {
     if !cell.borrow().has_hooks {
         return count;
     }
-    let succeeds = |position: &usize| {
-        has_not_failed() && {
+    // What a rule emits at its end may start further ones, all of them later in run order.
+    let succeeds = |index: &usize| {
+        *index < cell.borrow().rule_states.len() && has_not_failed() && {
+            let position = cell.borrow().in_run_order(*index);
             // SAFETY: the caller's promise.
-            unsafe { call(cell, *position, hook) };
+            unsafe { call(cell, position, hook) };
             has_not_failed()
         }
     };
-    (0..count).take_while(succeeds).count()
+    (0..).take_while(succeeds).count()
 }
 
 /// Commits or rolls back, and frees each rule's state.
@@ -244,12 +327,13 @@ unsafe fn finish(cell: &RefCell<Stream>) {
     let retryable = stream.failure.as_ref().is_some_and(|failure| failure.is_retryable());
     drop(stream);
 
+    let back_to = |first: usize| (first..started).rev().map(|index| cell.borrow().in_run_order(index));
     // SAFETY: the caller's promise, and each state is freed once, last.
     unsafe {
-        (committed..started).rev().for_each(|position| call(cell, position, Hook::Rollback));
+        back_to(committed).for_each(|position| call(cell, position, Hook::Rollback));
         if retryable {
-            (committed..started).rev().for_each(|position| call(cell, position, Hook::PrepareRetry));
+            back_to(committed).for_each(|position| call(cell, position, Hook::PrepareRetry));
         }
-        (0..started).rev().for_each(|position| call(cell, position, Hook::Free));
+        back_to(0).for_each(|position| call(cell, position, Hook::Free));
     }
 }

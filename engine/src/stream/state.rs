@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::growth::GrowthLimit;
 use super::messages::{Lineage, Message, Messages};
+use super::rematch::Rematching;
 use super::stopwatch::Stopwatch;
 use super::trace::RuleCounts;
 use super::{Job, LogLine, Output, Request, StreamIo};
@@ -99,6 +100,8 @@ pub(super) struct Stream<'a> {
     pub growth_limit: Option<GrowthLimit>,
     /// By position, if the job is traced.
     pub rule_counts: Option<Vec<RuleCounts>>,
+    /// Present if the last of `steps` has Rematch.
+    pub rematching: Option<Box<Rematching<'a>>>,
 }
 
 impl<'a> Stream<'a> {
@@ -126,13 +129,14 @@ impl<'a> Stream<'a> {
             rejected: 0,
             warnings: Vec::new(),
             growth_limit: None,
+            rematching: None,
             stopwatch: (job.is_timed || job.traced).then(|| Stopwatch::start(steps.len())),
             rule_counts: job.traced.then(|| vec![RuleCounts::default(); steps.len()]),
         }
     }
 
     pub fn step(&self) -> &'a Step {
-        &self.steps[self.call.position]
+        self.step_at(self.call.position)
     }
 
     /// Makes `call` the running one, and returns the one that it displaces.
@@ -195,15 +199,18 @@ impl<'a> Stream<'a> {
                 self.call.input.iter_mut().filter(|input| input.0 == source).for_each(|input| input.0 = moved);
                 return Ok(moved);
             }
-            (0, abi::DERIVE_EMPTY, None) => Message::new(self.job.envelope.clone(), empty, self.root.child()),
+            (0, abi::DERIVE_EMPTY, None) => {
+                Message::new(self.job.envelope.clone(), empty, self.root.child(), self.current_way())
+            }
             (0, abi::DERIVE_EMPTY, Some((handle, envelope, lineage))) => {
+                let way = self.current_way();
                 let envelope = self.messages.find(position, *handle).map_or(envelope, |input| &input.envelope);
-                Message::new(envelope.clone(), empty, lineage.child())
+                Message::new(envelope.clone(), empty, lineage.child(), way)
             }
             (_, abi::DERIVE_EMPTY | abi::DERIVE_CLONE, _) => {
                 let parent = self.messages.get(position, source)?;
                 let document = if how == abi::DERIVE_CLONE { parent.document.clone() } else { empty };
-                Message::new(parent.envelope.clone(), document, parent.lineage.child())
+                Message::new(parent.envelope.clone(), document, parent.lineage.child(), parent.way.clone())
             }
             _ => return Err(Fault::invalid(format!("{how} is no DERIVE value"))),
         };
@@ -237,7 +244,7 @@ impl<'a> Stream<'a> {
             let binding = self.step().ports.get(port).ok_or_else(unbound)?;
             let envelope = Arc::make_mut(&mut message.envelope);
             binding.apply(envelope);
-            envelope.skip_rules.extend(self.steps[..=self.call.position].iter().map(|step| step.rule.id));
+            envelope.skip_rules.extend(self.rules_passed(&message.way));
             let has_error = envelope.statuses.iter().any(|status| status.severity >= Level::Error);
             self.rejected += u64::from(port == ERROR_PORT || has_error);
             self.trace_output(&message, Some(port));
@@ -273,8 +280,9 @@ impl<'a> Stream<'a> {
         if self.has_output || self.failure.is_some() {
             return None;
         }
-        let position = self.rule_states.iter().rposition(|rule_state| rule_state.received > 0)?;
-        Some(self.steps[position].rule.id)
+        let mut positions = (0..self.rule_states.len()).map(|index| self.in_run_order(index));
+        let position = positions.rfind(|position| self.rule_states[*position].received > 0)?;
+        Some(self.step_at(position).rule.id)
     }
 
     /// The reason for a code that a class returned.

@@ -33,6 +33,8 @@ pub(crate) struct Job {
     pub traced: bool,
     /// For a stream that is started again in a worker, the id that it had, so that its idempotency keys stay the same.
     pub stream_id: Option<String>,
+    /// Each onward output must pass one of these behind a Rematch, since the chain itself has none of them.
+    pub required_classes: Vec<String>,
 }
 
 impl Job {

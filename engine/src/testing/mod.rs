@@ -38,14 +38,15 @@ use crate::runner::{Plan, Runner, Settings, Unavailable};
 use crate::stream::{Job, MemoryCounters, Task};
 use crate::types::Types;
 use crate::{
-    ClassInfo, Failure, FailureKind, FilePlace, Isolation, Level, Library, LogLine, NewMessage, OutputMessage, Result,
-    Rule, RuleDefinition, Service, Stage,
+    ClassInfo, Failure, FailureKind, FilePlace, Isolation, Key, Level, Library, LogLine, NewMessage, OutputMessage,
+    Result, Rule, RuleDefinition, Service, Stage,
 };
 
 /// 2025-01-01T00:00:00Z.
 const FIXED_NOW: i64 = 1_735_689_600_000;
 
-/// Builds and runs a chain. Its rules match every message of value chain 1, and run in the order given.
+/// Builds and runs a chain. Its rules run in the order given, on every message of value chain 1
+/// unless [`matching`](Self::matching) narrows them.
 #[must_use]
 pub struct Harness {
     settings: Settings,
@@ -149,6 +150,25 @@ impl Harness {
         self.with(|harness| harness.rules.last_mut().expect("`ports` follows `rule`").ports = Some(ports.to_owned()))
     }
 
+    /// Narrows the rule that was added last to messages with this value of `key`.
+    ///
+    /// # Panics
+    /// If there is no rule yet, or the key is a value chain id and the value no whole number.
+    pub fn matching(self, key: Key, value: &str) -> Self {
+        self.with(|harness| {
+            let rule = harness.rules.last_mut().expect("`matching` follows `rule`");
+            rule.keys.set(key, value).expect("the value suits the key");
+        })
+    }
+
+    /// Gives [`Rematch`](RuleDefinition::rematch) to the rule that was added last.
+    ///
+    /// # Panics
+    /// If there is no rule yet.
+    pub fn rematch(self) -> Self {
+        self.with(|harness| harness.rules.last_mut().expect("`rematch` follows `rule`").rematch = true)
+    }
+
     /// Sets the stage of the whole chain.
     pub fn stage(self, stage: Stage) -> Self {
         self.with(|harness| harness.stage = stage)
@@ -233,12 +253,13 @@ impl Harness {
             }
         };
         let root_id = job.root_id();
+        let mut tasks = [Task { chain, job }];
+        let outcome = runner.run(plan, &mut tasks, context).swap_remove(0);
         let mut log = Vec::new();
-        for step in &chain.steps {
+        for step in &tasks[0].chain.steps {
             let line = |text: &String| LogLine { rule: step.rule.id, level: Level::Warning, text: text.clone() };
             log.extend(step.warnings().iter().map(line));
         }
-        let outcome = runner.run(&[Task { chain, job }], context).swap_remove(0);
         let outputs = outcome.outputs.into_vec()?.into_iter().map(|output| OutputMessage::new(&root_id, output));
         Ok(Run {
             outputs: outputs.collect(),

@@ -63,3 +63,16 @@ fn build(text: &str) -> Result<Schema, Fault> {
         options.build(&root).map_err(|error| Fault::failed(format!("the schema is no JSON Schema: {error}")))?;
     Ok(Schema { validator, warnings: warnings::find(&root, &options) })
 }
+
+/// Checks a message type, and gives its schema as it is stored.
+pub(crate) fn check<'a>(name: &str, json_schema: &'a str) -> crate::Result<&'a str> {
+    if name.is_empty() || name.len() > 1000 || name.contains(char::is_control) {
+        return Err(crate::Error::Invalid(
+            "a type's name must have 1 to 1000 bytes, and no control characters".to_owned(),
+        ));
+    }
+    let json_schema = json_schema.trim_start_matches('\u{feff}');
+    let schema = compile(json_schema).map_err(|fault| crate::Error::Invalid(fault.reason))?;
+    schema.warnings.iter().for_each(|warning| tracing::warn!("type {name}: {warning}"));
+    Ok(json_schema)
+}

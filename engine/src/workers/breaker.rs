@@ -90,6 +90,12 @@ impl Breaker {
         self.any_running.then(|| StreakKey::all_of(step).find_map(refusal))?
     }
 
+    /// Whether any class or rule is suspended now.
+    pub fn has_suspension(&self) -> bool {
+        let lasts = |streak: &Streak| streak.suspended.as_ref().is_some_and(|(until, _)| Instant::now() <= *until);
+        self.any_running && self.streaks.values().any(lasts)
+    }
+
     /// A streak outlasts the cool-down, so after it one more message is enough to suspend the step again.
     pub fn record_crash(&mut self, step: &Step, message: u64, reason: &str) {
         for key in StreakKey::all_of(step) {

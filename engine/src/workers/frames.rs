@@ -8,11 +8,11 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Envelope;
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::Export;
 use crate::stream::{Ending, Job, LogLine, Output, Request, TraceEvent};
+use crate::{Envelope, Failure};
 
 /// Frames may change with every release, so both sides must be of the same one.
 pub(super) const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -51,8 +51,40 @@ pub(super) struct LibraryPlan {
 pub(super) enum WorkItem {
     Inspect(LibraryPlan),
     Check(u64),
-    Run(Vec<u64>, Job),
+    /// The last part is present if the chain ends at a rule with Rematch.
+    Run(Vec<u64>, Job, Option<RematchPlan>),
 }
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct RematchPlan {
+    /// That rule's position in the plan.
+    pub position: u32,
+    /// The chain's serial.
+    pub chain: u64,
+    /// Some rule is suspended, so the worker must ask before it runs any later one.
+    pub must_ask: bool,
+}
+
+/// From a worker, about the rule at a position in the plan.
+#[derive(Serialize, Deserialize)]
+pub(super) enum RematchReport {
+    /// A message has left it. Waits for the positions of the next rules.
+    Match(u32, ChangedEnvelope),
+    /// A message is the stream's first to reach it. Waits for a [`LaterStep`] or a [`Refusal`].
+    Reach(u32),
+    /// The same, where the worker knows the answer.
+    Reached(u32),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct LaterStep {
+    pub number: u64,
+    /// As in a [`WorkBatch`].
+    pub new_steps: Vec<(u64, StepPlan)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Refusal(#[serde(with = "crate::envelope::as_json")] pub Box<Failure>);
 
 /// From the worker.
 #[derive(Serialize, Deserialize)]
@@ -69,6 +101,7 @@ pub(super) enum Report {
     Checked(Result<Vec<String>, String>),
     Ended(Ending),
     TraceEvent(TraceEvent),
+    Rematch(RematchReport),
     /// Waits for an [`Answer`] of bytes.
     ReadResource(String),
 }
@@ -85,7 +118,7 @@ pub(super) struct OutputChange {
 }
 
 #[derive(Serialize, Deserialize)]
-struct ChangedEnvelope(#[serde(with = "crate::envelope::as_json")] Arc<Envelope>);
+pub(super) struct ChangedEnvelope(#[serde(with = "crate::envelope::as_json")] pub Arc<Envelope>);
 
 impl OutputChange {
     pub fn new(Output { suffix, port, envelope, payload }: Output, job: &Job) -> Self {

@@ -29,7 +29,7 @@ impl<'a> Inspector<'a> {
         );
         let accept = |report| if let Report::Inspected(exports) = report { Some(exports) } else { None };
         let (exports, _) = worker
-            .serve_item(&Job::default(), &mut io, &|_, _| Some(isolation.timeout), accept)
+            .serve_item(self.workers, &Job::default(), &mut io, &|_, _| Some(isolation.timeout), accept)
             // It may have been killed from outside, so the file is tried again later.
             .map_err(|exit| Fault::retry(format!("it crashed on loading: {}", exit.reason)))?;
         self.worker = Some(worker);

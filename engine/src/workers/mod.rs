@@ -6,6 +6,7 @@ mod inspector;
 mod isolation;
 mod pool;
 mod process;
+mod rematch;
 mod serve;
 #[allow(unsafe_code)]
 mod shared_memory;
@@ -14,6 +15,7 @@ mod system;
 mod watchdog;
 mod worker;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -22,7 +24,7 @@ use std::time::Duration;
 use breaker::Breaker;
 #[cfg(fuzzing)]
 pub use frames::fuzz_frames;
-use frames::{Report, WorkItem};
+use frames::{RematchPlan, Report, WorkItem};
 pub(crate) use inspector::Inspector;
 pub use isolation::Isolation;
 use message_transform_api::abi;
@@ -32,12 +34,12 @@ pub use serve::run_worker_if_asked;
 use watchdog::WorkerExit;
 use worker::Worker;
 
-use crate::chain::{Chain, Step};
+use crate::chain::{Chain, Rematch, Step};
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::Catalog;
 use crate::stream::{Ending, Job, LocalIo, Outcome, Task};
-use crate::{Error, FailureKind, Result};
+use crate::{Error, FailureKind, Result, Rule};
 
 /// A batch ends at either of these, which bound a worker's memory and what is sent again after a crash.
 const BATCH_JOBS: usize = 1024;
@@ -97,7 +99,7 @@ impl Workers {
             let item = WorkItem::Check(worker.number(step));
             worker.send_batch(self.limits, vec![item]);
             let accept = |report| if let Report::Checked(outcome) = report { Some(outcome) } else { None };
-            match worker.serve_item(&Job::default(), io, &|_, _| Some(self.timeout(step)), accept) {
+            match worker.serve_item(self, &Job::default(), io, &|_, _| Some(self.timeout(&step.rule)), accept) {
                 Ok((outcome, _)) => Some(outcome),
                 Err(exit) if worker.blames_current(&exit) || worker.finished == 0 => {
                     Some(Err(format!("the class crashed on its Config: {}", exit.reason)))
@@ -106,7 +108,7 @@ impl Workers {
             }
         };
         loop {
-            if let Some(outcome) = self.pool.with(&self.isolation, &mut check)? {
+            if let Some(outcome) = self.pool.with_for_check(&self.isolation, &mut check)? {
                 return outcome;
             }
         }
@@ -144,33 +146,41 @@ impl Workers {
         outcomes: &mut Vec<Outcome>,
     ) -> Result<(), String> {
         let item = |Task { chain, job }: &Task| {
-            WorkItem::Run(chain.steps.iter().map(|step| worker.number(step)).collect(), job.clone())
+            let rematch = chain.rematch.map(|Rematch { position, serial, .. }| RematchPlan {
+                position,
+                chain: serial,
+                must_ask: self.breaker.lock().has_suspension(),
+            });
+            WorkItem::Run(chain.steps.iter().map(|step| worker.number(step)).collect(), job.clone(), rematch)
         };
         let items = tasks.iter().copied().map(item).collect();
         worker.send_batch(self.limits, items);
         for (at, task @ Task { chain, job }) in tasks.iter().enumerate() {
+            let mut io = make_io(task);
+            let later_rules = io.later_rules;
             let allowed = |ahead: usize, position: usize| {
                 let chain = &tasks[at..].get(ahead)?.chain;
+                let rule = match later_place(chain, position) {
+                    Some(place) => later_rules?.rule(place)?,
+                    None => &chain.steps.get(position)?.rule,
+                };
                 // A chain that is here only for the size of its message has no timeout in the main process either.
-                chain
-                    .steps
-                    .get(position)
-                    .map(|step| if chain.wants_isolation() { self.timeout(step) } else { Duration::MAX })
+                Some(if chain.wants_isolation() { self.timeout(rule) } else { Duration::MAX })
             };
             let accept = |report| if let Report::Ended(ending) = report { Some(ending) } else { None };
-            let mut io = make_io(task);
-            let last = &chain.steps[chain.steps.len() - 1];
-            match worker.serve_item(job, &mut io, &allowed, accept) {
+            match worker.serve_item(self, job, &mut io, &allowed, accept) {
                 Ok((mut ending, lost)) => {
+                    let steps = steps_taken(chain, &io);
                     if let (None, Some(Fault { code, reason })) = (&ending.failure, lost) {
                         let kind = if code == abi::FAILED { FailureKind::Permanent } else { FailureKind::Retryable };
-                        ending = failed(job, kind, last, reason);
+                        ending = failed(job, kind, &steps[steps.len() - 1], reason);
                     }
-                    self.record_successes(&chain.steps, &ending);
+                    self.record_successes(&steps, &ending);
                     outcomes.push(io.into_outcome(ending));
                 }
                 Err(exit) if worker.blames_current(&exit) => {
-                    outcomes.push(io.into_outcome(self.blame(chain, job, exit)));
+                    let ending = self.blame(task, &io, exit);
+                    outcomes.push(io.into_outcome(ending));
                     break;
                 }
                 Err(exit) if worker.finished == 0 => return Err(format!("before any work, {}", exit.reason)),
@@ -181,13 +191,17 @@ impl Workers {
     }
 
     /// Fails the stream that ended a worker, in the name of the rule that was running.
-    fn blame(&self, chain: &Chain, job: &Job, exit: WorkerExit) -> Ending {
-        let step = &chain.steps[exit.progress.position.min(chain.steps.len() - 1)];
+    fn blame(&self, Task { chain, job }: &Task, io: &LocalIo, exit: WorkerExit) -> Ending {
+        let place = later_place(chain, exit.progress.position);
+        let step = match io.reached.iter().find(|(reached, _)| Some(*reached) == place) {
+            Some((_, step)) => step,
+            None => &chain.steps[exit.progress.position.min(chain.steps.len() - 1)],
+        };
         // A library or a program may be at fault itself. Without either, the message is too large, and would be again.
         let is_too_large = exit.is_out_of_memory
             && self.isolate_above().is_some()
             && !step.class.wants_isolation()
-            && chain.steps.iter().all(|step| step.class.library.copy.is_none());
+            && steps_taken(chain, io).iter().all(|step| step.class.library.copy.is_none());
         let mut ending = if is_too_large {
             let advice = "split the message, or give workers more with `--worker-memory`";
             failed(job, FailureKind::Permanent, step, format!("it needs too much memory: {}; {advice}", exit.reason))
@@ -199,8 +213,8 @@ impl Workers {
         ending
     }
 
-    fn timeout(&self, step: &Step) -> Duration {
-        step.rule.definition.timeout.unwrap_or(self.isolation.timeout)
+    fn timeout(&self, rule: &Rule) -> Duration {
+        rule.definition.timeout.unwrap_or(self.isolation.timeout)
     }
 
     fn refusal(&self, task: &Task) -> Option<Outcome> {
@@ -217,6 +231,21 @@ impl Workers {
         let mut breaker = self.breaker.lock();
         steps.split_inclusive(ends_it).take(1).flatten().for_each(|step| breaker.record_success(step));
     }
+}
+
+/// A worker's progress gives a rule behind a Rematch as the length of the chain plus its position in the plan.
+fn later_place(chain: &Chain, position: usize) -> Option<u32> {
+    chain.rematch.and(position.checked_sub(chain.steps.len())?.try_into().ok())
+}
+
+/// The chain's steps and those that the stream reached behind them, in run order.
+fn steps_taken<'a>(chain: &'a Chain, io: &LocalIo) -> Cow<'a, [Arc<Step>]> {
+    if io.reached.is_empty() {
+        return Cow::Borrowed(&chain.steps);
+    }
+    let mut steps: Vec<_> = chain.steps.iter().chain(io.reached.iter().map(|(_, step)| step)).cloned().collect();
+    steps.sort_by_key(|step| step.rule.run_order());
+    Cow::Owned(steps)
 }
 
 /// The same for each attempt of a stored message, and for a submission that is sent again.

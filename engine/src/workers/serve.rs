@@ -11,8 +11,10 @@ use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 
 use super::frames::{
-    Answer, Decoder, Encoder, LibraryPlan, OutputChange, RELEASE, Report, StepPlan, WorkBatch, WorkItem,
+    Answer, ChangedEnvelope, Decoder, Encoder, LaterStep, LibraryPlan, OutputChange, RELEASE, Refusal, RematchPlan,
+    RematchReport, Report, StepPlan, WorkBatch, WorkItem,
 };
+use super::rematch::Answers;
 use super::shared_memory::{Outbox, Progress};
 use super::system;
 use crate::chain::Step;
@@ -20,7 +22,7 @@ use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::{self, Catalog, Export};
 use crate::stream::{self, Ending, HOST, Job, LogLine, Output, Request, Spool, StreamIo, TraceEvent};
-use crate::{FailureKind, Library, Rule};
+use crate::{Envelope, Failure, FailureKind, Library, Rule};
 
 pub(super) const FLAG: &str = "--msgt-worker";
 
@@ -64,13 +66,11 @@ fn serve(linked: &[Library]) -> io::Result<()> {
     let outbox = unsafe { Outbox::open(&memory) }?;
     system::follow_parent(socket.try_clone()?)?;
     let mut parent = Parent { socket, outbox, encoder: Encoder::default(), decoder: Decoder::default(), item: 0 };
-    let mut steps = Steps { linked, known: HashMap::default() };
+    let mut steps = Steps { linked, known: HashMap::default(), answers: Answers::default() };
     parent.report(&Report::Ready(RELEASE.to_owned()))?;
     while let Some(WorkBatch { limits, new_steps, dropped_steps, items }) = parent.receive()? {
         dropped_steps.iter().for_each(|number| drop(steps.known.remove(number)));
-        for (number, StepPlan { rule, library }) in new_steps {
-            steps.known.insert(number, KnownStep { rule: serde_json::from_str(&rule)?, library, step: None });
-        }
+        steps.add(new_steps)?;
         for item in items {
             parent.item += 1;
             parent.enter(0, None);
@@ -85,17 +85,20 @@ fn perform(item: WorkItem, limits: Limits, steps: &mut Steps, parent: &mut Paren
     match item {
         WorkItem::Inspect(library) => Report::Inspected(open(&library, steps.linked)),
         WorkItem::Check(number) => {
-            let mut io = RemoteIo { parent, job: &Job::default(), unconfirmed: 0 };
-            Report::Checked(steps.get(number).and_then(|step| stream::configure(&step, limits, &mut io)))
+            let (step, job) = (steps.get(number), &Job::default());
+            let mut io = RemoteIo { parent, steps, job, unconfirmed: 0, rematching: None };
+            Report::Checked(step.and_then(|step| stream::configure(&step, limits, &mut io)))
         }
-        WorkItem::Run(numbers, job) => {
+        WorkItem::Run(numbers, job, rematch) => {
             let step = |(position, number): (usize, u64)| {
                 parent.enter(position, None);
-                steps.get(number).map_err(|why| job.failure(FailureKind::Unavailable, &steps.known[&number].rule, why))
+                steps.get_for(number, &job)
             };
             Report::Ended(match numbers.into_iter().enumerate().map(step).collect::<Result<Vec<_>, _>>() {
                 Ok(chain) => {
-                    stream::run(&chain, &job, limits, None, &mut RemoteIo { parent, job: &job, unconfirmed: 0 })
+                    let rematching = rematch.map(|plan| Rematching { plan, first: chain.len(), reached: Vec::new() });
+                    let mut io = RemoteIo { parent, steps, job: &job, unconfirmed: 0, rematching };
+                    stream::run(&chain, rematch.map(|plan| plan.position), &job, limits, None, &mut io)
                 }
                 Err(failure) => Ending { failure: Some(failure), ..Ending::default() },
             })
@@ -121,9 +124,21 @@ struct KnownStep {
 struct Steps<'a> {
     linked: &'a [Library],
     known: HashMap<u64, KnownStep>,
+    answers: Answers,
 }
 
 impl Steps<'_> {
+    fn add(&mut self, new_steps: Vec<(u64, StepPlan)>) -> io::Result<()> {
+        for (number, StepPlan { rule, library }) in new_steps {
+            self.known.insert(number, KnownStep { rule: serde_json::from_str(&rule)?, library, step: None });
+        }
+        Ok(())
+    }
+
+    fn get_for(&mut self, number: u64, job: &Job) -> Result<Arc<Step>, Box<Failure>> {
+        self.get(number).map_err(|why| job.failure(FailureKind::Unavailable, &self.known[&number].rule, why))
+    }
+
     fn get(&mut self, number: u64) -> Result<Arc<Step>, String> {
         let KnownStep { rule, library, step } = self.known.get_mut(&number).expect("the parent sent the step");
         if let Some(step) = step {
@@ -171,25 +186,39 @@ impl Parent {
 }
 
 /// Passes a stream's I/O to the parent. If the parent is gone, the worker exits.
-struct RemoteIo<'a> {
+struct RemoteIo<'a, 'b> {
     parent: &'a mut Parent,
+    steps: &'a mut Steps<'b>,
     job: &'a Job,
     unconfirmed: u64,
+    rematching: Option<Rematching>,
 }
 
-impl RemoteIo<'_> {
+struct Rematching {
+    plan: RematchPlan,
+    /// The length of the chain.
+    first: usize,
+    /// The places in the plan of the stream's further positions.
+    reached: Vec<u32>,
+}
+
+impl RemoteIo<'_, '_> {
+    fn rematching(&mut self) -> &mut Rematching {
+        self.rematching.as_mut().expect("the chain ends at a rule with Rematch")
+    }
+
     fn send(&mut self, report: &Report) {
         self.parent.report(report).unwrap_or_else(|error| quit(&error));
     }
 
-    fn call<T: DeserializeOwned>(&mut self, report: &Report) -> Answer<T> {
+    fn call<T: DeserializeOwned>(&mut self, report: &Report) -> T {
         self.send(report);
         let answer = self.parent.receive().and_then(|answer| answer.ok_or(ErrorKind::UnexpectedEof.into()));
         answer.unwrap_or_else(|error| quit(&error))
     }
 }
 
-impl StreamIo for RemoteIo<'_> {
+impl StreamIo for RemoteIo<'_, '_> {
     fn ask(&mut self, request: Request) -> Result<String, Fault> {
         self.call(&Report::Ask(request))
     }
@@ -206,7 +235,36 @@ impl StreamIo for RemoteIo<'_> {
             return Ok(());
         }
         self.unconfirmed = 0;
-        self.call::<String>(&Report::Confirm).map(drop)
+        self.call::<Answer<String>>(&Report::Confirm).map(drop)
+    }
+
+    fn rematch(&mut self, after: u32, envelope: &Arc<Envelope>) -> Vec<u32> {
+        let chain = self.rematching().plan.chain;
+        self.steps.answers.matches(chain, after, envelope).unwrap_or_else(|| {
+            let report = RematchReport::Match(after, ChangedEnvelope(envelope.clone()));
+            let places: Vec<u32> = self.call(&Report::Rematch(report));
+            self.steps.answers.remember_matches(chain, after, envelope, places.clone());
+            places
+        })
+    }
+
+    fn reach(&mut self, place: u32, job: &Job) -> Result<Arc<Step>, Box<Failure>> {
+        let RematchPlan { chain, must_ask, .. } = self.rematching().plan;
+        let number = if let Some(number) = self.steps.answers.step(chain, place).filter(|_| !must_ask) {
+            self.send(&Report::Rematch(RematchReport::Reached(place)));
+            number
+        } else {
+            let answer: Result<LaterStep, Refusal> = self.call(&Report::Rematch(RematchReport::Reach(place)));
+            let LaterStep { number, new_steps } = answer.map_err(|Refusal(failure)| failure)?;
+            self.steps.add(new_steps).unwrap_or_else(|error| quit(&error));
+            self.steps.answers.remember_step(chain, place, number);
+            number
+        };
+        let Rematching { first, reached, .. } = self.rematching();
+        let position = *first + reached.len();
+        reached.push(place);
+        self.enter(position, None);
+        self.steps.get_for(number, job)
     }
 
     fn observe(&mut self, event: TraceEvent) {
@@ -218,6 +276,8 @@ impl StreamIo for RemoteIo<'_> {
     }
 
     fn enter(&mut self, position: usize, line: Option<u64>) {
-        self.parent.enter(position, line);
+        // The parent may read this before the reports that tell what the stream's further positions stand for.
+        let later = |it: &Rematching| Some(it.first + *it.reached.get(position.checked_sub(it.first)?)? as usize);
+        self.parent.enter(self.rematching.as_ref().and_then(later).unwrap_or(position), line);
     }
 }

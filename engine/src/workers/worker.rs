@@ -6,22 +6,22 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::Isolation;
 use super::frames::{Answer, LibraryPlan, Report, StepPlan, WorkBatch, WorkItem};
 use super::process::{OVERHEAD_TIMEOUT, Process};
 use super::shared_memory::Progress;
 use super::watchdog::WorkerExit;
+use super::{Isolation, Workers};
 use crate::chain::Step;
 use crate::failure::Fault;
 use crate::limits::Limits;
-use crate::stream::{Job, StreamIo};
+use crate::stream::{Job, LocalIo, StreamIo};
 
 pub(super) struct Worker {
-    process: Process,
+    pub process: Process,
     /// The numbers of the steps that it knows, by their address, which the `Weak` keeps from being reused.
     steps: HashMap<usize, (u64, Weak<Step>)>,
     last_step: u64,
-    unsent_steps: Vec<(u64, StepPlan)>,
+    pub unsent_steps: Vec<(u64, StepPlan)>,
     /// How many steps it may know before the dead ones are looked for.
     sweep_at: usize,
     /// The hashes of the libraries that it may have loaded.
@@ -78,19 +78,22 @@ impl Worker {
     /// `allowed` gives the time for a position in the chain of this work item (0) or of one so many after it.
     pub fn serve_item<T>(
         &mut self,
+        workers: &Workers,
         job: &Job,
-        io: &mut dyn StreamIo,
+        io: &mut LocalIo,
         allowed: &dyn Fn(usize, usize) -> Option<Duration>,
         accept: impl FnOnce(Report) -> Option<T>,
     ) -> Result<(T, Option<Fault>), WorkerExit> {
-        let (process, current) = (&mut self.process, self.finished + 1);
+        let current = self.finished + 1;
         let allowed = |Progress { item, position, .. }| {
             item.checked_sub(current).and_then(|ahead| allowed(ahead as usize, position)).unwrap_or(OVERHEAD_TIMEOUT)
         };
         // The worker does not wait until an output is stored. Once one is lost, its requests fail so that nothing commits.
         let mut lost: Option<Fault> = None;
         loop {
+            let process = &mut self.process;
             match process.receive(&allowed)? {
+                Report::Rematch(report) => workers.serve_rematch(self, report, job, io)?,
                 Report::Log(line) => io.log(line),
                 Report::TraceEvent(event) => io.observe(event),
                 Report::Output(change) if lost.is_none() => {

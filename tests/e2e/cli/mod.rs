@@ -1,6 +1,7 @@
 //! The program, run as a user would.
 
 mod apply;
+mod deploy;
 mod dequeue;
 mod enqueue;
 mod guide;

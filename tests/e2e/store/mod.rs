@@ -23,6 +23,7 @@ macro_rules! on_each_store {
 mod batches;
 mod concurrency;
 mod connectors;
+mod deployments;
 mod dry_runs;
 mod fixture;
 mod leases;
@@ -30,6 +31,7 @@ mod model;
 mod order;
 mod outcomes;
 mod ports;
+mod rematch;
 mod remedies;
 mod replay;
 mod resources;

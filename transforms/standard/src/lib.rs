@@ -23,6 +23,9 @@ mod paths;
 #[cfg(test)]
 mod reference;
 mod services;
+#[doc(hidden)]
+pub mod sheet;
+mod tables;
 mod template;
 #[cfg(test)]
 mod testing;
@@ -42,6 +45,7 @@ message_transform_api::link_transforms! {
     "std.JsonToX12" => formats::edi::json_to_x12::JsonToX12,
     "std.EdifactToJson" => formats::edi::edifact_to_json::EdifactToJson,
     "std.JsonToEdifact" => formats::edi::json_to_edifact::JsonToEdifact,
+    "std.Detect" => formats::detect::Detect,
     "std.Recode" => formats::recode::Recode,
     "std.Set" => edit::set::Set,
     "std.Remove" => edit::remove::Remove,

@@ -79,7 +79,8 @@ fn every_class_takes_the_options_that_it_describes() {
     for class in classes() {
         let refusal =
             Harness::new().link(crate::library()).rule(&class.name, "{'?': 0}").run("").unwrap_err().to_string();
-        let (_, taken) = refusal.split_once("there are: ").unwrap_or_else(|| panic!("{refusal}"));
+        assert!(refusal.contains("unknown option"), "{refusal}");
+        let taken = refusal.split_once("there are: ").map_or("", |(_, taken)| taken);
         for option in class.description.options {
             assert!(taken.split(", ").any(|name| name == option.name), "{} lacks `{}`", class.name, option.name);
         }

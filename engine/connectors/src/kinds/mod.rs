@@ -7,7 +7,7 @@ pub mod folder;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "queue")]
-mod queue;
+pub(crate) mod queue;
 #[cfg(feature = "schedule")]
 mod schedule;
 

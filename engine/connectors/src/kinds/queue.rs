@@ -1,12 +1,14 @@
 //! Submits each message to another queue of its value chain, whose Enqueue rules then run on it.
 
 use anyhow::Result;
-use message_transform::{Enqueued, Error, FailureKind, Key, NewMessage, QueueName, RoutingKeys};
+use message_transform::{
+    Enqueued, Envelope, Error, FailureKind, Key, NewMessage, OutputMessage, QueueName, RoutingKeys,
+};
 use serde::Deserialize;
 
 use crate::{Context, Destination, DestinationFactory, Kind, Open, OptionInfo, Options, Outgoing, Verdict, options};
 
-pub(super) const DESTINATION: Kind = Kind {
+pub(crate) const DESTINATION: Kind = Kind {
     name: "queue",
     summary: "Forwards each message to another queue, whose Enqueue rules run on it.",
     options: &[
@@ -25,9 +27,9 @@ const MOST_HOPS: u32 = 16;
 const FIRST_ID: &str = "forwarded_id";
 
 #[derive(Clone, Deserialize)]
-struct Forward {
+pub(crate) struct Forward {
     #[serde(deserialize_with = "options::queue_name")]
-    to: String,
+    pub to: String,
     outbound: Option<bool>,
     #[serde(default, deserialize_with = "options::keys")]
     keys: RoutingKeys,
@@ -38,8 +40,14 @@ fn open(options: &mut Options) -> Result<DestinationFactory> {
     Ok(Box::new(move || Box::new(forward.clone())))
 }
 
-fn hops(outgoing: &Outgoing) -> u32 {
-    outgoing.message.envelope.metadata.get(HOPS).and_then(|hops| hops.parse().ok()).unwrap_or(0)
+pub(crate) fn hops(envelope: &Envelope) -> u32 {
+    envelope.metadata.get(HOPS).and_then(|hops| hops.parse().ok()).unwrap_or(0)
+}
+
+/// Why a message is not forwarded again.
+pub(crate) fn circle(envelope: &Envelope) -> Option<String> {
+    let hops = hops(envelope);
+    (hops >= MOST_HOPS).then(|| format!("it has been forwarded {hops} times: the destinations may form a circle"))
 }
 
 impl Destination for Forward {
@@ -48,15 +56,18 @@ impl Destination for Forward {
         let mut verdicts = Vec::new();
         // A commit has one message of each delivery, since the next may go only if that one did.
         let may_share_a_commit = |one: &Outgoing, next: &Outgoing| {
-            one.delivery.id() != next.delivery.id() && hops(one).max(hops(next)) < MOST_HOPS
+            one.delivery.id() != next.delivery.id()
+                && hops(&one.message.envelope).max(hops(&next.message.envelope)) < MOST_HOPS
         };
         for together in batch.chunk_by(may_share_a_commit) {
-            if let hops @ MOST_HOPS.. = hops(&together[0]) {
-                let reason = format!("it has been forwarded {hops} times: the destinations may form a circle");
+            if let Some(reason) = circle(&together[0].message.envelope) {
                 verdicts.push(Verdict::Refused(reason));
                 break;
             }
-            let results = context.enqueue(&queue, together.iter().map(|it| self.submission(&queue, it)).collect());
+            let results = context.enqueue(
+                &queue,
+                together.iter().map(|it| self.submission(it.message, &it.idempotency_key())).collect(),
+            );
             verdicts.extend(together.iter().zip(results).map(|(outgoing, result)| self.verdict(outgoing, result)));
             if verdicts.iter().any(|verdict| *verdict != Verdict::Delivered) || context.should_return() {
                 break;
@@ -72,11 +83,11 @@ impl Destination for Forward {
 }
 
 impl Forward {
-    fn submission(&self, queue: &QueueName, outgoing: &Outgoing) -> NewMessage {
-        let envelope = &outgoing.message.envelope;
+    pub(crate) fn submission(&self, message: &OutputMessage, idempotency_key: &str) -> NewMessage {
+        let envelope = &message.envelope;
         let text = |text: &Option<String>| text.clone().unwrap_or_default();
-        let mut new = NewMessage::new(queue, outgoing.message.payload())
-            .id(outgoing.idempotency_key())
+        let mut new = NewMessage::new(QueueName::new(envelope.value_chain, &self.to), message.payload())
+            .id(idempotency_key)
             .sender(text(&envelope.sender))
             .order_key(text(&envelope.order_key))
             .type_name(text(&envelope.type_name))
@@ -85,7 +96,7 @@ impl Forward {
         new = envelope.line.into_iter().fold(new, NewMessage::line);
         new = envelope.source.as_deref().cloned().into_iter().fold(new, NewMessage::source);
         new = envelope.metadata.iter().fold(new, |new, (name, value)| new.metadata(name, value));
-        new = envelope.id.iter().filter(|_| hops(outgoing) == 0).fold(new, |new, id| new.metadata(FIRST_ID, id));
+        new = envelope.id.iter().filter(|_| hops(envelope) == 0).fold(new, |new, id| new.metadata(FIRST_ID, id));
         let filled_by_queue = match self.outbound.unwrap_or(envelope.outbound) {
             true => {
                 new = new.outbound();
@@ -94,7 +105,7 @@ impl Forward {
             false => [Key::InboundQueueName, Key::InboundQueueValueChainId],
         };
         let keys = envelope.keys.iter().filter(|(key, _)| !filled_by_queue.contains(key)).chain(self.keys.iter());
-        keys.fold(new, |new, (key, value)| new.key(key, value)).metadata(HOPS, (hops(outgoing) + 1).to_string())
+        keys.fold(new, |new, (key, value)| new.key(key, value)).metadata(HOPS, (hops(envelope) + 1).to_string())
     }
 
     fn verdict(&self, outgoing: &Outgoing, result: message_transform::Result<Enqueued>) -> Verdict {

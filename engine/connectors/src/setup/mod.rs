@@ -1,6 +1,8 @@
 //! Opens the connectors that the settings describe.
 
 pub(crate) mod common;
+#[cfg(feature = "queue")]
+pub(crate) mod forwards;
 mod table;
 
 use std::collections::BTreeMap;
@@ -8,7 +10,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use message_transform::variables::Secrets;
-use message_transform::{ConnectorInfo, Direction, QueueName, RoutingKeys};
+use message_transform::{ConnectorInfo, Direction, OutputMessage, QueueName, RoutingKeys};
 use sha2::{Digest, Sha256};
 use table::ConnectorTable;
 use toml::Table;
@@ -114,6 +116,11 @@ impl Connectors {
 /// Whether `keys` has every value that `wanted` has.
 pub(crate) fn matches(wanted: &RoutingKeys, keys: &RoutingKeys) -> bool {
     wanted.iter().all(|(key, value)| keys.get(key) == Some(value))
+}
+
+/// Why a message fails for which [`matches`] holds of no destination.
+pub(crate) fn unmatched(message: &OutputMessage) -> String {
+    format!("no destination matches the routing keys of message {}", message.id)
 }
 
 /// A lane is named for the messages that it takes, so nodes with the same matches share it, also after a restart.

@@ -69,6 +69,13 @@ impl<'a> ConnectorTable<'a> {
     }
 }
 
+/// Only the options that every kind has, so that the variables of the others need not be set.
+#[cfg(feature = "queue")]
+pub fn read_common(mut table: Table, direction: Direction, environment: &Environment, place: &str) -> Result<Common> {
+    let mut expander = Expander { folder: &environment.folder, place, secrets: Secrets::default() };
+    options::read(expander.take(&mut table, common::of(direction))?)
+}
+
 fn find_kind(name: &str, direction: Direction, kinds: &[Kind], left_out: &[&str]) -> Result<Kind> {
     if left_out.contains(&name) && kinds.iter().all(|kind| kind.name != name) {
         bail!("this build lacks the kind `{name}`: build or install it again with `--features {name}`");

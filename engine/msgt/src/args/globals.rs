@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command};
 use message_transform::testing::Harness;
-use message_transform::{Engine, EngineBuilder, Isolation};
+use message_transform::{Engine, EngineBuilder, Isolation, Service};
 
 use crate::args::values;
 use crate::settings::Settings;
@@ -120,8 +120,19 @@ impl Globals {
 
     /// The same engine on a new database in `folder`, for rules that are not to be saved.
     pub fn scratch_engine(&self, folder: &tempfile::TempDir) -> Result<Engine> {
-        let db = Some(folder.path().join("msgt.db").to_string_lossy().into_owned());
-        Ok(self.builder_for(Settings { db, ..self.settings_using(&["plugins"])? })?.fast_commits().open()?)
+        self.scratch_engine_with(folder, |_, service| service)
+    }
+
+    /// The same, with each service as `replace` makes it of its name and itself.
+    pub fn scratch_engine_with(
+        &self,
+        folder: &tempfile::TempDir,
+        replace: impl Fn(&str, Service) -> Service,
+    ) -> Result<Engine> {
+        let mut settings = self.settings_using(&["plugins"])?;
+        settings.db = Some(folder.path().join("msgt.db").to_string_lossy().into_owned());
+        settings.services.iter_mut().for_each(|it| it.service = replace(&it.name, it.service.clone()));
+        Ok(self.builder_for(settings)?.fast_commits().open()?)
     }
 
     fn builder_for(&self, Settings { db, plugins, services, .. }: Settings) -> Result<EngineBuilder> {

@@ -4,4 +4,5 @@ pub mod config;
 pub mod envelope;
 pub mod filter;
 pub mod globals;
+pub mod queue_settings;
 pub mod values;

@@ -10,10 +10,10 @@ use crate::args::config::ConfigArgs;
 use crate::args::envelope::EnvelopeArgs;
 use crate::args::globals::Globals;
 use crate::args::values;
-use crate::input;
 use crate::print::messages::{MessageOutputArgs, MessageWriter};
 use crate::print::output;
 use crate::print::report::{self, Exit, Problem};
+use crate::{input, resource_files};
 
 const EXAMPLES: &str = r#"Examples:
   echo '{"net":12.50}' | msgt apply std.Set --config "{fields: {currency: 'EUR'}}"
@@ -40,6 +40,9 @@ pub struct Apply {
     /// A message type and the file of its JSON Schema, which may be repeated
     #[arg(long, value_name = "NAME=FILE", value_parser = values::pair)]
     schema: Vec<(String, String)>,
+    /// A resource and its file or folder, which may be repeated
+    #[arg(long, value_name = "NAME=PATH", value_parser = values::pair)]
+    resource: Vec<(String, String)>,
     #[command(flatten)]
     sink: MessageOutputArgs,
     #[command(flatten)]
@@ -53,6 +56,10 @@ impl Apply {
         harness = self.ports.iter().fold(harness, |harness, ports| harness.ports(ports));
         for (name, file) in &self.schema {
             harness = harness.message_type(name, &input::text_file(file.as_ref())?);
+        }
+        for (name, path) in &self.resource {
+            let files = resource_files::read(name, path.as_ref(), globals.max_payload())?;
+            harness = files.into_iter().fold(harness, |harness, (name, content)| harness.resource(&name, content));
         }
         let payload = input::payload(&self.file, globals.max_payload())?;
         let message = self.envelope.message("apply".into(), &input::file_name(&self.file)).payload(payload);

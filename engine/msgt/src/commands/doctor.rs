@@ -10,10 +10,11 @@ use message_transform::{ConnectorInfo, ConnectorState, Engine, MessageFilter, Qu
 use crate::args::envelope::queue_text;
 use crate::args::globals::Globals;
 use crate::args::values;
+use crate::deployment;
 use crate::print::output::{self, JsonFlag, count, printable};
 use crate::print::report::{self, Exit};
 
-/// Check the database, libraries, rules, services, connectors, queues and time zones. Exits 1 if anything needs attention
+/// Check the database, libraries, rules, services, connectors, queues, deployment and time zones. Exits 1 if anything needs attention
 #[derive(Args)]
 pub struct Doctor {
     /// A queue counts as stuck when a message has been ready, or its lease expired, for this long
@@ -53,6 +54,12 @@ impl Doctor {
             ("queues", queues),
         ]
         .map(|(name, found)| (name, found.unwrap_or_else(|error| vec![format!("cannot be checked: {error}")])));
+        let settings = globals.settings()?;
+        let drift = deployment::is_described(&settings).then(|| {
+            let drift = super::deploy::drift(&engine, &settings, globals.max_payload());
+            ("deployment", drift.unwrap_or_else(|error| vec![format!("cannot be checked: {error:#}")]))
+        });
+        let checks: Vec<_> = checks.into_iter().chain(drift).collect();
         drop(progress);
         checks.iter().try_for_each(|(name, problems)| self.print(name, problems, None))?;
         let zones = message_transform_standard::zone_rules();

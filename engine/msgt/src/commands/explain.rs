@@ -70,7 +70,10 @@ fn flags_of_a_new_message() -> Vec<clap::Id> {
 
 impl Explain {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let explanation = self.explain(&globals.engine()?, globals.max_payload())?;
+        let engine = globals.engine()?;
+        let forwards = globals.settings_using(&[])?.forwards_or_warn(globals.max_payload());
+        forwards.into_iter().for_each(|forwards| engine.follow_forwards(forwards));
+        let explanation = self.explain(&engine, globals.max_payload())?;
         if explanation.is_duplicate {
             report::warning("this sender and id were already accepted, so `enqueue` would refuse it as a duplicate");
         }
@@ -120,14 +123,14 @@ impl Explain {
                 hidden += 1;
                 continue;
             }
-            self.print_stream(stream, at > 0 && explanation.streams.len() > 2)?;
+            self.print_stream(stream, stream.stage == Stage::Dequeue && explanation.streams.len() > 2)?;
             if is_new_route {
                 self.print_misses(&stream.misses)?;
             }
             output::line("")?;
         }
         if hidden > 0 {
-            output::line(format_args!("Not shown: Dequeue of {}\n", count(hidden, "more message")))?;
+            output::line(format_args!("Not shown: the streams of {}\n", count(hidden, "more message")))?;
         }
         self.print_result(&explanation.prediction)
     }
@@ -148,11 +151,12 @@ impl Explain {
         for (step, passages) in steps.iter().zip(diff::passages(input, steps)) {
             let time = or_blank(step.tally.filter(|it| it.received > 0).map(|tally| format!(", {:.1?}", tally.time)));
             let precedence = or_blank(step.rule.definition.precedence.map(|it| format!(", Precedence {it}")));
-            output::line(format_args!("  {}{precedence}{time}", printable(&name(&step.rule))))?;
+            let rematch = if step.rule.definition.rematch { ", Rematch" } else { "" };
+            output::line(format_args!("  {}{precedence}{rematch}{time}", printable(&name(&step.rule))))?;
             self.print_step(stream, step, &passages)?;
         }
         match stream.stop.as_ref().filter(|stop| stop.failure.is_none()) {
-            Some(stop) => output::line(format_args!("  held: {}", printable(&stop.reason))),
+            Some(stop) => output::line(format_args!("  {}: {}", stop.fate.name(), printable(&stop.reason))),
             None => Ok(()),
         }
     }
@@ -196,8 +200,9 @@ impl Explain {
         for miss in &misses[..shown] {
             let disabled = (!miss.rule.definition.enabled).then(|| "it is disabled".to_owned());
             let ran = miss.already_ran.then(|| "it ran before the message left by a port".to_owned());
+            let later = miss.would_match_after.map(|rule| format!("it would match if rule {rule} had Rematch"));
             let reasons: Vec<String> =
-                ran.into_iter().chain(disabled).chain(miss.mismatches.iter().map(reason)).collect();
+                ran.into_iter().chain(disabled).chain(miss.mismatches.iter().map(reason)).chain(later).collect();
             let (label, style) = if miss.is_near() { ("near miss", BOLD) } else { ("miss", anstyle::Style::new()) };
             let text = format!("{}: {}", name(&miss.rule), reasons.join("; "));
             output::line(format_args!("  {style}{label}:{style:#} {}", printable(&text)))?;

@@ -6,15 +6,18 @@ mod classes;
 mod completions;
 mod connectors;
 mod counters;
+mod deploy;
 mod dequeue;
 mod doctor;
 mod enqueue;
 mod explain;
+mod init;
 mod messages;
 mod migrate;
 mod new;
 mod nodes;
 mod queues;
+mod resources;
 mod rules;
 mod serve;
 mod tokens;
@@ -36,6 +39,9 @@ pub enum Command {
     Explain(explain::Explain),
     #[command(subcommand)]
     Rules(rules::Rules),
+    Init(init::Init),
+    Deploy(deploy::Deploy),
+    Resources(resources::Resources),
     #[command(subcommand)]
     Queues(queues::Queues),
     #[command(subcommand)]
@@ -67,6 +73,9 @@ impl Command {
             Command::Enqueue(command) => command.run(globals),
             Command::Dequeue(command) => command.run(globals),
             Command::Rules(command) => command.run(globals),
+            Command::Init(command) => command.run(),
+            Command::Deploy(command) => command.run(globals),
+            Command::Resources(command) => command.run(globals),
             Command::Queues(command) => command.run(globals),
             Command::Explain(command) => command.run(globals),
             Command::Submissions(command) => command.run(globals),

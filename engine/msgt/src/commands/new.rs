@@ -60,7 +60,7 @@ fn is_crate_name(name: &str) -> bool {
         && !VENDOR.contains(name.replace('_', "-"))
 }
 
-fn files(folder: &'static Dir) -> Vec<&'static File<'static>> {
+pub(super) fn files(folder: &'static Dir) -> Vec<&'static File<'static>> {
     folder.files().chain(folder.dirs().flat_map(files)).collect()
 }
 
@@ -68,7 +68,7 @@ fn text<'a>(file: &'a File) -> &'a str {
     file.contents_utf8().expect("templates and manifests are text")
 }
 
-fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+pub(super) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let path = if path.ends_with(MANIFEST) { &path.with_file_name("Cargo.toml") } else { path };
     let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content));
     written.with_context(|| format!("cannot write {}", path.display()))

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use message_transform::{Engine, QueueInfo, QueueSettings, State};
+use message_transform::{Engine, QueueInfo, State};
 use message_transform_api::did_you_mean;
 
 use crate::args::envelope::{QueueArgs, queue_hint, queue_text};
 use crate::args::globals::Globals;
-use crate::args::values::{duration, duration_text};
+use crate::args::queue_settings::QueueSettingsArgs;
+use crate::args::values::duration_text;
 use crate::json;
 use crate::print::output::{self, JsonFlag, printable};
 use crate::print::report::{self, Exit};
@@ -40,31 +41,8 @@ pub enum Queues {
 pub struct Set {
     #[command(flatten)]
     queue: QueueArgs,
-    /// How often a message is tried before it fails [at first: 5]
-    #[arg(long, value_name = "N")]
-    max_attempts: Option<u32>,
-    /// The first wait after a failed attempt. It doubles each time [at first: 10s]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    backoff: Option<Duration>,
-    /// The longest wait between attempts. 0 lifts it [at first: none, and the wait stops doubling at 256 times the first]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    max_backoff: Option<Duration>,
-    /// How long a silent consumer keeps a message [at first: 60s]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    lease: Option<Duration>,
-    /// How long done messages and the journal are kept [at first: 7d]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    retention: Option<Duration>,
-    /// How long a repeat of a sender's id is refused [at first: 7d]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    duplicate_window: Option<Duration>,
-    /// Keep the bytes that went out. `--keep-delivered=false` stops that
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    #[arg(hide_possible_values = true)]
-    keep_delivered: Option<bool>,
-    /// Hold a message whose Dequeue chain has none of these classes. `--require-class ''` lifts that
-    #[arg(long, value_name = "CLASS", num_args = 1..)]
-    require_class: Option<Vec<String>>,
+    #[command(flatten)]
+    settings: QueueSettingsArgs,
 }
 
 impl Queues {
@@ -106,8 +84,8 @@ fn set_paused(engine: &Engine, queue: &QueueArgs, paused: bool) -> Result<()> {
 
 impl Set {
     fn run(self, engine: &Engine) -> Result<()> {
-        let settings = engine.configure_queue(self.queue.name(), |settings| self.change(settings))?;
-        if self.require_class.is_some() {
+        let settings = engine.configure_queue(self.queue.name(), |settings| self.settings.change(settings))?;
+        if self.settings.require_class.is_some() {
             let known: Vec<String> = engine.classes().into_iter().map(|class| class.name).collect();
             for class in settings.required_classes.iter().filter(|class| !known.contains(class)) {
                 report::warning(format_args!("no library here has the class `{class}`{}", did_you_mean(class, &known)));
@@ -125,18 +103,5 @@ impl Set {
             ("Required classes", settings.required_classes.join(", ")),
             ("Paused", settings.paused.to_string()),
         ])
-    }
-
-    fn change(&self, settings: &mut QueueSettings) {
-        settings.max_attempts = self.max_attempts.unwrap_or(settings.max_attempts);
-        settings.backoff = self.backoff.unwrap_or(settings.backoff);
-        settings.max_backoff = self.max_backoff.or(settings.max_backoff).filter(|longest| !longest.is_zero());
-        settings.lease = self.lease.unwrap_or(settings.lease);
-        settings.retention = self.retention.unwrap_or(settings.retention);
-        settings.duplicate_window = self.duplicate_window.unwrap_or(settings.duplicate_window);
-        settings.keep_delivered = self.keep_delivered.unwrap_or(settings.keep_delivered);
-        if let Some(classes) = &self.require_class {
-            settings.required_classes = classes.iter().filter(|class| !class.is_empty()).cloned().collect();
-        }
     }
 }

@@ -66,6 +66,7 @@ fn rule_head(Rule { id, revision, definition: rule, .. }: &Rule) -> Value {
         "stage": rule.stage,
         "precedence": rule.precedence,
         "enabled": rule.enabled,
+        "rematch": rule.rematch,
     })
 }
 
@@ -93,6 +94,7 @@ fn miss(miss: &Miss) -> Value {
         "details": details.collect::<Vec<_>>(),
         "near": miss.is_near(),
         "already_ran": miss.already_ran,
+        "would_match_after": miss.would_match_after,
     })
 }
 
@@ -110,10 +112,11 @@ pub fn prediction(prediction: &Prediction) -> Value {
 }
 
 /// A submission that proposed rules treat differently.
-pub fn difference(Difference { submission: of, effect, current, proposed, .. }: &Difference) -> Value {
+pub fn difference(Difference { submission: of, effect, current, proposed, partners, .. }: &Difference) -> Value {
     json!({
         "submission": submission(of),
         "effect": effect,
+        "partners": partners.iter().filter(|name| !name.is_empty()).collect::<Vec<_>>(),
         "changes": diff::predictions(&of.envelope.queue, current, proposed),
         "current": prediction(current),
         "proposed": prediction(proposed),

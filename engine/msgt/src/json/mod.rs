@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use base64::Engine as _;
 use message_transform::{
     AuditEntry, ConnectorInfo, Enqueued, Envelope, Error, ImportReport, Key, MessageDetails, MessageSummary,
-    OutputMessage, QueueInfo, RoutingKeys, Rule, RuleRevision, Status,
+    OutputMessage, QueueInfo, ResourceRevision, RoutingKeys, Rule, RuleRevision, Status,
 };
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -151,6 +151,7 @@ pub fn rule(rule: &Rule) -> Value {
         "timeout_ms": definition.timeout.map(milliseconds),
         "enabled": definition.enabled,
         "description": definition.description,
+        "rematch": definition.rematch,
     });
     for key in Key::ALL {
         let text = definition.keys.get(key);
@@ -158,6 +159,11 @@ pub fn rule(rule: &Rule) -> Value {
             if key.is_integer() { json!(text.and_then(|id| id.parse::<i64>().ok())) } else { json!(text) };
     }
     form
+}
+
+/// A resource file as one change left it.
+pub fn resource(ResourceRevision { value_chain, name, revision, at, size, sha256, .. }: &ResourceRevision) -> Value {
+    json!({"value_chain": value_chain, "name": name, "revision": revision, "at": at, "size": size, "sha256": sha256})
 }
 
 /// A rule as one change left it.

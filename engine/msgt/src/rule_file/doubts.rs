@@ -1,9 +1,9 @@
 //! Keys that are valid, yet probably match no message.
 
 use message_transform::{Key, RuleDefinition};
+use message_transform_standard::sheet::cell::is_padding;
 
 use super::Field;
-use super::cell::is_padding;
 use crate::print::output::brief;
 
 /// What people write for "anything".

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use message_transform::{Key, RuleDefinition};
 use message_transform_api::did_you_mean;
+use message_transform_standard::sheet::{bare, is_same_label};
 
 use crate::args::values;
 use crate::print::output::brief;
@@ -21,6 +22,7 @@ pub enum Field {
     Timeout,
     Enabled,
     Description,
+    Rematch,
     /// The table's own spelling of the timeout, so that a dump of the table imports.
     TimeoutMs,
     /// Read and ignored, for the same reason. A rule is known by its key.
@@ -34,7 +36,7 @@ impl Field {
     /// Those that make up a rule, in the order of an exported file.
     pub fn all() -> impl Iterator<Item = Field> {
         use Field::*;
-        let rest = [TransformClass, TransformOn, Precedence, Config, Ports, Timeout, Enabled, Description];
+        let rest = [TransformClass, TransformOn, Precedence, Config, Ports, Timeout, Enabled, Description, Rematch];
         [ValueChainId].into_iter().chain(message_transform::Key::ALL.map(Field::Key)).chain(rest)
     }
 
@@ -51,6 +53,7 @@ impl Field {
             Field::Timeout => "timeout",
             Field::Enabled => "enabled",
             Field::Description => "description",
+            Field::Rematch => "rematch",
             Field::TimeoutMs => "timeout_ms",
             Field::Id => "id",
             Field::Revision => "revision",
@@ -59,9 +62,8 @@ impl Field {
 
     /// The field with this label, whatever its case, spacing and marks.
     pub fn find(label: &str) -> Option<Field> {
-        let letters = |text| bare(text).flat_map(char::to_lowercase);
         let mut known = Self::all().chain([Field::TimeoutMs, Field::Id, Field::Revision]);
-        known.find(|field| letters(field.name()).eq(letters(label)))
+        known.find(|field| is_same_label(field.name(), label))
     }
 
     /// Like [`find`](Self::find), for a label that must be new among `earlier`. `noun` is what the format calls it.
@@ -79,7 +81,7 @@ impl Field {
 
     /// Whether its value is a number or a truth value, and so needs no quotes.
     pub fn is_bare(self) -> bool {
-        matches!(self, Field::ValueChainId | Field::Precedence | Field::Enabled)
+        matches!(self, Field::ValueChainId | Field::Precedence | Field::Enabled | Field::Rematch)
             || matches!(self, Field::Key(key) if key.is_integer())
     }
 
@@ -96,6 +98,7 @@ impl Field {
             Field::Timeout => rule.timeout.map(values::duration_text),
             Field::Enabled => Some(rule.enabled.to_string()),
             Field::Description => rule.description.clone(),
+            Field::Rematch => rule.rematch.then(|| true.to_string()),
             Field::TimeoutMs | Field::Id | Field::Revision => None,
         }
     }
@@ -132,6 +135,9 @@ impl Field {
                 rule.enabled = typed.map_or(Some(true), truth).ok_or(refuse("but must be true or false"))?
             }
             Field::Description => rule.description = text.map(str::to_owned),
+            Field::Rematch => {
+                rule.rematch = typed.map_or(Some(false), truth).ok_or(refuse("but must be true or false"))?
+            }
             Field::Id | Field::Revision => {}
         }
         Ok(())
@@ -143,10 +149,6 @@ impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.name().split('_').try_for_each(|word| write!(f, "{}{}", word[..1].to_uppercase(), &word[1..]))
     }
-}
-
-fn bare(label: &str) -> impl Iterator<Item = char> {
-    label.chars().filter(|c| !super::cell::is_padding(*c) && !matches!(c, '_' | '-' | '#' | '*'))
 }
 
 /// Tools write a whole number as `10.0` or `10,00`. But `1.000` may be a thousand, and is refused.

@@ -1,37 +1,19 @@
 //! Finds the header of a table, and names the cells below it. CSV files and workbooks share this.
 
 use message_transform::Stage;
+use message_transform_standard::sheet::{Record, cell};
 
-use super::{Field, Mistake, Row, Value, cell};
+use super::{Field, Mistake, Row, Value};
 use crate::print::output::brief;
 
-/// How far down the header is looked for, in rows that are not empty.
-pub const HEADER_WITHIN: usize = 100;
-
-/// A row of a table. A cell that cannot be taken as text holds the reason.
-pub struct Record {
-    pub line: u64,
-    pub cells: Vec<Result<String, String>>,
+/// A title may well say `Description` or `Id`, but names no two fields with a required one among them.
+pub fn is_header(record: &Record) -> bool {
+    let fields: Vec<Field> = record.texts().filter_map(Field::find).collect();
+    fields.len() >= 2 && fields.iter().any(|field| Field::REQUIRED.contains(field))
 }
 
-impl Record {
-    fn texts(&self) -> impl Iterator<Item = &str> {
-        self.cells.iter().filter_map(|text| cell::read(text.as_ref().ok()?))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.cells.iter().all(|text| text.as_ref().is_ok_and(|text| cell::read(text).is_none()))
-    }
-
-    /// A title may well say `Description` or `Id`, but names no two fields with a required one among them.
-    pub fn is_header(&self) -> bool {
-        let fields: Vec<Field> = self.texts().filter_map(Field::find).collect();
-        fields.len() >= 2 && fields.iter().any(|field| Field::REQUIRED.contains(field))
-    }
-
-    fn is_rule(&self) -> bool {
-        self.texts().count() >= Field::REQUIRED.len() && self.texts().any(|text| text.parse::<Stage>().is_ok())
-    }
+fn is_rule(record: &Record) -> bool {
+    record.texts().count() >= Field::REQUIRED.len() && record.texts().any(|text| text.parse::<Stage>().is_ok())
 }
 
 pub fn no_header() -> Mistake {
@@ -50,8 +32,8 @@ enum Column {
 pub fn rows(mut records: impl Iterator<Item = Record>, mistakes: &mut Vec<Mistake>) -> Result<Vec<Row>, Mistake> {
     let header = loop {
         match records.next().ok_or_else(no_header)? {
-            record if record.is_header() => break record,
-            record if record.is_rule() => mistakes.push(Mistake::on(record.line, "this rule is above the header row")),
+            record if is_header(&record) => break record,
+            record if is_rule(&record) => mistakes.push(Mistake::on(record.line, "this rule is above the header row")),
             _ => {}
         }
     };

@@ -2,7 +2,6 @@
 //!
 //! Each format gives rows of text. `field` alone decides what that text means.
 
-mod cell;
 mod delimited;
 mod doubts;
 mod field;
@@ -29,10 +28,10 @@ use crate::input;
 use crate::print::output;
 use crate::print::report::{Exit, Problem};
 
-/// The largest rule file, and the most that a workbook may unpack to.
+/// The largest rule file.
 pub const MAX_BYTES: usize = 128 << 20;
 /// More mistakes than this are counted but not listed.
-const MOST_LISTED: usize = 200;
+pub const MOST_LISTED: usize = 200;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum Format {
@@ -103,6 +102,8 @@ impl fmt::Display for Mistake {
     }
 }
 
+type Expand<'a> = &'a dyn Fn(&str) -> Result<String, String>;
+
 /// A rule as text.
 struct Row {
     line: u64,
@@ -135,6 +136,11 @@ impl RuleFile {
 
     /// Call [`check`](Self::check) before using its rules.
     pub fn parse(bytes: &[u8], format: Format, reading: &Reading) -> Self {
+        Self::parse_expanding(bytes, format, reading, &|text| Ok(text.to_owned()))
+    }
+
+    /// The same, with each value passed through `expand`.
+    pub fn parse_expanding(bytes: &[u8], format: Format, reading: &Reading, expand: Expand) -> Self {
         let mut file = Self::default();
         let mistakes = &mut file.mistakes;
         let text = || {
@@ -154,19 +160,21 @@ impl RuleFile {
             Format::Xlsx => workbook::read(bytes, reading.sheet.as_deref(), mistakes),
         };
         match rows {
-            Ok(rows) => rows.into_iter().for_each(|row| file.add(row)),
+            Ok(rows) => rows.into_iter().for_each(|row| file.add(row, expand)),
             Err(mistake) => file.mistakes.push(mistake),
         }
         file.drop_twins();
         file
     }
 
-    fn add(&mut self, Row { line, values }: Row) {
+    fn add(&mut self, Row { line, values }: Row, expand: Expand) {
         let (mut rule, known) = (RuleDefinition::new("", Stage::Enqueue), self.mistakes.len());
         for field in Field::REQUIRED.into_iter().filter(|field| values.iter().all(|value| value.field != *field)) {
             self.mistakes.push(Mistake::on(line, format!("{field} is missing")));
         }
         for Value { field, line, column, text } in values {
+            let expand = |text: String| expand(&text).map_err(|why| format!("cannot be filled in: {why}"));
+            let text = text.and_then(|text| text.map(expand).transpose());
             if let Err(why) = text.and_then(|text| field.set(&mut rule, text.as_deref())) {
                 self.mistakes.push(Mistake { line: Some(line), column, text: format!("{field} {why}") });
             }

@@ -2,6 +2,7 @@ use std::io::{Cursor, Write};
 use std::time::Duration;
 
 use message_transform::Key;
+use message_transform_standard::sheet::cell;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

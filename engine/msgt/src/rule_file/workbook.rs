@@ -1,151 +1,25 @@
-//! Rules in an Excel workbook. A cell that may not be what was typed, or that only looks filled, is refused.
+//! Rules in an Excel workbook.
 
-use std::collections::BTreeMap;
-use std::io::{self, Cursor, Read};
-
-use calamine::{DataRef, Reader, SheetType, Style, Xlsx, XlsxError};
 use message_transform::Key;
+use message_transform_standard::sheet::workbook::sheets;
 
-use super::grid::{self, Record};
-use super::{Field, MAX_BYTES, Mistake, Row};
-
-const AS_TEXT: &str = "format the column as Text and type it again";
-/// A cell's place in memory, beyond its text.
-const CELL_COST: usize = 32;
-
-type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
-
-struct Cell {
-    text: Result<String, String>,
-    /// A number with no fixed places: `1.1` may have been typed as `1.10`, and `4010` as `004010`.
-    is_respelt: bool,
-}
-
-/// The cells that are not empty, by row and column.
-type Sheet = BTreeMap<u32, BTreeMap<u32, Cell>>;
+use super::{Field, Mistake, Row, grid};
 
 pub fn read(bytes: &[u8], wanted: Option<&str>, mistakes: &mut Vec<Mistake>) -> Result<Vec<Row>, Mistake> {
-    let unreadable = |why: String| Mistake::of_file(format!("it cannot be read as an .xlsx workbook: {why}"));
-    check_unpacked_size(bytes).map_err(|why| unreadable(why.to_string()))?;
-    let mut workbook = Workbook::new(Cursor::new(bytes)).map_err(|why| unreadable(why.to_string()))?;
-    let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
-    let names: Vec<String> = sheets.map(|sheet| sheet.name.clone()).collect();
-    if let Some(wanted) = wanted.filter(|wanted| !names.iter().any(|name| name == wanted)) {
-        return Err(Mistake::of_file(format!("it has no sheet `{wanted}`, but: {}", names.join(", "))));
-    }
-    let (mut found, mut room) = (Vec::new(), MAX_BYTES);
-    for name in names.iter().filter(|name| wanted.is_none_or(|wanted| wanted == *name)) {
-        let sheet = sheet(&mut workbook, name, &mut room).map_err(|why| unreadable(why.to_string()))?;
-        found.extend(records(sheet).map(|records| (name.as_str(), records)));
-    }
+    let sheets = sheets(bytes, wanted).map_err(Mistake::of_file)?;
+    let headers =
+        sheets.iter().filter_map(|sheet| Some((sheet, sheet.records(|_, _, _| false).find(grid::is_header)?)));
+    let mut found: Vec<_> = headers.collect();
     if found.len() > 1 {
-        let names: Vec<&str> = found.iter().map(|(name, _)| *name).collect();
+        let names: Vec<&str> = found.iter().map(|(sheet, _)| sheet.name.as_str()).collect();
         return Err(Mistake::of_file(format!("the sheets {} all hold rules; choose with --sheet", names.join(", "))));
     }
-    grid::rows(found.pop().ok_or_else(grid::no_header)?.1.into_iter(), mistakes)
-}
-
-fn over_limit() -> io::Error {
-    io::Error::other(format!("it unpacks to more than the limit of {} MiB", MAX_BYTES >> 20))
-}
-
-/// Counts real bytes, since the sizes that an archive declares may be false.
-fn check_unpacked_size(bytes: &[u8]) -> io::Result<()> {
-    let (mut archive, mut room) = (zip::ZipArchive::new(Cursor::new(bytes))?, MAX_BYTES as u64);
-    for at in 0..archive.len() {
-        let size = io::copy(&mut archive.by_index(at)?.take(room + 1), &mut io::sink())?;
-        room = room.checked_sub(size).ok_or_else(over_limit)?;
-    }
-    Ok(())
-}
-
-fn sheet(workbook: &mut Workbook, name: &str, room: &mut usize) -> Result<Sheet, XlsxError> {
-    let mut sheet = Sheet::new();
-    let mut put = |(row, column): (u32, u32), cell: Cell| {
-        let cells = sheet.entry(row).or_default();
-        // The row will be filled up to this cell.
-        let gap = (column + 1).saturating_sub(cells.last_key_value().map_or(0, |(last, _)| last + 1)) as usize;
-        let size = cell.text.as_ref().map_or_else(String::len, String::len);
-        *room = room.checked_sub(gap.max(1) * CELL_COST + size).ok_or_else(over_limit)?;
-        cells.entry(column).or_insert(cell);
-        Ok::<_, io::Error>(())
+    let (sheet, header) = found.pop().ok_or_else(grid::no_header)?;
+    let fields: Vec<Option<Field>> = header.cells.iter().map(|label| Field::find(label.as_ref().ok()?)).collect();
+    let is_doubtful = |line, column, number: &str| {
+        line > header.line && depends_on_spelling(fields.get(column).copied().flatten(), number)
     };
-    let mut reader = workbook.worksheet_cells_reader(name)?;
-    while let Some((cell, style)) = reader.next_cell_with_style_id()? {
-        if *cell.get_value() != DataRef::Empty {
-            put(cell.get_position(), content(cell.get_value(), reader.styles().get(style)))?;
-        }
-    }
-    drop(reader);
-    // These look filled in a spreadsheet, yet would read as empty, and so as wildcards.
-    let refusal = |why: &str| Cell { text: Err(why.to_owned()), is_respelt: false };
-    let mut reader = workbook.worksheet_cells_reader(name)?;
-    while let Some(formula) = reader.next_formula()? {
-        if !formula.get_value().is_empty() {
-            put(formula.get_position(), refusal("is a formula with no saved result; save it from a spreadsheet"))?;
-        }
-    }
-    drop(reader);
-    for merged in workbook.merge_cells_by_sheet_name(name)? {
-        for row in merged.start.0..=merged.end.0 {
-            for column in merged.start.1..=merged.end.1 {
-                put((row, column), refusal("is merged with another cell; unmerge them and fill in each"))?;
-            }
-        }
-    }
-    Ok(sheet)
-}
-
-fn content(value: &DataRef, style: Option<&Style>) -> Cell {
-    let format = style.and_then(|style| style.number_format.as_ref()).map_or("", |format| &format.format_code);
-    let number = match value {
-        DataRef::Int(number) => Some(*number as f64),
-        DataRef::Float(number) => Some(*number),
-        _ => None,
-    };
-    let fixed = number.and_then(|number| with_fixed_places(number, format));
-    let is_respelt = number.is_some() && fixed.is_none();
-    let text = match (value, number) {
-        (_, Some(number)) if number.abs() >= 1e15 => {
-            Err(format!("has more digits than a spreadsheet keeps; {AS_TEXT}"))
-        }
-        (_, Some(number)) => Ok(fixed.unwrap_or_else(|| number.to_string())),
-        (DataRef::String(text), _) => Ok(text.clone()),
-        (DataRef::SharedString(text), _) => Ok((*text).to_owned()),
-        (DataRef::Bool(truth), _) => Ok(truth.to_string()),
-        (DataRef::Error(error), _) => Err(format!("holds the error {error}")),
-        _ => Err(format!("was turned into a date or time; {AS_TEXT}")),
-    };
-    Cell { text, is_respelt }
-}
-
-/// A number as a format such as `0.00` or `000000` shows it, if that hides no digit.
-fn with_fixed_places(number: f64, format: &str) -> Option<String> {
-    let (whole, fraction) = format.split_once('.').unwrap_or((format, ""));
-    let is_fixed = !whole.is_empty() && format.len() < 32 && whole.bytes().chain(fraction.bytes()).all(|c| c == b'0');
-    let shown = is_fixed.then(|| format!("{number:0width$.places$}", width = format.len(), places = fraction.len()));
-    shown.filter(|shown| shown.parse() == Ok(number))
-}
-
-/// The rows of a sheet, if it has a header.
-fn records(sheet: Sheet) -> Option<Vec<Record>> {
-    let (mut records, mut fields) = (Vec::new(), None::<Vec<Option<Field>>>);
-    for (row, cells) in sheet {
-        let mut record = Record { line: u64::from(row) + 1, cells: Vec::new() };
-        for (column, Cell { text, is_respelt }) in cells {
-            let field = fields.as_ref().and_then(|fields| *fields.get(column as usize)?);
-            record.cells.resize(column as usize, Ok(String::new()));
-            record.cells.push(text.and_then(|text| match is_respelt && depends_on_spelling(field, &text) {
-                true => Err(format!("is the number {text}, which may have lost zeros that were typed; {AS_TEXT}")),
-                false => Ok(text),
-            }));
-        }
-        if fields.is_none() && record.is_header() {
-            fields = Some(record.cells.iter().map(|label| Field::find(label.as_ref().ok()?)).collect());
-        }
-        records.extend(Some(record).filter(|record| !record.is_empty()));
-    }
-    fields.map(|_| records)
+    grid::rows(sheet.records(is_doubtful), mistakes)
 }
 
 /// Interfaces such as `850` are common, and are whole numbers without zeros in front.

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use message_transform::EngineBuilder;
+use message_transform::{Engine, EngineBuilder};
 use message_transform_connectors::Runtime;
 use metrics::Metrics;
 use node::Node;
@@ -41,6 +41,7 @@ pub fn run(
     let observer = metrics.clone();
     // Declared before the server and so dropped after it: the engine must not close on a thread of the server's.
     let node = Arc::new(Node::new(engine.observe(move |run| observer.rule_ran(&run)).open()?, metrics));
+    node.engine.follow_forwards(settings.forwards(max_payload)?);
     let mut runtime = Runtime::start(&node.engine, "serve", node.clone(), &SHUTDOWN)?;
     signals::watch();
     let server = http::Server::start(node.clone(), &settings.serve, &settings.folder, max_payload)?;
@@ -50,7 +51,9 @@ pub fn run(
     // After a panic in a connector, stopping lets a supervisor start a whole service again.
     while !signals::should_stop() && !runtime.has_broken_down() {
         if hangup.swap(false, Ordering::SeqCst) {
-            match read_settings().and_then(|new| reload(&settings, &new, &server, &mut runtime, max_payload)) {
+            match read_settings()
+                .and_then(|new| reload(&settings, &new, &node.engine, &server, &mut runtime, max_payload))
+            {
                 Ok(()) => report::note("reloaded the sources, destinations and certificates"),
                 Err(error) => tracing::error!("cannot reload, so the old settings stay in force: {error:#}"),
             }
@@ -79,16 +82,19 @@ pub fn run(
 fn reload(
     first: &Settings,
     new: &Settings,
+    engine: &Engine,
     server: &http::Server,
     runtime: &mut Runtime,
     max_payload: usize,
 ) -> Result<()> {
     let connectors = new.connectors(max_payload)?;
+    let forwards = new.forwards(max_payload)?;
     server.reload_certificate(&new.serve, &new.folder)?;
     let keys = first.read_once.keys().chain(new.read_once.keys().filter(|key| !first.read_once.contains_key(*key)));
     for key in keys.filter(|key| first.read_once.get(*key) != new.read_once.get(*key)) {
         tracing::warn!("`{key}` has changed in the settings, and that takes a restart");
     }
+    engine.follow_forwards(forwards);
     runtime.load(connectors)
 }
 

@@ -5,10 +5,11 @@ mod variables;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use message_transform::ServiceDeclaration;
-use message_transform_connectors::{Connectors, Environment, kinds};
+use message_transform::{Forwarding, ServiceDeclaration};
+use message_transform_connectors::{Connectors, Environment, forwards, kinds};
 use serde::Deserialize;
 pub use serve::ServeSettings;
 
@@ -25,6 +26,12 @@ pub struct Settings {
     /// Each kind reads its own options, so the paths in these and in `serve` are still relative to `folder`.
     pub sources: Vec<toml::Table>,
     pub destinations: Vec<toml::Table>,
+    /// These five describe the deployment. `deployment` reads them, so that it can report all mistakes together.
+    pub deployment: Option<toml::Value>,
+    pub rules: Option<toml::Value>,
+    pub resources: Option<toml::Value>,
+    pub types: Option<toml::Value>,
+    pub queues: Option<toml::Value>,
     #[serde(skip)]
     pub folder: PathBuf,
     /// As written, all that a running server cannot change.
@@ -74,11 +81,25 @@ impl Settings {
         let environment = Environment { folder: self.folder.clone(), max_payload };
         Connectors::open(&kinds::built_in(), self.sources.clone(), self.destinations.clone(), &environment)
     }
+
+    /// Where its destinations take messages, for dry runs.
+    pub fn forwards(&self, max_payload: usize) -> Result<Arc<dyn Forwarding>> {
+        forwards(&self.destinations, &Environment { folder: self.folder.clone(), max_payload })
+    }
+
+    /// The same, for a command that is still of use without them.
+    pub fn forwards_or_warn(&self, max_payload: usize) -> Option<Arc<dyn Forwarding>> {
+        let warn = |error: &anyhow::Error| {
+            crate::print::report::warning(format_args!("no destination is followed: {error:#}"))
+        };
+        self.forwards(max_payload).inspect_err(warn).ok()
+    }
 }
 
 fn read_once(mut table: toml::Table) -> toml::Table {
     let serve = table.remove("serve").and_then(|serve| serve.try_into::<toml::Table>().ok()).unwrap_or_default();
     table.extend(serve.into_iter().map(|(key, value)| (format!("serve.{key}"), value)));
+    table.retain(|key, _| !matches!(key, "deployment" | "rules" | "resources" | "types" | "queues"));
     table.retain(|key, _| !matches!(key, "sources" | "destinations" | "serve.tls_certificate" | "serve.tls_key"));
     table
 }

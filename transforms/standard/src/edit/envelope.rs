@@ -16,9 +16,9 @@ pub(crate) struct Envelope {
     required: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-enum Field {
+pub(crate) enum Field {
     TypeName,
     OrderKey,
     FileName,
@@ -46,6 +46,16 @@ impl TryFrom<String> for Field {
 }
 
 impl Field {
+    pub fn get(&self, message: &Message) -> TransformResult<Option<String>> {
+        match self {
+            Field::TypeName => message.type_name(),
+            Field::OrderKey => message.order_key(),
+            Field::FileName => message.file_name(),
+            Field::Key(key) => message.key(*key),
+            Field::Metadata(name) => message.metadata(name),
+        }
+    }
+
     fn set(&self, message: &mut Message, value: &str) -> TransformResult {
         match self {
             Field::TypeName => message.set_type_name(value),
@@ -63,7 +73,7 @@ impl MessageTransform for Envelope {
         Description::new(
             "Sets fields of the envelope, from the payload or to fixed values. They are `type_name`, `order_key`, \
              `file_name`, `metadata.NAME` and the routing keys, such as `outbound_interface`. Routing keys that are \
-             set on Enqueue decide which Dequeue rules match.",
+             set on Enqueue decide which Dequeue rules match, and with Rematch also the later rules of this stage.",
         )
         .option("values", "Each field with a fixed text. The empty text clears it. The payload need not be JSON.")
         .option("fields", "Each field with the path of its value. Set after `values`, which so serve as defaults.")

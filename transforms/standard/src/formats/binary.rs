@@ -5,14 +5,19 @@ use message_transform_api::prelude::*;
 
 use super::fail;
 
+/// A ZIP archive stores the names of its members without compression.
+pub(super) fn is_xlsx(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PK\x03\x04") && memmem::find(bytes, b"xl/workbook.xml").is_some()
+}
+
 /// Fails with what the file is. No encoding would help, and a single-byte one would read it as garbage.
 pub(super) fn refuse_binary(bytes: &[u8]) -> TransformResult {
     const EXPORT: &str = "save the sheet as CSV";
-    // A ZIP archive stores its names, and OpenDocument its media type, without compression.
+    // OpenDocument stores its media type without compression.
     let has = |name: &[u8]| memmem::find(bytes, name).is_some();
     let (kind, advice) = match bytes {
         [b'P', b'K', 3, 4, ..] if has(b"xl/workbook.bin") => ("an Excel workbook (xlsb)", EXPORT),
-        [b'P', b'K', 3, 4, ..] if has(b"xl/workbook") => ("an Excel workbook (xlsx)", EXPORT),
+        _ if is_xlsx(bytes) => ("an Excel workbook (xlsx)", EXPORT),
         [b'P', b'K', 3, 4, ..] if has(b"opendocument.spreadsheet") => ("an OpenDocument workbook (ods)", EXPORT),
         [b'P', b'K', 3, 4, ..] => ("a ZIP archive", "unpack it first"),
         [0xD0, 0xCF, 0x11, 0xE0, 0xA1, 0xB1, 0x1A, 0xE1, ..] => {

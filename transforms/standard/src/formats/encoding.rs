@@ -16,7 +16,7 @@ pub(super) const WRITE_OPTION: &str = "Such as `windows-1252`. Default UTF-8. A 
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Encoding {
+pub(crate) struct Encoding {
     codec: &'static encoding_rs::Encoding,
     name: Cow<'static, str>,
     subset: Subset,
@@ -178,7 +178,7 @@ impl Encoding {
 }
 
 /// Decodes a payload. `option` is what the error tells the user to set.
-pub(super) fn decode<'a>(bytes: &'a [u8], encoding: Option<&Encoding>, option: &str) -> TransformResult<Cow<'a, str>> {
+pub(crate) fn decode<'a>(bytes: &'a [u8], encoding: Option<&Encoding>, option: &str) -> TransformResult<Cow<'a, str>> {
     refuse_binary(bytes)?;
     let encoding = Encoding::of(bytes, encoding);
     let bytes = &bytes[encoding_rs::Encoding::for_bom(bytes).map_or(0, |(_, length)| length)..];

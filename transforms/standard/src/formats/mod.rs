@@ -2,8 +2,9 @@
 
 mod binary;
 pub(crate) mod csv;
+pub(crate) mod detect;
 pub(crate) mod edi;
-mod encoding;
+pub(crate) mod encoding;
 pub(crate) mod fixed_width;
 mod lines;
 pub(crate) mod recode;

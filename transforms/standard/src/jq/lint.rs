@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Pattern};
 use jaq_core::path::{Opt, Part, Path};
 
-use super::syntax::{Term, children};
+use super::syntax::{Term, children, plain_text};
 
 /// The functions that can give nothing, whatever their arguments give. So can `nth` with two arguments.
 const CAN_BE_EMPTY: &str = "empty select values nulls booleans numbers finites strings arrays objects iterables scalars \
@@ -50,7 +49,7 @@ impl<'s> Finder<'s> {
             Term::Obj(members) => members.iter_mut().fold(None, |earlier, (key, value)| {
                 let in_key = self.visit(key, is_nested);
                 let place =
-                    field(key).map_or("a member of an object".to_owned(), |name| format!("the member `{name}`"));
+                    plain_text(key).map_or("a member of an object".to_owned(), |name| format!("the member `{name}`"));
                 earlier.or(value.as_mut().and_then(|value| self.visit_value(value, place, is_nested))).or(in_key)
             }),
             Term::BinOp(target, BinaryOp::Assign | BinaryOp::UpdateMath(_) | BinaryOp::UpdateAlt, value) => {
@@ -138,12 +137,7 @@ impl<'s> Finder<'s> {
     }
 }
 
-fn field<'s>(key: &Term<'s>) -> Option<&'s str> {
-    let Term::Str(None, parts) = key else { return None };
-    if let [StrPart::Str(name)] = parts[..] { Some(name) } else { None }
-}
-
 fn last_field<'s>(target: &Term<'s>) -> Option<&'s str> {
     let Term::Path(_, Path(steps)) = target else { return None };
-    if let (Part::Index(key), _) = steps.last()? { field(key) } else { None }
+    if let (Part::Index(key), _) = steps.last()? { plain_text(key) } else { None }
 }

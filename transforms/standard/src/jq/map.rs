@@ -9,14 +9,21 @@ use super::value::Value;
 use crate::errors::{check_size, fail};
 
 #[derive(Deserialize)]
-pub(crate) struct Jq {
-    program: Program,
+struct Options {
+    program: Option<String>,
+    resource: Option<String>,
     #[serde(default)]
     raw: bool,
     #[serde(default)]
     input: Input,
     expect: Option<Expect>,
-    #[serde(skip)]
+}
+
+pub(crate) struct Jq {
+    program: Program,
+    raw: bool,
+    input: Input,
+    expect: Option<Expect>,
     limit: usize,
 }
 
@@ -50,15 +57,26 @@ impl Jq {
     }
 }
 
+impl Configure for Jq {
+    fn configure(setup: &Setup) -> TransformResult<Self> {
+        let Options { program, resource, raw, input, expect } = setup.config()?;
+        let program = Program::open(setup, "program", program, resource)?;
+        let jq = Self { program, raw, input, expect, limit: setup.max_payload() };
+        jq.program.empty_values().iter().filter_map(|value| jq.warning(value)).for_each(|text| setup.warn(text));
+        Ok(jq)
+    }
+}
+
 impl MessageTransform for Jq {
     const RUNS_PROGRAM: bool = true;
 
     fn describe() -> Description {
         Description::new(
             "Runs a jq program, with exact numbers. Each result is a message, and no result filters the message out. \
-             The envelope is `$message`. A program cannot reach the environment or files.",
+             The envelope is `$message`. A program can import modules and look up tables, which are resources. It cannot reach the environment or files.",
         )
         .option("program", "The program.")
+        .option("resource", "The name of a resource that has the program instead.")
         .option("raw", "Writes a result that is a string as plain text, not as JSON. Default false.")
         .option("input", INPUT_OPTION)
         .option(
@@ -87,12 +105,6 @@ impl MessageTransform for Jq {
             Example::new("{program: '.dept = first(.refs[])', expect: 'one'}", r#"{"refs":[]}"#)
                 .fails("the program gave no result"),
         )
-    }
-
-    fn init(&mut self, setup: &Setup) -> TransformResult {
-        self.limit = setup.max_payload();
-        self.program.empty_values().iter().filter_map(|value| self.warning(value)).for_each(|text| setup.warn(text));
-        Ok(())
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {

@@ -8,11 +8,14 @@ mod compile;
 pub(crate) mod filter;
 mod json;
 mod lint;
+mod lookup;
 pub(crate) mod map;
+mod modules;
 mod operators;
 mod program;
 mod rewrite;
 pub(crate) mod route;
+mod sources;
 mod syntax;
 #[cfg(test)]
 mod tests;

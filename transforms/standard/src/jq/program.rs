@@ -74,19 +74,24 @@ impl<'a> HasLut<'a, Interpreter> for &'a Run<'a> {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
 pub(crate) struct Program(Compiled);
 
-impl TryFrom<String> for Program {
-    type Error = String;
-
-    fn try_from(source: String) -> Result<Self, String> {
-        compile(&source).map(Self)
-    }
-}
-
 impl Program {
+    /// The program that is written out in `option`, or else the one in a resource.
+    pub(super) fn open(
+        setup: &Setup,
+        option: &str,
+        text: Option<String>,
+        resource: Option<String>,
+    ) -> TransformResult<Self> {
+        match (text, resource) {
+            (Some(text), None) => compile(setup, None, &text).map_err(|error| error.at(option)),
+            (None, Some(name)) => compile(setup, Some(&name), &setup.resource_text(&name)?),
+            _ => fail(format!("give either `{option}` or `resource`")),
+        }
+        .map(Self)
+    }
+
     pub(super) fn empty_values(&self) -> &[EmptyValue] {
         &self.0.empty_values
     }

@@ -12,13 +12,15 @@ use jaq_core::ops::{Cmp, Math};
 use jaq_core::path::{Opt, Part, Path};
 
 use super::analysis::{ignores_input, is_single};
-use super::syntax::{Term, children};
+use super::sources::Sources;
+use super::syntax::{Term, children, plain_text};
 
 /// Building an object from more members than this nests too deep.
 const MAX_MEMBERS_AT_ONCE: usize = 32;
 
 pub(super) struct Rewriter<'s> {
     arena: &'s Arena,
+    pub sources: Sources<'s>,
     /// The names of the program's own functions and their parameters.
     defined: BTreeSet<&'s str>,
     /// Whether an enclosing term already names itself in errors.
@@ -32,16 +34,6 @@ pub(super) struct Rewriter<'s> {
 
 fn binary<'s>(left: Term<'s>, operator: BinaryOp<&'s str>, right: Term<'s>) -> Term<'s> {
     Term::BinOp(Box::new(left), operator, Box::new(right))
-}
-
-fn literal<'s>(term: &Term<'s>) -> Option<&'s str> {
-    match term {
-        Term::Str(None, parts) => match parts[..] {
-            [StrPart::Str(text)] => Some(text),
-            _ => None,
-        },
-        _ => None,
-    }
 }
 
 /// The interpreter would join the parts with `+`, which refuses two amounts such as those in `"\(1.5)\(2.5)"`.
@@ -61,9 +53,9 @@ fn append<'s>(left: Term<'s>, mut right: Term<'s>, join: fn(Term<'s>, Term<'s>) 
 }
 
 impl<'s> Rewriter<'s> {
-    pub fn new(arena: &'s Arena) -> Self {
+    pub fn new(arena: &'s Arena, sources: Sources<'s>) -> Self {
         let (defined, places, object_arities) = Default::default();
-        Self { arena, defined, is_named: false, places, object_arities, reads_envelope: false }
+        Self { arena, sources, defined, is_named: false, places, object_arities, reads_envelope: false }
     }
 
     fn number(&self, number: usize) -> Term<'s> {
@@ -159,8 +151,8 @@ impl<'s> Rewriter<'s> {
             BinaryOp::Cmp(Cmp::Gt) => "!>",
             BinaryOp::Cmp(Cmp::Ge) => "!>=",
             // `"0" * 3` pads, whereas a string from the payload is a quantity, or a blank one.
-            BinaryOp::Math(Math::Mul) if literal(&left).is_some() => "!repeat",
-            BinaryOp::Math(Math::Div) if literal(&right).is_some() => "!split",
+            BinaryOp::Math(Math::Mul) if plain_text(&left).is_some() => "!repeat",
+            BinaryOp::Math(Math::Div) if plain_text(&right).is_some() => "!split",
             BinaryOp::Assign | BinaryOp::Update | BinaryOp::UpdateMath(_) | BinaryOp::UpdateAlt => {
                 return self.assignment(left, operator, right);
             }
@@ -198,7 +190,8 @@ impl<'s> Rewriter<'s> {
     }
 
     /// The text by which an error should name `term`: a small expression that uses a field, such as `.qty * 2`.
-    fn place(&self, term: &Term<'s>) -> Option<String> {
+    /// In a resource, any small expression is named, with its file and line.
+    fn place(&self, term: &mut Term<'s>) -> Option<String> {
         let can_fail_vaguely = match term {
             Term::BinOp(_, BinaryOp::Cmp(Cmp::Eq | Cmp::Ne), _) => false,
             Term::BinOp(..) => true,
@@ -206,7 +199,11 @@ impl<'s> Rewriter<'s> {
             _ => false,
         };
         let names_a_field = |text: &String| text.split('.').skip(1).any(|after| after.starts_with(char::is_alphabetic));
-        (can_fail_vaguely && !self.is_named).then(|| self.spell(term, 0)).flatten().filter(names_a_field)
+        let text = (can_fail_vaguely && !self.is_named).then(|| self.spell(term, 0)).flatten()?;
+        match self.sources.resource_line(term) {
+            Some(line) => Some(format!("{line}: `{text}`")),
+            None => names_a_field(&text).then(|| format!("`{text}`")),
+        }
     }
 
     fn spell(&self, term: &Term<'s>, depth: usize) -> Option<String> {
@@ -214,7 +211,7 @@ impl<'s> Rewriter<'s> {
         Some(match term {
             Term::Id => ".".to_owned(),
             Term::Num(text) | Term::Var(text) => (*text).to_owned(),
-            Term::Str(..) => format!("\"{}\"", literal(term)?),
+            Term::Str(..) => format!("\"{}\"", plain_text(term)?),
             // What `error` throws must reach `catch` as it is.
             Term::Call(name, arguments) if *name != "error" && !self.defined.contains(name) => match &arguments[..] {
                 [] => (*name).to_owned(),
@@ -226,7 +223,7 @@ impl<'s> Rewriter<'s> {
                 for (part, _) in steps {
                     let dot = if text.is_empty() { "." } else { "" };
                     text += &match part {
-                        Part::Index(key @ Term::Str(..)) => format!(".{}", literal(key)?),
+                        Part::Index(key @ Term::Str(..)) => format!(".{}", plain_text(key)?),
                         Part::Index(index) => format!("{dot}[{}]", inner(index)?),
                         Part::Range(None, None) => format!("{dot}[]"),
                         Part::Range(..) => return None,

@@ -6,8 +6,8 @@ use super::program::{INPUT_OPTION, Input, Program};
 use crate::pairs::Pairs;
 
 #[derive(Deserialize)]
-pub(crate) struct Route {
-    routes: Pairs<String, Program>,
+struct Options {
+    routes: Pairs<String, String>,
     otherwise: Option<String>,
     #[serde(default)]
     all: bool,
@@ -15,6 +15,26 @@ pub(crate) struct Route {
     copy: bool,
     #[serde(default)]
     input: Input,
+}
+
+pub(crate) struct Route {
+    routes: Vec<(String, Program)>,
+    otherwise: Option<String>,
+    all: bool,
+    copy: bool,
+    input: Input,
+}
+
+impl Configure for Route {
+    fn configure(setup: &Setup) -> TransformResult<Self> {
+        let Options { routes, otherwise, all, copy, input } = setup.config()?;
+        let route = |(port, condition): (String, String)| {
+            Program::open(setup, &format!("routes.{port}"), Some(condition), None).map(|condition| (port, condition))
+        };
+        let routes: Vec<_> = routes.0.into_iter().map(route).collect::<TransformResult<_>>()?;
+        routes.iter().map(|(port, _)| port).chain(&otherwise).try_for_each(|port| setup.require_port(port))?;
+        Ok(Self { routes, otherwise, all, copy, input })
+    }
 }
 
 impl MessageTransform for Route {
@@ -40,14 +60,10 @@ impl MessageTransform for Route {
         )
     }
 
-    fn init(&mut self, setup: &Setup) -> TransformResult {
-        self.routes.0.iter().map(|(port, _)| port).chain(&self.otherwise).try_for_each(|port| setup.require_port(port))
-    }
-
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
         let subject = self.input.read(message)?;
         let mut ports = Vec::new();
-        for (port, condition) in &self.routes.0 {
+        for (port, condition) in &self.routes {
             if (self.all || ports.is_empty())
                 && condition.holds(&subject, context).map_err(|error| error.at(format!("route `{port}`")))?
             {

@@ -106,3 +106,9 @@ fn pattern_keys<'a, 's>(pattern: &'a mut Pattern<&'s str>, keys: &mut Vec<&'a mu
         }),
     }
 }
+
+/// The text of a string that has no interpolation, and as long as the rewriter has not been at it, no escape.
+pub(super) fn plain_text<'s>(term: &Term<'s>) -> Option<&'s str> {
+    let Term::Str(None, parts) = term else { return None };
+    if let [StrPart::Str(text)] = parts[..] { Some(text) } else { None }
+}

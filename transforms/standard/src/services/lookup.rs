@@ -1,12 +1,17 @@
 //! `std.Lookup`.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use message_transform_api::Segment;
 use message_transform_api::prelude::*;
 
 use crate::errors::{VENDOR, blame, fail};
+use crate::formats::encoding::Encoding;
+use crate::pairs::Pairs;
 use crate::paths::OptionalPath;
+use crate::tables::keys::{EnvelopeField, KeyPart, text_of};
+use crate::tables::{Reading, Table};
 
 /// How many of a service's answers a stream remembers.
 const MAX_REMEMBERED: usize = 10_000;
@@ -14,7 +19,15 @@ const MAX_REMEMBERED: usize = 10_000;
 #[derive(Deserialize)]
 struct Options {
     paths: Vec<Path>,
-    table: Option<HashMap<String, Json>>,
+    table: Option<Json>,
+    key: Option<String>,
+    #[serde(default)]
+    fields: Pairs<String, Path>,
+    #[serde(default)]
+    envelope: Pairs<String, EnvelopeField>,
+    column: Option<String>,
+    encoding: Option<Encoding>,
+    sheet: Option<String>,
     service: Option<String>,
     function: Option<String>,
     parameter: Option<String>,
@@ -37,7 +50,8 @@ enum Miss {
 }
 
 enum Source {
-    Table(HashMap<String, Json>),
+    Inline(HashMap<String, Json>),
+    Resource { table: Arc<Table>, column: Option<usize> },
     Service { service: String, function: String, parameter: String },
 }
 
@@ -47,6 +61,8 @@ struct CodePath {
     holders: Path,
     code: Path,
     target: Path,
+    /// The rest of the key, for a table that is a resource.
+    key_parts: Vec<KeyPart>,
 }
 
 pub(crate) struct Lookup {
@@ -56,35 +72,61 @@ pub(crate) struct Lookup {
     default: Option<Json>,
 }
 
+impl Options {
+    fn source(&mut self, setup: &Setup) -> TransformResult<Source> {
+        let reading = Reading { encoding: self.encoding.take(), sheet: self.sheet.take() };
+        let others = self.fields.0.iter().map(|(name, _)| name).chain(self.envelope.0.iter().map(|(name, _)| name));
+        let keys: Vec<&str> =
+            [self.key.as_deref().unwrap_or("code")].into_iter().chain(others.map(|it| &**it)).collect();
+        let has_resource_options = keys.len() > 1
+            || self.key.is_some()
+            || self.column.is_some()
+            || reading.encoding.is_some()
+            || reading.sheet.is_some();
+        match (&self.table, self.service.take(), self.function.take(), self.parameter.take()) {
+            (Some(Json::String(name)), None, None, None) => {
+                let table = Table::open(setup, name, &keys, &reading)?;
+                let column = self.column.as_ref().map(|label| table.column(label)).transpose()?;
+                Ok(Source::Resource { table, column })
+            }
+            _ if has_resource_options => fail(
+                "`key`, `fields`, `envelope`, `column`, `encoding` and `sheet` go only with a `table` that names a resource",
+            ),
+            (Some(Json::Object(entries)), None, None, None) => Ok(Source::Inline(entries.iter().cloned().collect())),
+            (None, Some(service), Some(function), parameter) => {
+                Ok(Source::Service { service, function, parameter: parameter.unwrap_or_else(|| "code".to_owned()) })
+            }
+            _ => fail("give either `table`, which is an object or names a resource, or `service` and `function`"),
+        }
+    }
+
+    fn place(&self, path: &Path) -> TransformResult<CodePath> {
+        let needs_holders = self.into.is_some() || !self.fields.0.is_empty();
+        let (holders, code): (Path, Path) = match path.segments().split_last() {
+            Some((last @ Segment::Key(_), holders)) if needs_holders => {
+                (holders.iter().cloned().collect(), Path::from_iter([last.clone()]))
+            }
+            _ if self.into.is_none() => (path.clone(), Path::default()),
+            _ => return fail(format!("paths: `{path}` does not end in a key, so `into` has no place beside it")),
+        };
+        let target =
+            self.into.as_ref().map_or_else(|| code.clone(), |key| Path::from_iter([Segment::Key(key.clone())]));
+        let of_payload = self.fields.0.iter().map(|(_, path)| KeyPart::of_payload(path, &holders));
+        let of_envelope = self.envelope.0.iter().map(|(_, field)| Ok(KeyPart::Envelope(field.clone())));
+        let key_parts = of_payload.chain(of_envelope).collect::<TransformResult<_>>()?;
+        Ok(CodePath { whole: path.clone().into(), holders, code, target, key_parts })
+    }
+}
+
 impl Configure for Lookup {
     fn configure(setup: &Setup) -> TransformResult<Self> {
-        let Options { paths, table, service, function, parameter, into, miss, default } = setup.config()?;
-        let source = match (table, service, function, parameter) {
-            (Some(table), None, None, None) => Source::Table(table),
-            (None, Some(service), Some(function), parameter) => {
-                Source::Service { service, function, parameter: parameter.unwrap_or_else(|| "code".to_owned()) }
-            }
-            _ => return fail("give either `table`, or `service` and `function`"),
-        };
+        let mut options: Options = setup.config()?;
+        let places: Vec<_> = options.paths.iter().map(|path| options.place(path)).collect::<TransformResult<_>>()?;
+        let source = options.source(setup)?;
+        let Options { into, miss, default, .. } = options;
         if default.is_some() && matches!(miss, Some(Miss::Keep | Miss::Fail)) {
             return fail("`default` goes only with `miss: 'warn'`, or with no `miss`");
         }
-        let place = |path: Path| match (&into, path.segments().split_last()) {
-            (None, _) => Ok(CodePath {
-                whole: path.clone().into(),
-                holders: path,
-                code: Path::default(),
-                target: Path::default(),
-            }),
-            (Some(key), Some((last @ Segment::Key(_), holders))) => Ok(CodePath {
-                whole: path.clone().into(),
-                holders: holders.iter().cloned().collect(),
-                code: Path::from_iter([last.clone()]),
-                target: Path::from_iter([Segment::Key(key.clone())]),
-            }),
-            _ => fail(format!("paths: `{path}` does not end in a key, so `into` has no place beside it")),
-        };
-        let places: Vec<_> = paths.into_iter().map(place).collect::<TransformResult<_>>()?;
         for (index, place) in places.iter().enumerate().filter(|_| into.is_some()) {
             if let Some(other) = places[..index].iter().find(|other| other.holders == place.holders) {
                 let one = &other.whole.path;
@@ -103,15 +145,19 @@ impl Lookup {
     fn find(
         &self,
         code: &Json,
+        key: &[String],
         answers: &mut Answers,
         context: &mut MessageTransformContext,
     ) -> TransformResult<Option<Json>> {
-        let text = match code {
-            Json::Bool(value) => value.to_string(),
-            other => other.to()?,
-        };
         let (service, function, parameter) = match &self.source {
-            Source::Table(table) => return Ok(table.get(&text).cloned()),
+            Source::Inline(table) => return Ok(table.get(&key[0]).cloned()),
+            Source::Resource { table, column } => {
+                let whole =
+                    |row| Json::Object(table.members(row).map(|(label, value)| (label.into(), value.into())).collect());
+                return Ok(table
+                    .find(key)?
+                    .map(|row| column.map_or_else(|| whole(row), |column| row.cell(column).into())));
+            }
             Source::Service { service, function, parameter } => (service, function, parameter),
         };
         // A database may tell 7 from "7".
@@ -134,8 +180,12 @@ impl Lookup {
         Ok(Some(answer))
     }
 
-    fn missed(&self, message: &mut Message, node: Node, code: &Json) -> TransformResult<Option<Json>> {
-        let error = |hint| blame(message, node, TransformError::failed(format!("{} has no entry{hint}", code.brief())));
+    fn missed(&self, message: &mut Message, node: Node, code: &Json, key: &[String]) -> TransformResult<Option<Json>> {
+        let wanted = || match &self.source {
+            Source::Resource { table, .. } => table.describe(key.iter().map(String::as_str)),
+            _ => code.brief(),
+        };
+        let error = |hint| blame(message, node, TransformError::failed(format!("{} has no entry{hint}", wanted())));
         match self.miss {
             Miss::Fail => return Err(error("; `miss` or `default` would let it pass")),
             Miss::Warn => message.add_status(Severity::Warning, Status::new(VENDOR, "NO_ENTRY", error("")))?,
@@ -154,7 +204,13 @@ impl StreamTransform for Lookup {
              `\"07\"`. Null stays. A stream remembers what a service found, so a code that repeats costs one call.",
         )
         .option("paths", "Where the codes are. A path that finds nothing is skipped.")
-        .option("table", "Each code with its value.")
+        .option("table", "Each code with its value, or the name of a resource: a CSV file or a workbook.")
+        .option("key", "The resource's column that has the codes. Default `code`.")
+        .option("fields", "Its further key columns, each with a path. `lines[*].unit` is that of the code's own line.")
+        .option("envelope", "Its further key columns, each with `sender` or a field as in `std.Envelope`.")
+        .option("column", "Its column that has the values. Default: the value is the whole row, as an object.")
+        .option("encoding", "That of a CSV file, such as `windows-1252`. Default: by its byte order mark, else UTF-8.")
+        .option("sheet", "That of a workbook, where several have the key's columns.")
         .option("service", "A service to ask instead.")
         .option(
             "function",
@@ -193,10 +249,14 @@ impl StreamTransform for Lookup {
                 if code == Json::Null {
                     continue;
                 }
-                let value = match self.find(&code, answers, context).map_err(|error| blame(message, node, error))? {
-                    None => self.missed(message, node, &code)?,
-                    found => found,
-                };
+                let parts = place.key_parts.iter().map(|part| part.value(message, holder));
+                let key = [text_of(&code)].into_iter().chain(parts).collect::<TransformResult<Vec<_>>>();
+                let key = key.map_err(|error| blame(message, node, error))?;
+                let value =
+                    match self.find(&code, &key, answers, context).map_err(|error| blame(message, node, error))? {
+                        None => self.missed(message, node, &code, &key)?,
+                        found => found,
+                    };
                 value.map_or(Ok(()), |value| message.set(holder.at(&place.target), value))?;
             }
         }

@@ -116,13 +116,13 @@ pub(super) fn with_exact_operators(source: &str, syntax: SyntaxConfig) -> Outcom
 }
 
 /// Fails at a filter that does not exist, which the template engine would notice only when a message reaches it.
-pub(super) fn check_filters(source: &str, environment: &Environment) -> TransformResult {
+pub(super) fn check_filters(template: &str, source: &str, environment: &Environment) -> TransformResult {
     let mut follows_pipe = false;
     for (token, span) in tokenize(source, false, environment.syntax().clone()).map_while(Result::ok) {
         if let (Token::Ident(name), true) = (&token, follows_pipe)
             && environment.empty_state().perform_test("filter", &[(*name).into()]).is_ok_and(|exists| !exists)
         {
-            return fail(format!("template line {}: there is no filter `{name}`", span.start_line));
+            return fail(format!("{template} line {}: there is no filter `{name}`", span.start_line));
         }
         follows_pipe = matches!(token, Token::Pipe);
     }

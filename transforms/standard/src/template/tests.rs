@@ -135,7 +135,7 @@ fn nothing_is_guessed() {
     assert_config_refused("Template", "{escape: 'none', template: '{{ 1|float }}'}", "no filter `float`");
     assert_config_refused("Template", "{template: 'a'}", "`escape` is missing");
     assert_config_refused("Template", "{escape: 'none', template: '{% if %}'}", "template line 1: syntax error");
-    assert_config_refused("Template", r#"{escape: 'none', template: '{% include "a" %}'}"#, "include");
+    assert_config_refused("Template", r#"{escape: 'none', template: '{% include "a" %}'}"#, "there is no resource `a`");
 }
 
 #[test]
@@ -263,4 +263,45 @@ fn every_filter_takes_decimals_by_value_and_null_as_nothing() {
         assert_eq!(render("none", &format!("{{{{ {expression} }}}}"), "0"), wanted, "{expression}");
     }
     assert_eq!(render("xml", "{{ '<a>'|safe|replace('a', '&') }}{{ '<'|replace('<', '>') }}", "0"), "<&amp;>&gt;");
+}
+
+fn with_includes(main: &str) -> message_transform::testing::Harness {
+    rule("Template", "{resource: 'main.xml', escape: 'xml'}")
+        .resource("main.xml", main)
+        .resource("parts/line.xml", "<l>{{ line.name }} {{ line.net * 3 }} {{ payload.no }}</l>\n")
+        .resource("macros.xml", "{% macro tag(name) %}<t>{{ name }}</t>{% endmacro %}\n")
+        .resource("base.xml", "<o>{% block body %}{% endblock %}</o>")
+        .resource("bad.xml", "\n{{ payload.missing }}")
+        .resource("again.xml", "{% include 'again.xml' %}")
+}
+
+#[test]
+fn included_templates_are_exact_and_escaped_once() {
+    let input = r#"{"no":7,"lines":[{"name":"a&b","net":12.50},{"name":"c","net":0.1}]}"#;
+    for (main, wanted) in [
+        (
+            "{% for line in payload.lines %}\n{% include 'parts/line.xml' %}\n{% endfor %}\n",
+            "<l>a&amp;b 37.50 7</l>\n<l>c 0.3 7</l>\n",
+        ),
+        (
+            "{% from 'macros.xml' import tag %}{% import 'macros.xml' as m %}{{ tag('&') }}{{ m.tag(1) }}",
+            "<t>&amp;</t><t>1</t>",
+        ),
+        ("{% extends 'base.xml' %}{% block body %}{{ payload.no / 2 }}{% endblock %}", "<o>3.5</o>"),
+    ] {
+        assert_eq!(with_includes(main).run(input).unwrap().texts(), [wanted]);
+    }
+}
+
+#[test]
+fn an_error_names_the_template_that_it_is_in() {
+    for (main, reason) in [
+        ("{% include 'bad.xml' %}", "bad.xml line 2: undefined value"),
+        ("\n{% include 'bade.xml' %}", "main.xml line 2: there is no resource `bade.xml`"),
+        ("{% include payload.name %}", "main.xml line 1: `include` takes the name of one resource"),
+        ("{% include 'again.xml' %}", "again.xml line 1: recursion limit"),
+    ] {
+        let error = with_includes(main).run("{}").map(|run| run.texts()).unwrap_err().to_string();
+        assert!(error.contains(reason), "{main}: {error}");
+    }
 }

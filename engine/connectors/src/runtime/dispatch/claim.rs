@@ -10,7 +10,7 @@ use super::state::State;
 use super::{Dispatcher, Halt};
 use crate::runtime::backoff::Backoff;
 use crate::runtime::{TICK, sleep};
-use crate::setup::matches;
+use crate::setup::{self, matches};
 
 /// A destination whose inbox holds more than this, or has held a message this long, is behind.
 const INBOX_MESSAGES: usize = 256;
@@ -132,7 +132,7 @@ impl Dispatcher {
         for delivery in batch.deliveries {
             let targets = delivery.messages().iter().map(|message| {
                 let found = self.targets.iter().position(|target| matches(&target.keys, &message.envelope.keys));
-                found.ok_or_else(|| format!("no destination matches the routing keys of message {}", message.id))
+                found.ok_or_else(|| setup::unmatched(message))
             });
             match targets.collect() {
                 Ok(targets) => {

@@ -170,7 +170,9 @@ fn work(chain: &[ChainLink], log: &[LogLine]) -> impl Iterator<Item = String> {
     let link = |link: &ChainLink| {
         let is_hash = link.library_hash.bytes().all(|byte| byte.is_ascii_hexdigit());
         let library = if is_hash { format!("library {:.12}", link.library_hash) } else { link.library_hash.clone() };
-        format!("  rule {}, revision {}: {} ({library})", link.rule, link.revision, link.class)
+        let resources: String =
+            link.resources.iter().map(|(name, revision)| format!("; {name}, revision {revision}")).collect();
+        format!("  rule {}, revision {}: {} ({library}{resources})", link.rule, link.revision, link.class)
     };
     chain
         .iter()

@@ -11,6 +11,8 @@ use message_transform::{Key, NewMessage, OutputMessage, Prediction, QueueName, S
 use serde::Deserialize;
 use toml_edit::{Array, InlineTable, Item, TableLike, Value};
 
+use super::answers::Answer;
+use crate::deployment::Variables;
 use crate::diff::{self, Change};
 use crate::input;
 
@@ -23,6 +25,14 @@ pub struct CaseFile {
     /// Each type's JSON Schema, for every value chain of the rules.
     #[serde(default)]
     pub types: BTreeMap<String, PathBuf>,
+    /// Further resources, or others in place of the deployment's.
+    #[serde(default)]
+    pub resources: BTreeMap<String, PathBuf>,
+    /// For the deployment, before those of the environment.
+    #[serde(default)]
+    pub variables: Variables,
+    /// For every case, after its own.
+    pub answers: Option<Vec<Answer>>,
     #[serde(default, rename = "case")]
     pub cases: Vec<Case>,
 }
@@ -65,6 +75,11 @@ pub struct Case {
     keys: BTreeMap<Key, String>,
     #[serde(default)]
     metadata: BTreeMap<String, String>,
+    #[serde(default)]
+    output_path: String,
+    line: Option<u64>,
+    source: Option<message_transform::Source>,
+    pub answers: Option<Vec<Answer>>,
     input: Payload,
     /// What consumers of `queue` get.
     output: Option<Several<Payload>>,
@@ -130,10 +145,18 @@ impl Case {
         .id(&self.id)
         .order_key(&self.order_key)
         .type_name(&self.type_name)
-        .file_name(&self.file_name);
+        .file_name(&self.file_name)
+        .output_path(&self.output_path);
+        let message = self.line.into_iter().fold(message, NewMessage::line);
+        let message = self.source.clone().into_iter().fold(message, NewMessage::source);
         let message = self.keys.iter().fold(message, |message, (key, value)| message.key(*key, value));
         let message = self.metadata.iter().fold(message, |message, (name, value)| message.metadata(name, value));
         Ok(if self.outbound { message.outbound() } else { message })
+    }
+
+    /// The queues whose deliveries it names.
+    pub fn expected_queues(&self) -> BTreeSet<String> {
+        self.queues.keys().chain(self.output.as_ref().map(|_| &self.queue)).cloned().collect()
     }
 
     /// From what the case expects to what came. It has passed if there are none.
@@ -175,10 +198,13 @@ impl Case {
     /// Makes the case's table expect what came.
     pub fn update(&self, table: &mut dyn TableLike, got: &Prediction) {
         let mut queues = diff::deliveries_by_queue(got);
-        let own = queues.remove(&*self.queue).or(got.stops.is_empty().then(Vec::new));
-        let payloads = |messages: Vec<&OutputMessage>| several(messages.into_iter().map(payload_value).collect());
+        let own = queues.remove(&*self.queue).or((got.stops.is_empty() && queues.is_empty()).then(Vec::new));
+        let payloads = |messages: Vec<&OutputMessage>| {
+            several(messages.into_iter().map(|it| payload_value(it.payload())).collect())
+        };
         let cause = |stop: &Stop| Value::from(stop.failure.as_ref().map_or(&stop.reason, |failure| &failure.reason));
-        let others: InlineTable = queues.into_iter().map(|(queue, messages)| (queue, payloads(messages))).collect();
+        let mut others: InlineTable = queues.into_iter().map(|(queue, messages)| (queue, payloads(messages))).collect();
+        others.set_dotted(table.get("queues").is_none_or(|old| !old.is_value()));
         let fails = (!got.stops.is_empty()).then(|| several(got.stops.iter().map(cause).collect()));
         let others = (!others.is_empty()).then(|| others.into());
         for (name, value) in [("output", own.map(payloads)), ("fails", fails), ("queues", others)] {
@@ -196,9 +222,9 @@ impl Case {
     }
 }
 
-fn payload_value(message: &OutputMessage) -> Value {
-    let encoded = |_| InlineTable::from_iter([("base64", BASE64_STANDARD.encode(message.payload()))]).into();
-    str::from_utf8(message.payload()).map_or_else(encoded, Value::from)
+pub fn payload_value(payload: &[u8]) -> Value {
+    let encoded = |_| InlineTable::from_iter([("base64", BASE64_STANDARD.encode(payload))]).into();
+    str::from_utf8(payload).map_or_else(encoded, Value::from)
 }
 
 /// One value as itself, and more as a list with one a line.

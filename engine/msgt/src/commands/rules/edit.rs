@@ -81,6 +81,9 @@ struct FieldArgs {
     /// How long the class may take over one message and all that it is split into, in place of --transform-timeout
     #[arg(long, value_name = "DURATION")]
     timeout: Option<String>,
+    /// Match each message that leaves it again, against the later rules. `--rematch=false` stops that
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    rematch: Option<String>,
     /// For people
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
@@ -99,6 +102,7 @@ impl FieldArgs {
             (Field::Config, config),
             (Field::Ports, self.ports),
             (Field::Timeout, self.timeout),
+            (Field::Rematch, self.rematch),
             (Field::Description, self.description),
         ];
         let given = given.into_iter().filter_map(|(field, text)| Some((field, text?)));

@@ -1,14 +1,17 @@
 //! `msgt rules`.
 
+mod answers;
+mod case_runner;
 mod cases;
 mod edit;
 mod files;
 mod history;
 mod lint;
-mod preview;
+mod new_case;
+pub(super) mod preview;
 mod replace;
 mod test;
-mod text;
+pub(super) mod text;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
@@ -115,7 +118,7 @@ impl List {
                 rule.value_chain.to_string(),
                 format!("{}{}", rule.stage, if rule.enabled { "" } else { " (disabled)" }),
                 or_blank(rule.precedence),
-                rule.class.clone(),
+                format!("{}{}", rule.class, if rule.rematch { " (rematch)" } else { "" }),
                 text::matches(rule),
                 brief(rule.config.as_deref().unwrap_or_default(), 60),
             ]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use message_transform::{Difference, Effect, Engine, ImportOptions, QueueName};
+use message_transform::{Difference, Effect, Engine, ImportOptions, QueueName, SubmissionSummary};
 
 use super::files::checked;
 use super::text::print_change;
@@ -83,28 +83,11 @@ impl Preview {
         drop(progress);
         printed?;
 
-        let examined = preview.counts.values().sum::<u64>() as usize;
-        let counts = preview.counts.iter().map(|(effect, number)| format!("{number} {}", words(*effect)));
         match self.form.json {
             true => output::json_lines([json::insight::preview(&preview)])?,
-            false => output::line(format_args!(
-                "\n{}: {}",
-                count(examined, "submission"),
-                counts.collect::<Vec<_>>().join(", ")
-            ))?,
+            false => output::line(format_args!("\n{}", totals(&preview)))?,
         }
-        if examined == 0 {
-            let text = "no kept submission passes the filters, so this shows nothing";
-            // A check in CI must not pass on a mistyped database or queue.
-            ensure!(!self.strict, text);
-            report::warning(text);
-        }
-        if let Some(stop) = &preview.first_stop {
-            let (stopped, reason) = (count(preview.stopped as usize, "unchanged submission"), &stop.reason);
-            report::warning(format_args!("both sets of rules stop {stopped}, so later rules were not tried: {reason}"));
-        }
-        let is_harmful = preview.counts[&Effect::NewlyFailed] + preview.counts[&Effect::NewlyFiltered] > 0;
-        Ok(if self.strict && is_harmful { Exit::Failed } else { Exit::Done })
+        verdict(&preview, self.strict)
     }
 
     fn print(&self, difference: &Difference) -> Result<()> {
@@ -112,15 +95,46 @@ impl Preview {
             return output::json_lines([json::insight::difference(difference)]);
         }
         let Difference { submission, effect, current, proposed, .. } = difference;
-        let envelope = &submission.envelope;
-        let (id, queue) =
-            (or_blank(envelope.id.as_ref().map(|id| format!(" ({id})"))), queue_text(&QueueName::from(envelope)));
-        let name = format!("submission {}{id} to {queue}", submission.id);
-        output::line(format_args!("\n{BOLD}{}:{BOLD:#} {}", words(*effect), printable(&name)))?;
-        diff_text::print(&diff::predictions(&envelope.queue, current, proposed), 2, self.full)
+        output::line(format_args!("\n{BOLD}{}:{BOLD:#} {}", words(*effect), printable(&subject(submission))))?;
+        diff_text::print(&diff::predictions(&submission.envelope.queue, current, proposed), 2, self.full)
     }
 }
 
-fn words(effect: Effect) -> String {
+pub fn words(effect: Effect) -> String {
     effect.name().replace('_', " ")
+}
+
+pub fn subject(SubmissionSummary { id, envelope, .. }: &SubmissionSummary) -> String {
+    let senders_id = or_blank(envelope.id.as_ref().map(|id| format!(" ({id})")));
+    format!("submission {id}{senders_id} to {}", queue_text(&QueueName::from(envelope)))
+}
+
+fn examined(preview: &message_transform::Preview) -> usize {
+    preview.counts.values().sum::<u64>() as usize
+}
+
+pub fn totals(preview: &message_transform::Preview) -> String {
+    let counts: Vec<_> = preview.counts.iter().map(|(effect, number)| format!("{number} {}", words(*effect))).collect();
+    format!("{}: {}", count(examined(preview), "submission"), counts.join(", "))
+}
+
+/// Why the preview shows less than it seems to.
+pub fn caveat(preview: &message_transform::Preview) -> Option<String> {
+    if examined(preview) == 0 {
+        return Some("no kept submission passes the filters, so this shows nothing".to_owned());
+    }
+    let stopped = count(preview.stopped as usize, "unchanged submission");
+    let reason = &preview.first_stop.as_ref()?.reason;
+    Some(format!("both sets of rules stop {stopped}, so later rules were not tried: {reason}"))
+}
+
+/// Prints the caveat, and gives the exit status.
+pub fn verdict(preview: &message_transform::Preview, strict: bool) -> Result<Exit> {
+    if let Some(text) = caveat(preview) {
+        // A check in CI must not pass on a mistyped database or queue.
+        ensure!(!strict || examined(preview) > 0, text);
+        report::warning(text);
+    }
+    let is_harmful = preview.counts[&Effect::NewlyFailed] + preview.counts[&Effect::NewlyFiltered] > 0;
+    Ok(if strict && is_harmful { Exit::Failed } else { Exit::Done })
 }

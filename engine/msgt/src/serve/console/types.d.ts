@@ -24,6 +24,7 @@ type Rule = Record<string, string | number | boolean | null> & {
   config: string | null;
   description: string | null;
   enabled: boolean;
+  rematch: boolean;
 };
 type Revision = Rule & { action: "added" | "changed" | "removed"; at: string };
 type Finding = { rule: number; class: string; severity: string; kind: string; other: number | null; text: string };
@@ -97,6 +98,7 @@ type Miss = RuleHead & {
   details: { field: string; wanted: string; found: string | null; slip: string | null }[];
   near: boolean;
   already_ran: boolean;
+  would_match_after: number | null;
 };
 type Stream = {
   stage: Stage;

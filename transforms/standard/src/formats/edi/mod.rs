@@ -10,6 +10,7 @@ mod interchange;
 mod isa;
 pub(crate) mod json_to_edifact;
 pub(crate) mod json_to_x12;
+mod keys;
 mod loops;
 mod printer;
 mod reading;
@@ -20,3 +21,5 @@ mod standard;
 mod tests;
 mod writing;
 pub(crate) mod x12_to_json;
+
+pub(super) use keys::recognise;

@@ -8,6 +8,7 @@ use message_transform_api::prelude::*;
 use super::delimiters::Delimiters;
 use super::document::{Document, MAX_WARNINGS};
 use super::interchange::{Fault, FaultKind, Group, Interchange, Transaction};
+use super::keys::Keys;
 use super::loops::Loops;
 use super::printer::Printer;
 use super::scanner::Scanner;
@@ -26,6 +27,7 @@ const ACK_PORT: &str = "ack";
 #[serde(default)]
 pub(super) struct Options {
     split: bool,
+    keys: bool,
     loops: Loops,
     strict: bool,
     encoding: Option<Encoding>,
@@ -38,6 +40,11 @@ impl Options {
                 "split",
                 "Gives a message for each transaction, with its own envelopes and its type name. \
                  One that is broken goes to the `error` port.",
+            )
+            .option(
+                "keys",
+                "Sets InboundInterface (`850`, `ORDERS`), InboundInterfaceVersion (`004010`, `D96A`) and \
+                 InboundQueueEnterpriseName (the interchange's sender). Without `split`, all transactions must agree.",
             )
             .option("loops", "For each tag that opens a loop, the tags to nest in its `segments`. Loops may nest.")
             .option(
@@ -68,7 +75,8 @@ impl Options {
                 self.encoding.as_ref().and_then(|given| Encoding::of(bytes, Some(given)).utf8_warning(bytes));
             Reading { options: self, standard, text, is_bytes, misdecoded, limit: context.max_payload() }.run(context)
         })?;
-        let Some(Whole { json, warnings }) = whole else { return message.discard() };
+        let Some(Whole { json, warnings, keys }) = whole else { return message.discard() };
+        keys.iter().try_for_each(|keys| keys.set(message))?;
         message.set_bytes(json)?;
         warnings.into_iter().try_for_each(|status| message.add_status(Severity::Warning, status))
     }
@@ -78,6 +86,7 @@ impl Options {
 struct Whole {
     json: Vec<u8>,
     warnings: Vec<Status>,
+    keys: Option<Keys>,
 }
 
 struct Reading<'a> {
@@ -102,6 +111,7 @@ impl Reading<'_> {
         let mut document = None;
         let mut warnings = Vec::new();
         let mut answers = Vec::new();
+        let mut keys = None;
         let mut is_empty = true;
         while let Some(interchange) = Interchange::read(&mut scanner)? {
             is_empty = false;
@@ -117,22 +127,33 @@ impl Reading<'_> {
             } else {
                 let document = document.get_or_insert_with(|| Document::new(interchange.delimiters, loops, self.limit));
                 document.add(interchange.delimiters, interchange.segments())?;
+                for (group, transaction) in interchange.transactions().filter(|_| self.options.keys) {
+                    let own = || Keys::of(self.standard, &interchange, group, transaction);
+                    if *keys.get_or_insert_with(own) != own() {
+                        return transaction
+                            .header
+                            .fail("its type, version or sender is not that of the first, so `keys` needs `split`");
+                    }
+                }
             }
             if is_answered {
-                answers.extend(acknowledgement::answer(self.standard, &interchange, strict));
+                let keys =
+                    |type_name| self.options.keys.then(|| Keys::of_answer(self.standard, &interchange, type_name));
+                let own = acknowledgement::answer(self.standard, &interchange, strict).into_iter();
+                answers.extend(own.map(|(type_name, segments)| (type_name, segments, keys(type_name))));
             }
         }
         if is_empty {
             return fail("the payload is empty");
         }
         // Last, so that a file that fails draws no control numbers and can still go to the `error` port whole.
-        for (type_name, segments) in answers {
-            self.acknowledge(type_name, segments, context)
+        for (type_name, segments, keys) in answers {
+            self.acknowledge(type_name, segments, keys, context)
                 .map_err(|error| error.at(format_args!("in the {type_name}")))?;
         }
         Ok(document.map(|document| {
             let (json, of_segments) = self.finish(document);
-            Whole { json, warnings: [warnings, of_segments].concat() }
+            Whole { json, warnings: [warnings, of_segments].concat(), keys }
         }))
     }
 
@@ -156,12 +177,14 @@ impl Reading<'_> {
         &self,
         type_name: &str,
         segments: Vec<Segment>,
+        keys: Option<Keys>,
         context: &mut MessageTransformContext,
     ) -> TransformResult {
         let segments = envelopes::complete(self.standard, segments, true, context)?;
         let mut answer = context.new_message()?;
         answer.set_bytes(self.printer().print(&segments)?)?;
         answer.set_type_name(type_name)?;
+        keys.iter().try_for_each(|keys| keys.set(&mut answer))?;
         context.emit_to(ACK_PORT, answer)
     }
 
@@ -193,6 +216,9 @@ impl Reading<'_> {
         };
         let mut message = new_record(context, first.line, &payload)?;
         message.set_type_name(self.standard.type_name(first))?;
+        if self.options.keys {
+            Keys::of(self.standard, interchange, group, transaction).set(&mut message)?;
+        }
         if let Some(fault) = rejection {
             // The engine names the line on which the transaction starts.
             let reason = fault.reason.strip_prefix(&format!("line {}, ", first.line)).unwrap_or(&fault.reason);

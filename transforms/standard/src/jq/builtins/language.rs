@@ -58,6 +58,11 @@ pub(super) fn all() -> Vec<Function> {
         }
         box_once(Ok(input))
     });
+    all.push(native("!lookup", v(2), |(mut scope, _)| {
+        let [number, key] = super::arguments(&mut scope);
+        let table = &scope.data().program.tables[number.int().unwrap_or_default() as usize];
+        bome(crate::jq::lookup::find(table, &key))
+    }));
     all.extend([("empty", v(0), empty), ("!at", [Bind::Fun(()), Bind::Var(())].into(), at), debug]);
     all
 }
@@ -66,7 +71,7 @@ pub(super) fn all() -> Vec<Function> {
 fn blame<'a>(scope: &mut Scope<'a>) -> impl Fn(Exn<'a, Value>) -> Exn<'a, Value> + use<'a> {
     let place = &scope.data().program.places[scope.pop_var().int().unwrap_or_default() as usize];
     move |exception| match exception.get_err().map(Error::into_val) {
-        Ok(Value::Text(reason)) => Error::str(format!("`{place}`: {reason}")).into(),
+        Ok(Value::Text(reason)) => Error::str(format!("{place}: {reason}")).into(),
         Ok(other) => Error::new(other).into(),
         Err(other) => other,
     }

@@ -144,5 +144,6 @@ pub(super) fn definitions() -> Vec<Def> {
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
     let all =
         natives().into_iter().map(|(name, ..)| name).chain(definitions().into_iter().map(|definition| definition.name));
-    all.filter(|name| !name.starts_with(['!', '_']) && !["error_empty", "key_values", "path_value"].contains(name))
+    all.chain(["lookup"])
+        .filter(|name| !name.starts_with(['!', '_']) && !["error_empty", "key_values", "path_value"].contains(name))
 }

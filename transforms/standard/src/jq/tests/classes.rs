@@ -57,7 +57,7 @@ fn routes_choose_ports() {
     assert_eq!(ports("otherwise: 'rest'", "2"), "rest");
     assert_eq!(ports("copy: true", "3"), "odd on");
     assert_config_refused("Route", "{routes: {big: 'true'}}", "port `big` is unbound");
-    assert_config_refused("Route", "{routes: {big: '. >'}}", "routes.big: expected term");
+    assert_config_refused("Route", "{routes: {big: '. >'}}", "routes.big: line 1, column 4: expected term");
 }
 
 #[test]

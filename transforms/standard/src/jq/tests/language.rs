@@ -166,7 +166,7 @@ fn a_wrong_program_refuses_the_rule() {
         ("{a: 1", "expected closing brace at the end"),
         ("if . then 1", "expected else or end"),
         ("", "expected term"),
-        ("import \"a\" as a; .", "cannot read files"),
+        ("import \"a\" as a; .", "there is no resource `a.jq`"),
         (&"[".repeat(100_000), "nested more than"),
     ] {
         assert_config_refused("Jq", &config(program), reason);

@@ -1,6 +1,7 @@
 mod classes;
 mod differential;
 mod language;
+mod modules;
 mod numbers;
 
 use message_transform::testing::Harness;

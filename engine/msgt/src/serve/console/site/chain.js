@@ -110,5 +110,6 @@ function miss(missed) {
     !missed.enabled && h("p", "The rule is disabled."),
     missed.already_ran && h("p", "It ran before the message left through a port."),
     reasons,
+    missed.would_match_after !== null && h("p", `It would match if rule ${missed.would_match_after} had Rematch.`),
   );
 }

@@ -8,6 +8,7 @@ mod insight;
 mod messages;
 mod queues;
 mod recovery;
+mod resources;
 mod rule_files;
 mod rules;
 mod settle;
@@ -37,6 +38,7 @@ pub fn all() -> Vec<Route> {
         insight::routes,
         rules::routes,
         rule_files::routes,
+        resources::routes,
         types::routes,
         counters::routes,
         connectors::routes,

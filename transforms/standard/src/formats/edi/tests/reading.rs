@@ -217,3 +217,30 @@ fn loops_nest_and_end_at_the_first_unlisted_tag() {
     assert_eq!(text("JsonToX12", "{}", read.to_string()), file);
     assert_config_refused(X12, "{loops: {po1: []}}", "loops: `po1` is no segment tag");
 }
+
+#[test]
+fn keys_come_from_the_envelopes() {
+    use message_transform_api::Key;
+
+    let keys_of = |class: &str, config: &str, input: &str| {
+        let run = rule(class, config).ports("{ack: 'acks'}").run(input).map_err(|error| error.to_string())?;
+        let keys = [Key::InboundInterface, Key::InboundInterfaceVersion, Key::InboundQueueEnterpriseName];
+        let line =
+            |envelope: &message_transform::Envelope| keys.map(|key| envelope.keys.get(key).unwrap_or("-")).join(" ");
+        Ok::<_, String>(run.outputs.iter().map(|output| line(&output.envelope)).collect::<Vec<_>>())
+    };
+    let x12 = "ISA*00* *00* *ZZ*SHOP  *ZZ*MILL*250115*0900*U*00401*000000007*0*T*>~GS*PO*S*M*20250115*0900*7*X*004010~\
+               ST*850*0001~SE*2*0001~ST*860*0002~SE*2*0002~GE*2*7~IEA*1*000000007~";
+    assert_eq!(
+        keys_of(X12, "{keys: true, split: true}", x12).unwrap(),
+        ["850 004010 SHOP", "860 004010 SHOP", "997 - SHOP"]
+    );
+    assert_eq!(keys_of(X12, "{split: true}", x12).unwrap(), ["- - -"; 3]);
+    assert!(
+        keys_of(X12, "{keys: true}", x12)
+            .unwrap_err()
+            .contains("(ST): its type, version or sender is not that of the first")
+    );
+    let edifact = "UNB+UNOC:3+SHOP:14+MILL+250115:0900+7'UNH+1+ORDERS:D:96A:UN'UNT+2+1'UNZ+1+7'";
+    assert_eq!(keys_of(EDIFACT, "{keys: true}", edifact).unwrap(), ["CONTRL - SHOP", "ORDERS D96A SHOP"]);
+}

@@ -16,8 +16,11 @@ const FIELDS = [
   "ports",
   "timeout_ms",
   "enabled",
+  "rematch",
   "description",
 ];
+/** @type {Record<string, string>} */
+const DEFAULTS = { enabled: "true", rematch: "false" };
 const MOST_SHOWN = 200;
 
 /** @param {Revision} revision */
@@ -43,7 +46,7 @@ export function revisions(history) {
     /** @type {(rule: Rule | undefined, name: string) => string | null} */
     const text = (rule, name) => rule?.[name]?.toString() ?? null;
     const changes = FIELDS.map((place) => ({ place, before: text(earlier, place), after: text(entry, place) })).filter(
-      ({ place, before, after }) => before !== after && (earlier || place !== "enabled" || !entry.enabled),
+      ({ place, before, after }) => before !== after && (earlier || after !== DEFAULTS[place]),
     );
     const isInForce = entry === own.at(-1) && entry.action !== "removed";
     return stop(

@@ -51,6 +51,13 @@ function controls(rule) {
             ["false", "Disabled"],
           ]),
         ),
+        field(
+          "Afterwards",
+          select("rematch", String(rule.rematch ?? false), [
+            ["false", "Go on with the chain"],
+            ["true", "Rematch"],
+          ]),
+        ),
         field("Ports", input("ports", rule.ports, { placeholder: "{error: 'inbox/errors'}" })),
         field(
           "Timeout, in ms",

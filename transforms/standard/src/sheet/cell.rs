@@ -1,8 +1,9 @@
 //! Text in a spreadsheet's cell. An apostrophe in front keeps it from being run as a formula, respelt as a
 //! number or read as null, and one at each end keeps it from being trimmed.
 
-use message_transform::Stage;
+use message_transform_api::Stage;
 
+/// What may stand between the cells of a row.
 pub const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
 /// Spaces, and the invisible characters that come with pasted text.

@@ -1,0 +1,50 @@
+//! Reads and replaces the files that rules read.
+
+use message_transform::ResourceRevision;
+
+use super::prelude::*;
+
+const FILES: Content = List("resources", "Resource");
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new("listResources", "GET /v1/resources", list, FILES)
+            .summary("List the resource files in force.")
+            .takes([Argument::flag("history", "List the kept changes instead, oldest first.")]),
+        Route::new("showResource", "GET /v1/resources/{name}", show, Bytes("The file."))
+            .summary("Fetch a resource file. A slash in its name is written %2F.")
+            .takes([Argument::integer("revision", "As it was in this revision.")]),
+        Route::new("setResource", "PUT /v1/resources/{name}", set, FILES)
+            .summary("Add or replace a resource file, unless that would stop a rule. The answer lists what changed.")
+            .body(Bytes("The file.")),
+        Route::new("removeResource", "DELETE /v1/resources/{name}", remove, FILES)
+            .summary("Remove a resource file or folder, unless that would stop a rule."),
+    ]
+}
+
+fn reply(files: Vec<ResourceRevision>) -> Result<Reply> {
+    Reply::list("resources", files.iter().map(json::resource))
+}
+
+fn list(call: Call) -> Result<Reply> {
+    reply(match call.arguments.flag("history")? {
+        true => call.engine().resource_history(call.value_chain(), None),
+        false => call.engine().resources(call.value_chain()),
+    }?)
+}
+
+fn show(call: Call) -> Result<Reply> {
+    let name: String = call.arguments.required("name")?;
+    let content = call.engine().resource(call.value_chain(), &name, call.arguments.parse("revision")?)?;
+    Reply::bytes("application/octet-stream", content)
+}
+
+fn set(mut call: Call) -> Result<Reply> {
+    let name: String = call.arguments.required("name")?;
+    let content = std::mem::take(&mut call.body);
+    reply(call.engine().set_resource(call.value_chain(), &name, content)?)
+}
+
+fn remove(call: Call) -> Result<Reply> {
+    reply(call.engine().remove_resource(call.value_chain(), &call.arguments.required::<String>("name")?)?)
+}

@@ -1,0 +1,3 @@
+import "x12" as x12;
+
+x12::order(x12::line)
