@@ -17,7 +17,15 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 
 /// A duration in the form that [`duration`] reads.
 pub fn duration_text(duration: Duration) -> String {
-    humantime::format_duration(duration).to_string()
+    const DAY: u64 = 24 * 3600;
+    // The library would spell 90 days in months of 30.44 days.
+    let days = duration.as_secs() / DAY;
+    let rest = duration - Duration::from_secs(days * DAY);
+    match (days, humantime::format_duration(rest)) {
+        (0..30, _) => humantime::format_duration(duration).to_string(),
+        _ if rest.is_zero() => format!("{days}days"),
+        (_, rest) => format!("{days}days {rest}"),
+    }
 }
 
 /// At most `most` characters of a text, on one line.

@@ -223,7 +223,7 @@ pub fn predictions(home: &str, before: &Prediction, after: &Prediction) -> Vec<C
     let stops = |of: &Prediction| {
         let text = |Stop { fate, stage, queue, reason, .. }: &Stop| match queue.name == home {
             true => format!("{fate} on {stage}: {reason}"),
-            false => format!("{fate} on {stage} from {}: {reason}", queue.name),
+            false => format!("{fate} on {stage} in {}: {reason}", queue.name),
         };
         of.stops.iter().map(text).collect::<Vec<_>>()
     };

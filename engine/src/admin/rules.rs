@@ -17,7 +17,7 @@ pub struct ImportOptions {
     pub unchecked: bool,
     /// Lets a rule change its class.
     pub replace: bool,
-    /// Removes every other rule of the value chains that the given rules belong to.
+    /// Removes every other rule of the value chains that the given rules belong to, unless a deployment owns it.
     pub prune: bool,
     /// Reports, and saves nothing. Rules that would be added have the id 0.
     pub dry_run: bool,
@@ -190,9 +190,11 @@ fn merge(
     }
     if import.prune {
         let value_chains: HashSet<i64> = definitions.iter().map(|definition| definition.value_chain).collect();
-        report
-            .removed
-            .extend(unnamed.into_values().filter(|rule| value_chains.contains(&rule.definition.value_chain)).cloned());
+        let deployed: HashSet<String> = table.deployed_ids()?.into_iter().collect();
+        let is_pruned = |rule: &&Rule| {
+            value_chains.contains(&rule.definition.value_chain) && !deployed.contains(&rule.id.to_string())
+        };
+        report.removed.extend(unnamed.into_values().filter(is_pruned).cloned());
         report.removed.sort_by_key(|rule| rule.id);
     }
     if !import.dry_run {

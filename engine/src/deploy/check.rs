@@ -89,6 +89,12 @@ impl Engine {
                 _ => {}
             }
         }
+        let removed = draft.files.iter().filter(|(_, content)| content.is_none()).map(|((_, name), _)| name);
+        for name in removed {
+            for (_, why) in mistakes.iter_mut().filter(|(_, why)| why.contains(&format!("no resource `{name}`"))) {
+                *why += &format!("; this deployment removes `{name}`");
+            }
+        }
         draft.mistakes.extend(mistakes);
         // Ids decide between such rules, and another database may have given them in another order.
         rules.sort_by_key(|rule| rule.id);

@@ -34,6 +34,8 @@ impl Draft {
             draft
                 .mistakes
                 .extend(conflict.filter(|_| !options.replace).map(|why| (draft.positions.get(key).copied(), why)));
+            let is_initial = key.kind == ItemKind::Resource && deployment.initial_resources.contains(&key.name);
+            let content = stored.get(key).filter(|_| is_initial).map_or(content, |item| &item.content);
             draft.set(stored, key, Some(Item { content: content.clone(), owner: Some(deployment.name.clone()) }));
         }
         let mut others: Vec<_> = stored.iter().filter(|(key, _)| !named.contains(key)).collect();
@@ -52,11 +54,16 @@ impl Draft {
 
     pub fn of_undo(stored: &Items, done: &[Edit], options: DeployOptions) -> Self {
         let mut draft = Self::default();
+        let rule_keys: BTreeMap<i64, &ItemKey> =
+            stored.iter().filter_map(|(key, item)| Some((item.rule()?.id, key))).collect();
+        let undone: BTreeSet<&ItemKey> = done.iter().map(|edit| &edit.key).collect();
         for Edit { key, before, after } in done {
             let now = stored.get(key);
-            if let Some(item) = now.or(after.as_ref()).filter(|_| now != after.as_ref() && now != before.as_ref())
-                && !options.replace
-            {
+            // Somebody may have edited the rule's key since.
+            let new_key = after.as_ref().and_then(|item| rule_keys.get(&item.rule()?.id)).filter(|it| **it != key);
+            let has_changed = new_key.is_some() || now != after.as_ref() && now != before.as_ref();
+            new_key.into_iter().filter(|it| !undone.contains(**it)).for_each(|it| draft.set(stored, it, None));
+            if let Some(item) = now.or(after.as_ref()).filter(|_| has_changed && !options.replace) {
                 let why = format!("{} has changed since that deployment; --replace undoes it anyway", item.label(key));
                 draft.mistakes.push((None, why));
             }

@@ -10,8 +10,8 @@ pub trait Forwarding: Send + Sync {
     /// Where a message goes that has left its Dequeue rules.
     fn hop(&self, message: &OutputMessage, idempotency_key: &str) -> Hop;
 
-    /// Whether a stored submission came from a queue whose messages are followed.
-    fn was_forwarded(&self, envelope: &Envelope) -> bool;
+    /// The message that a stored submission was made from, if the messages of that queue are followed.
+    fn origin(&self, envelope: &Envelope) -> Option<i64>;
 }
 
 /// The next step of a delivered message.

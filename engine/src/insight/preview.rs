@@ -65,12 +65,15 @@ impl Engine {
             first_stop: None,
             partners: BTreeMap::new(),
         };
-        // A forwarded submission is run as part of the one that it came from, and does not count towards the limit.
+        // A forwarded submission is run as part of the one that it came from, while that is kept. Then it does not count
+        // towards the limit.
         let forwarding = forwarding.filter(|_| takes_origins_too(filter));
         let pages = MessageFilter { limit: filter.limit.filter(|_| forwarding.is_none()), ..filter.clone() };
         let mut left = filter.limit.unwrap_or(usize::MAX);
         let compare = |mut originals: Vec<Original>| {
-            originals.retain(|original| !forwarding.as_ref().is_some_and(|it| it.was_forwarded(&original.envelope)));
+            let origin = |original: &Original| forwarding.as_ref()?.origin(&original.envelope);
+            let kept = engine.store.kept_messages(&originals.iter().filter_map(origin).collect::<Vec<_>>())?;
+            originals.retain(|original| origin(original).is_none_or(|id| !kept.contains(&id)));
             originals.truncate(left);
             left -= originals.len();
             for few in originals.chunks(SIDE_BY_SIDE) {

@@ -1,6 +1,6 @@
 //! A set of rules, resources, types and queue settings that is made true as a whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 
@@ -18,6 +18,8 @@ pub struct Deployment {
     pub rules: Vec<RuleDefinition>,
     /// Each resource file, by value chain and name.
     pub resources: BTreeMap<(i64, String), Vec<u8>>,
+    /// The names of those that others keep up to date: they are added if missing, and never overwritten.
+    pub initial_resources: BTreeSet<String>,
     /// Each JSON Schema, by value chain and name.
     pub types: BTreeMap<(i64, String), String>,
     /// `paused` is ignored: a deployment neither pauses nor resumes a queue.
@@ -32,6 +34,7 @@ impl Deployment {
             note: None,
             rules: Vec::new(),
             resources: BTreeMap::new(),
+            initial_resources: BTreeSet::new(),
             types: BTreeMap::new(),
             queues: BTreeMap::new(),
         }

@@ -175,7 +175,7 @@ impl Service {
 
     fn open(&self) -> Result<Box<dyn Link>, Fault> {
         let connect = || self.ready()?.driver.clone().open();
-        self.spec.stand_in.clone().map_or_else(connect, |stand_in| stand_in::link(stand_in, connect))
+        self.spec.stand_in.clone().map_or_else(connect, |stand_in| stand_in::link(self, stand_in, connect))
     }
 
     fn require(&self, function: &str) -> Result<(), Fault> {

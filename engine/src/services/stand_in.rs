@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use message_transform_api::Json;
+use message_transform_api::{Json, abi};
 
 use super::{Action, Link, Service};
 use crate::failure::Fault;
@@ -15,8 +15,8 @@ pub trait StandIn: Send + Sync {
     /// An error fails the message for good.
     fn answer(&self, function: &str, parameters: &Json) -> Result<String, String>;
 
-    /// Gets each answer of the real service, but not its errors, which may hold secrets.
-    fn record(&self, function: &str, parameters: &Json, rows: &str);
+    /// Gets each answer of the real service, or its error if that fails a message for good.
+    fn record(&self, function: &str, parameters: &Json, answer: Result<&str, &str>);
 }
 
 impl Service {
@@ -30,14 +30,17 @@ impl Service {
 struct StandInLink {
     stand_in: Arc<dyn StandIn>,
     real: Option<Box<dyn Link>>,
+    /// It hides its secrets in the errors that are recorded.
+    service: Service,
 }
 
 pub(super) fn link(
+    service: &Service,
     stand_in: Arc<dyn StandIn>,
     connect: impl FnOnce() -> Result<Box<dyn Link>, Fault>,
 ) -> Result<Box<dyn Link>, Fault> {
     let real = stand_in.is_recording().then(connect).transpose()?;
-    Ok(Box::new(StandInLink { stand_in, real }))
+    Ok(Box::new(StandInLink { stand_in, real, service: service.clone() }))
 }
 
 impl Link for StandInLink {
@@ -50,7 +53,13 @@ impl Link for StandInLink {
             return self.stand_in.answer(function, parameters).map_err(Fault::failed);
         };
         let answer = real.call(function, parameters);
-        answer.iter().for_each(|rows| self.stand_in.record(function, parameters, rows));
+        match &answer {
+            Ok(rows) => self.stand_in.record(function, parameters, Ok(rows)),
+            Err(fault) if fault.code == abi::FAILED => {
+                self.stand_in.record(function, parameters, Err(&self.service.ready()?.secrets.hide(&fault.reason)));
+            }
+            Err(_) => {}
+        }
         answer
     }
 }

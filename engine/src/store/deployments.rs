@@ -106,6 +106,13 @@ impl Store {
     }
 }
 
+impl RuleEdits<'_, '_> {
+    /// The ids of the rules that deployments own, as text.
+    pub fn deployed_ids(&mut self) -> Result<Vec<String>> {
+        self.0.rows("SELECT name FROM deployed_item WHERE kind = 'rule'", &[], |row| row.take())
+    }
+}
+
 /// Also gives the rows of `deployed_item` whose item somebody has removed.
 fn read_items(tx: &mut Tx) -> Result<(Items, Vec<OwnerKey>)> {
     let owners = tx.rows("SELECT value_chain_id, kind, name, deployment FROM deployed_item", &[], |row| {

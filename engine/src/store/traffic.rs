@@ -80,6 +80,13 @@ impl Store {
         Ok(originals)
     }
 
+    /// Those of the ids whose messages are still kept.
+    pub fn kept_messages(&self, ids: &[i64]) -> Result<foldhash::HashSet<i64>> {
+        let kept =
+            self.quick_read(|tx| tx.rows("SELECT id FROM message WHERE id IN ?1", &values![ids], |row| row.take()))?;
+        Ok(kept.into_iter().collect())
+    }
+
     /// Gives each distinct set of routing keys that a value chain's kept traffic has at one stage.
     pub fn each_route(&self, value_chain: i64, stage: Stage, mut take: impl FnMut(RoutingKeys)) -> Result<()> {
         let (envelope, tables) =

@@ -12,6 +12,8 @@ use crate::chain::Step;
 use crate::stream::{Job, LocalIo, StreamIo};
 use crate::{Envelope, Failure, FailureKind, RoutingKeys};
 
+type RulesByKeys = HashMap<RoutingKeys, Vec<u32>>;
+
 /// The most answers of each kind that a worker remembers.
 const MAX_ANSWERS: usize = 10_000;
 
@@ -19,7 +21,7 @@ const MAX_ANSWERS: usize = 10_000;
 #[derive(Default)]
 pub(super) struct Answers {
     /// Also by the rules that the message skips, and by its keys.
-    matches: HashMap<(u64, u32, Vec<i64>), HashMap<RoutingKeys, Vec<u32>>>,
+    matches: HashMap<(u64, u32, Vec<i64>), RulesByKeys>,
     match_count: usize,
     /// The numbers of steps.
     steps: HashMap<(u64, u32), u64>,

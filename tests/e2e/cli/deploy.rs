@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use message_transform_tests::Site;
+use message_transform_tests::{Server, Site};
 
-use super::{column, words};
+use super::{column, eventually, words};
+use crate::services::http;
 
 fn initialised() -> Site {
     let site = Site::new(&[]);
@@ -79,6 +80,22 @@ fn variables_differ_between_sites_and_doctor_reports_drift() {
 }
 
 #[test]
+fn a_variable_in_a_config_keeps_its_quotes_and_backslashes() {
+    let site = initialised();
+    site.write("value", r#"D:\new\"orders""#);
+    let rule = |at: u32, config: &str| {
+        format!(
+            "[[rules]]\nValueChainId = 1\nTransformOn = 'Dequeue'\nPrecedence = {at}\nTransformClass = 'std.Set'\nConfig = {config}\n"
+        )
+    };
+    let nested = rule(1, "{ fields = { a = '${file:value}' } }");
+    site.write("rules/more.toml", nested + &rule(2, r#""{fields: {b: '${file:value}'}}""#));
+    site.run(&["deploy"], "");
+    site.run(&words("enqueue q"), "{}");
+    assert_eq!(site.run(&words("dequeue q"), "").trim(), r#"{"a":"D:\\new\\\"orders\"","b":"D:\\new\\\"orders\""}"#);
+}
+
+#[test]
 fn a_table_that_would_stop_a_rule_is_refused_and_the_trail_names_the_one_that_ran() {
     let site = initialised();
     site.run(&["deploy"], "");
@@ -129,6 +146,20 @@ fn a_preview_follows_forwards_and_counts_by_partner() {
 }
 
 #[test]
+fn forwarded_traffic_is_previewed_by_itself_once_its_origin_has_gone() {
+    let site = with_a_forward();
+    site.run(&words("enqueue orders tests/orders.csv"), "");
+    let server = Server::start(&site);
+    eventually("both are forwarded", || column(&site, "messages list --queue orders --state done", "id").len() == 2);
+    drop(server);
+    edit(&site, "rules/erp.toml", ".net > 0", ".net > 30");
+    let preview = || site.attempt(&words("deploy --dry-run --preview --strict"), "");
+    assert!(preview().out.contains("1 submission: 0 unchanged"), "{:?}", preview());
+    site.run(&words("messages purge --queue orders --state done --yes"), "");
+    assert!(preview().status == 65 && preview().out.contains("2 submissions: 1 unchanged"), "{:?}", preview());
+}
+
+#[test]
 fn a_stored_message_becomes_a_case_that_needs_neither_database_nor_service() {
     let site = with_a_forward();
     let erp = rusqlite::Connection::open(site.path("erp.db")).unwrap();
@@ -163,4 +194,18 @@ fn a_stored_message_becomes_a_case_that_needs_neither_database_nor_service() {
         unanswered.status == 65 && unanswered.out.contains("none for `account` of the service `erp`"),
         "{unanswered:?}"
     );
+}
+
+#[test]
+fn a_services_refusal_is_recorded_as_its_answer() {
+    let site = initialised();
+    let (url, _requests) = http::serve(vec![http::answer(400, "text/plain", "no such article"); 2]);
+    let service =
+        format!("[[services]]\nname = 'erp'\nhttp = '{url}'\nfunctions.price = 'GET /{{code}}'\nread_only = ['price']");
+    edit(&site, "msgt.toml", "[[sources]]", &format!("{service}\n[[sources]]"));
+    site.write("rules/orders.toml", "[[rules]]\nValueChainId = 1\nTransformOn = 'Enqueue'\nTransformClass = 'std.Lookup'\nConfig = { paths = ['sku'], service = 'erp', function = 'price' }");
+    site.run(&["deploy"], "");
+    site.attempt(&words("enqueue orders"), r#"{"sku":"9"}"#).refused(65, &["no such article"]);
+    assert!(site.run(&words("rules test tests/stored.toml --add 1"), "").contains("1 failure, 1 answer"));
+    site.run(&words("rules test tests/stored.toml"), "");
 }

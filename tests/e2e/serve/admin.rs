@@ -48,6 +48,25 @@ fn a_file_of_rules_is_imported_whole_or_not_at_all() {
 }
 
 #[test]
+fn a_table_is_replaced_while_messages_flow_unless_that_would_stop_a_rule() {
+    let (site, _server, client) = serving(&[], "");
+    let put = |table: &str| client.send("PUT /v1/resources/tables%2Fitems.csv", table);
+    put("code,sku\n7,A");
+    let config = "{paths: ['id'], table: 'tables/items.csv', column: 'sku'}";
+    site.run(&["rules", "add", "std.Lookup", "--on", "Enqueue", "--config", config], "");
+    for (table, status, sku) in
+        [("code,sku\n7,B", 200, "B"), ("code,sku\n7,C\n7,D", 400, "B"), ("sku;code\nE;7", 200, "E")]
+    {
+        assert_eq!(put(table).status, status);
+        client.ok("POST /v1/enqueue?queue=q", r#"{"id":7}"#);
+        assert_eq!(client.lease("q").1["payload"], json!({"id": sku}).to_string());
+    }
+    assert_eq!(client.column("/v1/resources?history=true", "revision"), json!([1, 2, 3]));
+    assert_eq!(client.send("GET /v1/resources/tables%2Fitems.csv?revision=1", "").text, "code,sku\n7,A");
+    client.send("DELETE /v1/resources/tables", "").refused(400, "it would stop rule 1");
+}
+
+#[test]
 fn a_queue_is_configured_and_paused() {
     let (_site, _server, client) = serving(&[], "");
     client.send("POST /v1/queues/pause?queue=q", "").refused(404, "no queue");

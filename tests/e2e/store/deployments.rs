@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use message_transform::{
-    DeployOptions, Deployment, Effect, Error, MessageFilter, QueueSettings, RuleDefinition, Stage,
+    DeployOptions, Deployment, Effect, Error, ImportOptions, MessageFilter, QueueSettings, RuleDefinition, Stage,
 };
 
 use super::Fixture;
@@ -13,6 +13,8 @@ on_each_store!(
     a_deployment_with_mistakes_changes_nothing_and_names_them_all,
     only_what_it_made_is_removed,
     an_undo_does_not_overwrite_a_later_change_unasked,
+    a_rule_stays_its_own_when_its_key_is_edited_or_a_file_is_pruned,
+    an_initial_resource_is_added_and_never_overwritten,
     a_preview_sees_a_changed_resource,
     deployments_at_the_same_time_leave_one_of_them_whole,
 );
@@ -129,6 +131,31 @@ fn an_undo_does_not_overwrite_a_later_change_unasked(fixture: &Fixture) {
     assert!(mistakes(engine.undo_deployment("shop", USUAL()))[0].1.contains("`common.jq` has changed since"));
     engine.undo_deployment("shop", with(|it| it.replace = true)).unwrap();
     assert_eq!(state(fixture), deployed(1));
+}
+
+fn a_rule_stays_its_own_when_its_key_is_edited_or_a_file_is_pruned(fixture: &Fixture) {
+    let engine = &fixture.engine;
+    engine.deploy(&deployment(1), USUAL()).unwrap();
+    let mut prune = ImportOptions::default();
+    (prune.prune, prune.dry_run) = (true, true);
+    assert_eq!(engine.import_rules(&[RuleDefinition::new("std.Detect", Stage::Dequeue)], prune).unwrap().removed, []);
+    let mut rule = engine.rules().unwrap().remove(0);
+    rule.definition.precedence = Some(56);
+    engine.edit_rule(rule.id, rule.definition).unwrap();
+    assert!(mistakes(engine.undo_deployment("shop", USUAL()))[0].1.contains("rule 1 (std.Jq) has changed since"));
+    engine.undo_deployment("shop", with(|it| it.replace = true)).unwrap();
+    assert_eq!(state(fixture), EMPTY);
+}
+
+fn an_initial_resource_is_added_and_never_overwritten(fixture: &Fixture) {
+    let mut deployment = deployment(1);
+    deployment.initial_resources.insert("common.jq".into());
+    fixture.engine.deploy(&deployment, USUAL()).unwrap();
+    fixture.engine.set_resource(1, "common.jq", "def version: 7;").unwrap();
+    assert!(fixture.engine.deploy(&deployment, with(|it| it.prune = true)).unwrap().changes.is_empty());
+    assert!(state(fixture).starts_with("7 "));
+    deployment.resources.remove(&(1, "common.jq".into()));
+    assert!(mistakes(fixture.engine.deploy(&deployment, USUAL()))[0].1.contains("this deployment removes `common.jq`"));
 }
 
 fn a_preview_sees_a_changed_resource(fixture: &Fixture) {

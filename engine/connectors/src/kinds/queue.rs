@@ -25,6 +25,8 @@ const HOPS: &str = "forwarded_hops";
 const MOST_HOPS: u32 = 16;
 /// The metadata entry that keeps the sender's id, whose place the idempotency key takes.
 const FIRST_ID: &str = "forwarded_id";
+/// The metadata entry with the id of the stored message that was forwarded.
+const ORIGIN: &str = "forwarded_from";
 
 #[derive(Clone, Deserialize)]
 pub(crate) struct Forward {
@@ -42,6 +44,10 @@ fn open(options: &mut Options) -> Result<DestinationFactory> {
 
 pub(crate) fn hops(envelope: &Envelope) -> u32 {
     envelope.metadata.get(HOPS).and_then(|hops| hops.parse().ok()).unwrap_or(0)
+}
+
+pub(crate) fn origin(envelope: &Envelope) -> Option<i64> {
+    envelope.metadata.get(ORIGIN)?.parse().ok()
 }
 
 /// Why a message is not forwarded again.
@@ -64,10 +70,10 @@ impl Destination for Forward {
                 verdicts.push(Verdict::Refused(reason));
                 break;
             }
-            let results = context.enqueue(
-                &queue,
-                together.iter().map(|it| self.submission(it.message, &it.idempotency_key())).collect(),
-            );
+            let submission = |it: &Outgoing| {
+                self.submission(it.message, &it.idempotency_key()).metadata(ORIGIN, it.delivery.id().to_string())
+            };
+            let results = context.enqueue(&queue, together.iter().map(submission).collect());
             verdicts.extend(together.iter().zip(results).map(|(outgoing, result)| self.verdict(outgoing, result)));
             if verdicts.iter().any(|verdict| *verdict != Verdict::Delivered) || context.should_return() {
                 break;

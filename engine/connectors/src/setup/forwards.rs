@@ -47,9 +47,9 @@ impl Forwarding for Forwards {
         }
     }
 
-    fn was_forwarded(&self, envelope: &Envelope) -> bool {
+    fn origin(&self, envelope: &Envelope) -> Option<i64> {
         let own = self.0.iter().filter(|(queue, _)| queue.value_chain == envelope.value_chain);
         let mut forwards = own.flat_map(|(_, destinations)| destinations).filter_map(|(_, forward)| forward.as_ref());
-        queue::hops(envelope) > 0 && forwards.any(|forward| forward.to == envelope.queue)
+        queue::origin(envelope).filter(|_| forwards.any(|forward| forward.to == envelope.queue))
     }
 }

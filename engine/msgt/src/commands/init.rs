@@ -1,6 +1,7 @@
 //! `msgt init`.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -30,6 +31,11 @@ impl Init {
             ensure!(!path.exists(), taken.help("name another folder"));
         }
         files.iter().try_for_each(|file| write(&self.folder.join(file.path()), file.contents()))?;
+        // Folders that share a database must not take each other's rules for their own.
+        let settings = self.folder.canonicalize()?.join("msgt.toml");
+        let name = settings.parent().and_then(Path::file_name).unwrap_or("default".as_ref()).to_string_lossy();
+        let name = toml::Value::from(name.replace("${", "$${"));
+        write(&settings, fs::read_to_string(&settings)?.replace(r#""default""#, &name.to_string()))?;
         let ignore_file = self.folder.join(".gitignore");
         if !ignore_file.exists() {
             write(&ignore_file, IGNORED)?;

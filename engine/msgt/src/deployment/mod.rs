@@ -87,11 +87,22 @@ impl DeploymentFiles {
         settings.types.iter().for_each(|types| files.read_types(types, &expander));
         match settings.resources.as_ref().map(|folder| expander.path(folder)) {
             Some(Ok(folder)) if folder.is_dir() => files.add_resource("", &folder, max_payload),
-            Some(Ok(other)) => {
-                files.mistake("`resources` in the settings", format_args!("{} is no folder", other.display()))
-            }
+            Some(Ok(other)) => files.mistake(
+                "`resources` in the settings",
+                format_args!("{} is no folder; git keeps no empty one", other.display()),
+            ),
             Some(Err(why)) => files.mistake("`resources` in the settings", why),
             None => {}
+        }
+        for name in settings.initial_resources.iter().flat_map(one_or_many) {
+            const PLACE: &str = "`initial_resources` in the settings";
+            match expander.string(name) {
+                Ok(name) if files.deployment.resources.keys().any(|(_, known)| *known == name) => {
+                    files.deployment.initial_resources.insert(name);
+                }
+                Ok(name) => files.mistake(PLACE, format_args!("the folder of resources has no file `{name}`")),
+                Err(why) => files.mistake(PLACE, why),
+            }
         }
         Ok(files)
     }

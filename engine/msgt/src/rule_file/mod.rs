@@ -22,6 +22,7 @@ pub use doubts::doubts;
 use encoding_rs::Encoding;
 pub use field::Field;
 use message_transform::{RuleDefinition, Stage};
+use message_transform_api::Json;
 pub use save::save_rule;
 
 use crate::input;
@@ -173,7 +174,8 @@ impl RuleFile {
             self.mistakes.push(Mistake::on(line, format!("{field} is missing")));
         }
         for Value { field, line, column, text } in values {
-            let expand = |text: String| expand(&text).map_err(|why| format!("cannot be filled in: {why}"));
+            let expand =
+                |text: String| expand_value(field, &text, expand).map_err(|why| format!("cannot be filled in: {why}"));
             let text = text.and_then(|text| text.map(expand).transpose());
             if let Err(why) = text.and_then(|text| field.set(&mut rule, text.as_deref())) {
                 self.mistakes.push(Mistake { line: Some(line), column, text: format!("{field} {why}") });
@@ -221,6 +223,28 @@ impl RuleFile {
         };
         Err(Problem::new(Exit::Failed, text))
     }
+}
+
+/// Within JSON each string is expanded by itself, so that a variable's quotes and backslashes stay text.
+fn expand_value(field: Field, text: &str, expand: Expand) -> Result<String, String> {
+    fn expand_json(json: Json, expand: Expand) -> Result<Json, String> {
+        Ok(match json {
+            Json::String(text) => Json::String(expand(&text)?),
+            Json::Array(items) => {
+                Json::Array(items.into_iter().map(|it| expand_json(it, expand)).collect::<Result<_, _>>()?)
+            }
+            Json::Object(members) => {
+                let member = |(name, value): (String, Json)| Ok((expand(&name)?, expand_json(value, expand)?));
+                Json::Object(members.into_iter().map(member).collect::<Result<_, String>>()?)
+            }
+            other => other,
+        })
+    }
+    let expanded = expand(text);
+    if expanded.as_deref() == Ok(text) || !matches!(field, Field::Config | Field::Ports) {
+        return expanded;
+    }
+    Json::from_json5(text).map_or(expanded, |json| Ok(expand_json(json, expand)?.to_string()))
 }
 
 /// Rules as a file that reads back as the same rules, in the same order.

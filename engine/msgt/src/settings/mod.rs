@@ -26,10 +26,11 @@ pub struct Settings {
     /// Each kind reads its own options, so the paths in these and in `serve` are still relative to `folder`.
     pub sources: Vec<toml::Table>,
     pub destinations: Vec<toml::Table>,
-    /// These five describe the deployment. `deployment` reads them, so that it can report all mistakes together.
+    /// These six describe the deployment. `deployment` reads them, so that it can report all mistakes together.
     pub deployment: Option<toml::Value>,
     pub rules: Option<toml::Value>,
     pub resources: Option<toml::Value>,
+    pub initial_resources: Option<toml::Value>,
     pub types: Option<toml::Value>,
     pub queues: Option<toml::Value>,
     #[serde(skip)]
@@ -99,7 +100,9 @@ impl Settings {
 fn read_once(mut table: toml::Table) -> toml::Table {
     let serve = table.remove("serve").and_then(|serve| serve.try_into::<toml::Table>().ok()).unwrap_or_default();
     table.extend(serve.into_iter().map(|(key, value)| (format!("serve.{key}"), value)));
-    table.retain(|key, _| !matches!(key, "deployment" | "rules" | "resources" | "types" | "queues"));
+    table.retain(|key, _| {
+        !matches!(key, "deployment" | "rules" | "resources" | "initial_resources" | "types" | "queues")
+    });
     table.retain(|key, _| !matches!(key, "sources" | "destinations" | "serve.tls_certificate" | "serve.tls_key"));
     table
 }

@@ -10,6 +10,7 @@ use message_transform_api::did_you_mean;
 use message_transform_api::prelude::*;
 
 use super::builtins;
+use super::columns::ColumnChecker;
 use super::lint::{EmptyValue, empty_values};
 use super::lookup::TableLoader;
 use super::modules::Linker;
@@ -59,6 +60,10 @@ pub(super) fn compile(setup: &Setup, resource: Option<&str>, source: &str) -> Tr
     let mut loader = TableLoader { setup, arena: &arena, sources: &linker.sources, tables: Vec::new() };
     loader.load(&mut body, &[])?;
     let tables = loader.tables;
+    if !tables.is_empty() {
+        ColumnChecker { arena: &arena, sources: &linker.sources, tables: &tables, names: Vec::new() }
+            .check(&mut body, None)?;
+    }
     let mut rewriter = Rewriter::new(&arena, linker.sources);
     let empty_values = empty_values(&mut body);
     rewriter.rewrite(&mut body);

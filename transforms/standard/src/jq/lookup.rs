@@ -5,9 +5,6 @@ use std::mem::take;
 use std::sync::Arc;
 
 use jaq_core::load::Arena;
-use jaq_core::load::lex::StrPart;
-use jaq_core::load::parse::{BinaryOp, Pattern};
-use jaq_core::path::{Part, Path};
 use message_transform_api::prelude::*;
 
 use super::sources::Sources;
@@ -42,24 +39,14 @@ impl<'s> TableLoader<'_, 's> {
             return self.load(body, &own);
         }
         children(term).into_iter().try_for_each(|child| self.load(child, own))?;
-        match term {
-            Term::Call(name, arguments) if is_lookup(name, arguments.len()) && !own.contains(&arguments.len()) => {
-                let table = self.open(arguments).map_err(|error| error.at(self.sources.locate(name)))?;
-                let number = Term::Num(self.arena.alloc(self.tables.len().to_string()));
-                self.tables.push(table);
-                *term = Term::Call("!lookup", vec![number, take(&mut arguments[1])]);
-            }
-            Term::Path(start, path) => {
-                return self.table_of(start).map_or(Ok(()), |table| self.check_column(table, path));
-            }
-            Term::BinOp(left, BinaryOp::Pipe(pattern), right) => match (self.table_of(left), pattern, &mut **right) {
-                (Some(table), Some(Pattern::Var(row)), body) => self.check_columns_of(table, row, body)?,
-                (Some(table), None, Term::Path(start, path)) if matches!(**start, Term::Id) => {
-                    self.check_column(table, path)?
-                }
-                _ => {}
-            },
-            _ => {}
+        if let Term::Call(name, arguments) = term
+            && is_lookup(name, arguments.len())
+            && !own.contains(&arguments.len())
+        {
+            let table = self.open(arguments).map_err(|error| error.at(self.sources.locate(name)))?;
+            let number = Term::Num(self.arena.alloc(self.tables.len().to_string()));
+            self.tables.push(table);
+            *term = Term::Call("!lookup", vec![number, take(&mut arguments[1])]);
         }
         Ok(())
     }
@@ -73,60 +60,11 @@ impl<'s> TableLoader<'_, 's> {
         let Some(keys) = key.iter().map(label).collect::<Option<Vec<_>>>() else { return fail(USAGE) };
         Table::open(self.setup, name, &keys, &arguments.get(2).map(reading).transpose()?.unwrap_or_default())
     }
-
-    /// The table whose row a term gives. `lookup(…) // error(…)` gives one too.
-    fn table_of(&self, term: &Term) -> Option<&Table> {
-        match term {
-            Term::Call("!lookup", arguments) => {
-                let Term::Num(number) = arguments[0] else { return None };
-                Some(&self.tables[number.parse::<usize>().ok()?])
-            }
-            Term::BinOp(row, BinaryOp::Alt, other) if matches!(**other, Term::Call("error", _)) => self.table_of(row),
-            _ => None,
-        }
-    }
-
-    /// A column that the table lacks would read as null, so it is refused. One that it spells otherwise is respelt.
-    fn check_column(&self, table: &Table, Path(steps): &mut Path<Term<'s>>) -> TransformResult {
-        if let Some((Part::Index(field), _)) = steps.first_mut()
-            && let Some(label) = plain_text(field)
-        {
-            let column = table.column(label).map_err(|error| error.at(self.sources.locate(label)))?;
-            if table.label(column) != label {
-                *field = Term::Str(None, vec![StrPart::Str(self.arena.alloc(table.label(column).to_owned()))]);
-            }
-        }
-        Ok(())
-    }
-
-    /// Checks each `$row.column`, as far as `$row` is not bound again.
-    fn check_columns_of(&self, table: &Table, row: &str, term: &mut Term<'s>) -> TransformResult {
-        match term {
-            Term::Path(start, path) if matches!(**start, Term::Var(name) if name == row) => {
-                self.check_column(table, path)?
-            }
-            Term::BinOp(source, BinaryOp::Pipe(Some(pattern)), _) | Term::Fold(_, source, pattern, _)
-                if binds(pattern, row) =>
-            {
-                return self.check_columns_of(table, row, source);
-            }
-            Term::Def(definitions, _) if definitions.iter().any(|it| it.args.contains(&row)) => return Ok(()),
-            _ => {}
-        }
-        children(term).into_iter().try_for_each(|child| self.check_columns_of(table, row, child))
-    }
-}
-
-fn binds(pattern: &Pattern<&str>, variable: &str) -> bool {
-    match pattern {
-        Pattern::Var(name) => *name == variable,
-        Pattern::Arr(elements) => elements.iter().any(|element| binds(element, variable)),
-        Pattern::Obj(members) => members.iter().any(|(_, member)| binds(member, variable)),
-    }
 }
 
 fn reading(options: &Term) -> TransformResult<Reading> {
-    const OPTIONS: &str = r#"write the options out, as in `{encoding: "windows-1252"}` or `{sheet: "Items"}`"#;
+    const OPTIONS: &str =
+        r#"write the options out, as in `{encoding: "windows-1252"}` or `{sheet: "Items", default_row: true}`"#;
     let Term::Obj(members) = options else { return fail(OPTIONS) };
     let mut reading = Reading::default();
     for (name, value) in members {
@@ -135,6 +73,9 @@ fn reading(options: &Term) -> TransformResult<Reading> {
                 reading.encoding = Some(label.try_into().map_err(TransformError::failed)?)
             }
             (Some("sheet"), Some(sheet)) => reading.sheet = Some(sheet),
+            (Some("default_row"), None) if matches!(value, Some(Term::Call("true" | "false", _))) => {
+                reading.default_row = matches!(value, Some(Term::Call("true", _)))
+            }
             _ => return fail(OPTIONS),
         }
     }

@@ -4,6 +4,7 @@ mod access;
 mod analysis;
 mod builtins;
 mod characters;
+mod columns;
 mod compile;
 pub(crate) mod filter;
 mod json;

@@ -25,6 +25,10 @@ struct Options {
     fields: Pairs<String, Path>,
     #[serde(default)]
     envelope: Pairs<String, EnvelopeField>,
+    #[serde(default)]
+    optional: Vec<String>,
+    #[serde(default)]
+    default_row: bool,
     column: Option<String>,
     encoding: Option<Encoding>,
     sheet: Option<String>,
@@ -61,8 +65,8 @@ struct CodePath {
     holders: Path,
     code: Path,
     target: Path,
-    /// The rest of the key, for a table that is a resource.
-    key_parts: Vec<KeyPart>,
+    /// The rest of the key, for a table that is a resource, and whether each part may be missing.
+    key_parts: Vec<(KeyPart, bool)>,
 }
 
 pub(crate) struct Lookup {
@@ -74,13 +78,18 @@ pub(crate) struct Lookup {
 
 impl Options {
     fn source(&mut self, setup: &Setup) -> TransformResult<Source> {
-        let reading = Reading { encoding: self.encoding.take(), sheet: self.sheet.take() };
+        let reading =
+            Reading { encoding: self.encoding.take(), sheet: self.sheet.take(), default_row: self.default_row };
+        if let Some(other) = self.optional.iter().find(|name| self.fields.0.iter().all(|(field, _)| field != *name)) {
+            return fail(format!("optional: `{other}` is not in `fields`"));
+        }
         let others = self.fields.0.iter().map(|(name, _)| name).chain(self.envelope.0.iter().map(|(name, _)| name));
         let keys: Vec<&str> =
             [self.key.as_deref().unwrap_or("code")].into_iter().chain(others.map(|it| &**it)).collect();
         let has_resource_options = keys.len() > 1
             || self.key.is_some()
             || self.column.is_some()
+            || reading.default_row
             || reading.encoding.is_some()
             || reading.sheet.is_some();
         match (&self.table, self.service.take(), self.function.take(), self.parameter.take()) {
@@ -90,7 +99,7 @@ impl Options {
                 Ok(Source::Resource { table, column })
             }
             _ if has_resource_options => fail(
-                "`key`, `fields`, `envelope`, `column`, `encoding` and `sheet` go only with a `table` that names a resource",
+                "`key`, `fields`, `envelope`, `column`, `default_row`, `encoding` and `sheet` go only with a `table` that names a resource",
             ),
             (Some(Json::Object(entries)), None, None, None) => Ok(Source::Inline(entries.iter().cloned().collect())),
             (None, Some(service), Some(function), parameter) => {
@@ -111,8 +120,12 @@ impl Options {
         };
         let target =
             self.into.as_ref().map_or_else(|| code.clone(), |key| Path::from_iter([Segment::Key(key.clone())]));
-        let of_payload = self.fields.0.iter().map(|(_, path)| KeyPart::of_payload(path, &holders));
-        let of_envelope = self.envelope.0.iter().map(|(_, field)| Ok(KeyPart::Envelope(field.clone())));
+        let of_payload = self
+            .fields
+            .0
+            .iter()
+            .map(|(name, path)| Ok((KeyPart::of_payload(path, &holders)?, self.optional.contains(name))));
+        let of_envelope = self.envelope.0.iter().map(|(_, field)| Ok((KeyPart::Envelope(field.clone()), true)));
         let key_parts = of_payload.chain(of_envelope).collect::<TransformResult<_>>()?;
         Ok(CodePath { whole: path.clone().into(), holders, code, target, key_parts })
     }
@@ -207,8 +220,10 @@ impl StreamTransform for Lookup {
         .option("table", "Each code with its value, or the name of a resource: a CSV file or a workbook.")
         .option("key", "The resource's column that has the codes. Default `code`.")
         .option("fields", "Its further key columns, each with a path. `lines[*].unit` is that of the code's own line.")
+        .option("optional", "The columns of `fields` whose path may find nothing, which then counts as null.")
         .option("envelope", "Its further key columns, each with `sender` or a field as in `std.Envelope`.")
         .option("column", "Its column that has the values. Default: the value is the whole row, as an object.")
+        .option("default_row", "Whether a row whose key cells are all empty matches every key. Default: it is refused.")
         .option("encoding", "That of a CSV file, such as `windows-1252`. Default: by its byte order mark, else UTF-8.")
         .option("sheet", "That of a workbook, where several have the key's columns.")
         .option("service", "A service to ask instead.")
@@ -249,7 +264,7 @@ impl StreamTransform for Lookup {
                 if code == Json::Null {
                     continue;
                 }
-                let parts = place.key_parts.iter().map(|part| part.value(message, holder));
+                let parts = place.key_parts.iter().map(|(part, is_optional)| part.value(message, holder, *is_optional));
                 let key = [text_of(&code)].into_iter().chain(parts).collect::<TransformResult<Vec<_>>>();
                 let key = key.map_err(|error| blame(message, node, error))?;
                 let value =

@@ -43,15 +43,21 @@ impl KeyPart {
         }
     }
 
-    /// Its text, which is empty where there is none.
-    pub fn value(&self, message: &Message, holder: Node) -> TransformResult<String> {
-        let found = match self {
+    /// Its text. A path that finds nothing fails unless it is optional, since a mistyped one would choose the general row.
+    pub fn value(&self, message: &Message, holder: Node, is_optional: bool) -> TransformResult<String> {
+        let (path, found) = match self {
             Self::Envelope(EnvelopeField::Sender) => return Ok(message.sender()?.unwrap_or_default()),
             Self::Envelope(EnvelopeField::Other(field)) => return Ok(field.get(message)?.unwrap_or_default()),
-            Self::Payload(path) => message.get_optional(path)?,
-            Self::Beside(path) => message.get_optional(holder.at(path))?,
+            Self::Payload(path) => (path, message.select(path)?.pop()),
+            Self::Beside(path) => (path, message.select(holder.at(path))?.pop()),
         };
-        text_of(&found.unwrap_or(Json::Null))
+        match found {
+            Some(node) => text_of(&message.get_json(node)?),
+            None if is_optional => Ok(String::new()),
+            None => {
+                fail(format!("`{path}`, a part of the key, is missing; list its column in `optional` if it may be"))
+            }
+        }
     }
 }
 

@@ -92,11 +92,15 @@ impl Table {
         if let Some(at) = (0..keys.len()).find(|at| keys[..*at].iter().any(|other| is_same_label(other, keys[*at]))) {
             return fail(format!("the key names the column `{}` twice", keys[at]));
         }
-        setup.shared_resource(name, &format!("{keys:?} {reading:?}"), |bytes| {
+        let table = setup.shared_resource(name, &format!("{keys:?} {reading:?}"), |bytes| {
             let read = read::rows(&bytes, keys, reading);
             drop(bytes);
             read.and_then(|(labels, rows)| Self::new(name, labels, rows, keys)).map_err(|error| error.at(name))
-        })
+        })?;
+        if table.rows.ends.is_empty() {
+            setup.warn(format!("{name} has no rows"));
+        }
+        Ok(table)
     }
 
     fn new(name: &str, labels: Vec<String>, rows: Rows, keys: &[&str]) -> TransformResult<Self> {
@@ -144,6 +148,10 @@ impl Table {
 
     pub fn label(&self, column: usize) -> &str {
         &self.labels[column]
+    }
+
+    pub fn has_labels_of(&self, other: &Self) -> bool {
+        self.labels == other.labels
     }
 
     /// Each label with the row's value.

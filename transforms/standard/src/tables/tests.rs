@@ -26,8 +26,9 @@ fn a_partners_row_overrides_the_general_one() {
 
 #[test]
 fn rows_that_match_equally_well_fail_the_message() {
-    let harness =
-        |more: &str| jq(r#"lookup("items.csv"; {partner, code}).sku"#, format!("{ITEMS}yard,,Y\n,,any\n{more}"));
+    let harness = |more: &str| {
+        jq(r#"lookup("items.csv"; {partner, code}; {default_row: true}).sku"#, format!("{ITEMS}yard,,Y\n,,any\n{more}"))
+    };
     let input = r#"{"partner":"yard","code":"007"}"#;
     assert!(error(&harness(""), input).contains(r#"line 2 and line 5 both match partner "yard", code "007""#));
     assert_eq!(harness("yard,007,Y-1").run(input).unwrap().texts(), [r#""Y-1""#]);
@@ -62,6 +63,10 @@ fn a_table_that_could_be_misread_stops_the_rule_and_says_where() {
         (b"code,skus\n7,a", "line 1, column 32: items.csv has no column `sku`; did you mean `skus`?"),
         (b"code,sku\n7,\xfc", "line 2: the bytes are not UTF-8; set `encoding`"),
         (b"", "no header row"),
+        (b"code,sku\n7,a\nExported today", "line 3 has 1 of the 2 cells"),
+        (b"code,sku\n7,a\n8;b", "line 3 has 1 of the 2 cells"),
+        (b"code,sku\n7,a\n,total", "line 3 has no key; remove it, or set `default_row`"),
+        (b"code,sku\nNULL,a", "line 2 has no key"),
     ] {
         let error = error(&jq(r#"lookup("items.csv"; {code: .}).sku"#, file), "7");
         assert!(error.contains(reason), "{error}");
@@ -74,6 +79,39 @@ fn a_table_that_could_be_misread_stops_the_rule_and_says_where() {
 }
 
 #[test]
+fn part_of_a_key_without_a_value_is_no_wildcard_and_a_cell_may_have_lines() {
+    let program = r#"lookup("items.csv"; {partner, code}).sku"#;
+    assert!(error(&jq(program, format!("{ITEMS}web,,")), "{}").contains("line 5 has part of a key and no value"));
+    let harness = jq(r#"lookup("items.csv"; {code}).to"#, "code,to\nA,\"1 Main St,\nTown\"");
+    assert_eq!(harness.run(r#"{"code":"A"}"#).unwrap().texts(), [r#""1 Main St,\nTown""#]);
+}
+
+#[test]
+fn a_column_is_checked_wherever_the_row_can_be_followed() {
+    for form in [
+        "ROW | .name // 0",
+        "ROW | {name} | .name",
+        "ROW | .name | ascii_downcase?",
+        r#"ROW | select(.name == "x") | "\\(.name)""#,
+        "ROW as {name: $n} | $n",
+        "ROW as {$name} | $name",
+        "(ROW // {}).name",
+        r#"(lookup("items.csv"; {code: 0}) // {name: "x"}).name"#,
+        "(ROW // ROW) as $row | 0 | $row.name",
+        "def row: ROW; row | if .name then .name end",
+        "reduce ROW as $row (0; $row.name)",
+        "ROW | .extra = .name | .extra",
+        r#"ROW as $row | {other: "x"} as $row | $row.other + ROW.name[1:]"#,
+    ] {
+        let program = form.replace("ROW", r#"lookup("items.csv"; {code: "A"})"#);
+        assert_eq!(jq(&program, "Code,Name\nA,x").run("0").unwrap().texts(), [r#""x""#], "{form}");
+        if !form.contains("{name: \"x\"}") {
+            assert!(error(&jq(&program, "Code,Title\nA,x"), "0").contains("has no column `name`"), "{form}");
+        }
+    }
+}
+
+#[test]
 fn a_programs_own_lookup_is_left_alone() {
     assert_eq!(jq("def lookup(a; b): a + b; lookup(1; 2)", "").run("0").unwrap().texts(), ["3"]);
 }
@@ -82,7 +120,7 @@ fn a_programs_own_lookup_is_left_alone() {
 fn std_lookup_takes_the_key_from_the_line_the_payload_and_the_envelope() {
     let table = "partner,site,unit,item,sku\n,,,7,any\nshop,north,KG,7,by weight\nshop,north,,7,of the site\n";
     let lookup = |more: &str| {
-        let keys = "key: 'item', fields: {site: 'site', unit: 'lines[*].unit'}, envelope: {partner: 'inbound_queue_enterprise_name'}";
+        let keys = "key: 'item', fields: {site: 'site', unit: 'lines[*].unit'}, optional: ['unit'], envelope: {partner: 'inbound_queue_enterprise_name'}";
         rule("Lookup", &format!("{{paths: ['lines[*].id'], table: 'items.csv', {keys}, {more}}}"))
             .resource("items.csv", table)
     };
@@ -93,9 +131,10 @@ fn std_lookup_takes_the_key_from_the_line_the_payload_and_the_envelope() {
         [r#"{"site":"north","lines":[{"id":"by weight","unit":"KG"},{"id":"of the site"}]}"#]
     );
     assert_eq!(
-        lookup("into: 'row'").run(r#"{"lines":[{"id":7}]}"#).unwrap().texts(),
-        [r#"{"lines":[{"id":7,"row":{"partner":"","site":"","unit":"","item":"7","sku":"any"}}]}"#]
+        lookup("into: 'row'").run(r#"{"site":null,"lines":[{"id":7}]}"#).unwrap().texts(),
+        [r#"{"site":null,"lines":[{"id":7,"row":{"partner":"","site":"","unit":"","item":"7","sku":"any"}}]}"#]
     );
+    assert!(error(&lookup(""), r#"{"lines":[{"id":7}]}"#).contains("`site`, a part of the key, is missing"));
     let miss = error(&lookup(""), r#"{"site":"x","lines":[{"id":8}]}"#);
     assert!(miss.contains(r#"lines[0].id: item "8", site "x", unit "", partner "" has no entry"#), "{miss}");
     assert!(error(&lookup("column: 'skus'"), "{}").contains("did you mean `sku`"));

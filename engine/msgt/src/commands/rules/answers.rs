@@ -136,9 +136,11 @@ impl StandIn for NamedService {
         Err("the case gives no answer to this call".to_owned())
     }
 
-    fn record(&self, function: &str, parameters: &Json, rows: &str) {
+    fn record(&self, function: &str, parameters: &Json, answer: Result<&str, &str>) {
         let parameters = if let Json::Object(members) = parameters { members.clone() } else { Vec::new() };
-        let result = rows.parse().map_err(|error| format!("the answer is {error}"));
+        let result = answer
+            .map_err(str::to_owned)
+            .and_then(|rows| rows.parse().map_err(|error| format!("the answer is {error}")));
         self.calls.lock().recorded.push(Answer {
             service: self.name.clone(),
             function: function.into(),

@@ -135,7 +135,7 @@ impl Forwarding for CaseForwards {
         }
     }
 
-    fn was_forwarded(&self, envelope: &Envelope) -> bool {
-        self.forwards.was_forwarded(envelope)
+    fn origin(&self, envelope: &Envelope) -> Option<i64> {
+        self.forwards.origin(envelope)
     }
 }

@@ -165,7 +165,7 @@ impl Test {
         let (_, got, calls) =
             CaseRunner::open(globals, &file, path, self.rules.as_deref(), &self.reading, true)?.run(case)?;
         if let Some(stop) = got.stops.iter().find(|stop| stop.fate == Fate::Retried) {
-            bail!(Problem::new(Exit::Retry, &stop.reason).help("no case was added, since this failure may pass"));
+            bail!(Problem::new(Exit::Retry, &stop.reason).help("no case was added, since this is no final result; for a call that cannot be made, write a case with `answers`"));
         }
         write_back(table_of(&mut document, at)?, case, Some(&got), Some(&calls));
         path.parent()
