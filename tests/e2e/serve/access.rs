@@ -73,6 +73,10 @@ const CALLS: &[(&str, &str, &str, &str)] = &[
     ("listTypes", "admin", "", ""),
     ("removeType", "admin", "", ""),
     ("setType", "admin", "", "{}"),
+    ("listResources", "admin", "history=true", ""),
+    ("showResource", "admin", "", ""),
+    ("removeResource", "admin", "", ""),
+    ("setResource", "admin", "", "own"),
 ];
 
 struct Estate {
@@ -95,6 +99,8 @@ impl Estate {
             json!({"transform_class": "std.Set", "transform_on": "Enqueue", "config": "{fields: {classified: 1}}"});
         owner.ok("POST /v1/rules", rule.to_string());
         owner.ok("PUT /v1/types/Order", r#"{"title": "classified"}"#);
+        owner.ok("PUT /v1/resources/Order", "classified");
+        owner.ok("PUT /v1/resources/classified", "");
         for queue in ["q", "q", "q", "classified"] {
             owner.ok(&format!("POST /v1/enqueue?queue={queue}&sender=classified"), r#"{"was":"classified"}"#);
         }
@@ -138,7 +144,7 @@ impl Estate {
     fn holdings(&self) -> Vec<Value> {
         let mut queues = self.owner.ok("GET /v1/queues", "");
         queues["queues"].as_array_mut().unwrap().iter_mut().for_each(|queue| _ = queue["oldest_ready_ms"].take());
-        let listings = ["messages", "submissions", "rules/history", "types", "counters"]
+        let listings = ["messages", "submissions", "rules/history", "types", "resources", "counters"]
             .map(|what| self.owner.ok(&format!("GET /v1/{what}"), ""));
         [&listings[..], &[queues]].concat()
     }
