@@ -84,13 +84,13 @@ pub use model::{
     QueueInfo, QueueSettings, QueuedMessage, RuleAction, RuleRevision, State, SubmissionDetails, SubmissionOutcome,
     SubmissionSummary,
 };
-pub use model::{DeployOptions, Deployment, DeploymentChange, DeploymentRecord};
+#[doc(hidden)]
+pub use model::{ConnectorRecord, Pick, Refund, SourceLease};
+pub use model::{DeployOptions, Deployment, DeploymentChange, DeploymentRecord, Evidence};
 pub use model::{
     Difference, Effect, Explanation, Fate, Finding, FindingKind, Mismatch, Miss, Prediction, Remedy, Repeats,
     ReplayOptions, Replayed, Slip, StepTally, StepTrace, Stop, StreamTrace,
 };
-#[doc(hidden)]
-pub use model::{Pick, Refund, SourceLease};
 pub use new_message::NewMessage;
 pub use plugins::{ClassInfo, LibraryInfo};
 #[cfg(feature = "sqlite")]

@@ -14,6 +14,7 @@ mod peers;
 mod postgresql;
 mod program;
 mod queue;
+mod sftp;
 mod workload;
 mod xml;
 
@@ -34,6 +35,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("deployment", deployment::run),
     ("http", http::run),
     ("connectors", connectors::run),
+    ("sftp", sftp::run),
 ];
 
 fn main() {

@@ -1,12 +1,16 @@
 //! What the end-to-end tests and the benchmark share: built artifacts, and a folder to run `msgt` in.
 
 mod built;
+mod daemon;
+mod openssh;
 mod postgres;
 mod postgres_cluster;
 mod server;
 mod site;
 
 pub use built::{cargo, library_file, msgt_file, plugins, repository};
+pub use daemon::{Daemon, free_port, installed};
+pub use openssh::{key_pair, openssh};
 pub use postgres::PostgresDatabase;
 pub use postgres_cluster::PostgresCluster;
 pub use server::Server;

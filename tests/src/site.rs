@@ -68,6 +68,8 @@ impl Site {
         let mut command = Command::new(crate::msgt_file());
         command.args(arguments).current_dir(self.folder.path()).env_remove("MSGT_DB");
         command.env("MSGT_PLUGINS", self.plugins.path()).env("TMPDIR", self.folder.path());
+        // No test may reach for a cloud's metadata address.
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
         command
     }
 

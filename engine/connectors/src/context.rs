@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use message_transform::{Batch, Delivery, Engine, Enqueued, NewMessage, QueueName, Result, State};
 
-use crate::{Outgoing, Verdict};
+use crate::{Outgoing, Records, Verdict};
 
 /// How long a destination works on a batch before what it has done is acknowledged.
 const BATCH_TIME: Duration = Duration::from_secs(1);
@@ -73,6 +73,21 @@ impl<'a> Context<'a> {
     /// Whether to give the verdicts so far, rather than begin another message.
     pub fn should_return(&self) -> bool {
         self.started.elapsed() > BATCH_TIME || self.shutdown.is_stopping()
+    }
+
+    /// Whether the program is stopping, so that a long wait is not worth it.
+    pub fn is_stopping(&self) -> bool {
+        self.shutdown.is_stopping()
+    }
+
+    /// See [`Records::new`].
+    pub fn records(&self, subject: &str) -> Records {
+        Records::new(self.engine, subject)
+    }
+
+    /// Keeps a receiver's answer with the stored message.
+    pub fn keep_evidence(&self, outgoing: &Outgoing, what: &str, content: &[u8]) -> Result<()> {
+        self.engine.save_evidence(outgoing.delivery.id(), &format!("{what} for {}", outgoing.message.id), content)
     }
 
     /// Whether to give up the message in flight.

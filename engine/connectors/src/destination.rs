@@ -1,10 +1,11 @@
 //! What a kind of destination implements.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use message_transform::{Delivery, OutputMessage};
 
-use crate::Context;
+use crate::{Context, Endpoint};
 
 /// Hands messages over. Each worker has one of its own.
 pub trait Destination: Send {
@@ -16,6 +17,11 @@ pub trait Destination: Send {
 
     /// Connects and logs in, and sends no message.
     fn check(&mut self) -> anyhow::Result<()>;
+
+    /// Where the receiver's later answers come in, if they come by HTTP. Only the first worker is asked.
+    fn endpoint(&self) -> Option<Arc<dyn Endpoint>> {
+        None
+    }
 }
 
 /// One message for a destination.

@@ -1,11 +1,12 @@
 //! How a kind of connector describes itself, and what it is opened with.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use message_transform::variables::Secrets;
 use message_transform::{Direction, NewMessage, QueueName};
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 use toml::Table;
 
 use crate::{Destination, Source, options};
@@ -17,8 +18,8 @@ pub struct Kind {
     pub name: &'static str,
     /// A sentence for the reference.
     pub summary: &'static str,
-    /// Its own options. Any other is refused.
-    pub options: &'static [OptionInfo],
+    /// Its own options, in groups that kinds may share. Any other is refused.
+    pub options: &'static [&'static [OptionInfo]],
     /// Checks the options and makes the connector. It does not connect.
     pub open: Open,
 }
@@ -41,6 +42,10 @@ pub enum Open {
 }
 
 impl Kind {
+    pub(crate) fn all_options(&self) -> Vec<OptionInfo> {
+        self.options.concat()
+    }
+
     /// Whether it is a source or a destination.
     pub fn direction(&self) -> Direction {
         match self.open {
@@ -113,7 +118,11 @@ pub struct Options<'a> {
     pub queue: QueueName,
     /// For a source, an empty message with the envelope that the settings ask for.
     pub message: NewMessage,
-    /// A hash of all of its settings but its name.
+    /// For a source, the sender that the settings give, or else nothing.
+    pub sender: String,
+    /// What will need attention, such as a certificate that is about to expire. A kind adds to it.
+    pub warnings: Vec<String>,
+    /// A hash of all of its settings but its name. A reload leaves a source alone if this is the same.
     pub fingerprint: String,
     /// For a source, how many earlier ones have the same kind, queue and required options.
     pub twins: usize,
@@ -126,5 +135,13 @@ impl Options<'_> {
     /// Reads the kind's own options. Members that `T` lacks are passed over, so several types can share them.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
         options::read(self.table.clone())
+    }
+
+    /// Reads a file that the settings name. If it has changed, a reload starts the source anew.
+    pub fn read_file(&mut self, path: &Path) -> Result<Vec<u8>> {
+        let path = self.environment.folder.join(path);
+        let content = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        self.fingerprint += &hex::encode(Sha256::digest(&content));
+        Ok(content)
     }
 }

@@ -29,10 +29,14 @@
 
 mod context;
 mod destination;
+mod endpoint;
+#[cfg(feature = "folder")]
+mod files;
 mod kind;
 pub mod kinds;
 pub mod options;
 mod pace;
+mod records;
 #[cfg(test)]
 mod reference;
 mod runtime;
@@ -42,8 +46,10 @@ pub mod text;
 
 pub use context::{Context, Observer, Shutdown};
 pub use destination::{Destination, Outage, Outgoing, Verdict};
+pub use endpoint::{Endpoint, Endpoints, Post};
 pub use kind::{DestinationFactory, Environment, Kind, Open, OptionInfo, Options};
 pub use pace::Pace;
+pub use records::Records;
 pub use runtime::{Consumer, Halt, Runtime};
 #[cfg(feature = "queue")]
 pub use setup::forwards::forwards;

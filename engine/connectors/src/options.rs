@@ -48,6 +48,15 @@ pub fn queue_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, 
         .ok_or_else(|| Error::custom("a queue needs a name, without control characters"))
 }
 
+/// One value or a list of them.
+pub fn one_or_many<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        list @ Value::Array(_) => list.try_into(),
+        one => one.try_into().map(|one| vec![one]),
+    }
+    .map_err(|error| Error::custom(error.message()))
+}
+
 pub(crate) fn read<T: DeserializeOwned>(table: Table) -> anyhow::Result<T> {
     table.try_into().map_err(|error: toml::de::Error| anyhow!("{}", error.to_string().trim().replace('\n', " ")))
 }

@@ -21,6 +21,7 @@ fn table(options: &[OptionInfo]) -> String {
 
 fn page() -> String {
     let mut page = INTRODUCTION.to_owned();
+    let mut first_with = std::collections::HashMap::new();
     for direction in [Direction::Source, Direction::Destination] {
         page += &format!("\n## Every {direction}\n{}", table(common::of(direction)));
         for kind in kinds::built_in().iter().filter(|kind| kind.direction() == direction) {
@@ -28,7 +29,18 @@ fn page() -> String {
             if let Open::Destination { batch, .. } = kind.open {
                 page += &format!(" Its `batch` is {batch} by default.");
             }
-            page += &format!("\n{}", table(kind.options));
+            let mut own = Vec::new();
+            for group in kind.options {
+                let heading = format!("the `{}` {direction}", kind.name);
+                match first_with.entry(table(group)).or_insert(heading.clone()) {
+                    first if *first == heading => own.extend(*group),
+                    first => {
+                        let names: Vec<String> = group.iter().map(|option| format!("`{}`", option.name)).collect();
+                        page += &format!(" As {first} does, it takes {}.", names.join(", "));
+                    }
+                }
+            }
+            page += &format!("\n{}", if own.is_empty() { String::new() } else { table(&own) });
         }
     }
     page

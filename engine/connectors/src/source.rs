@@ -1,21 +1,32 @@
 //! What a kind of source implements.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use message_transform::{FilePlace, NewMessage};
+use message_transform::{Engine, FilePlace, NewMessage};
+
+use crate::Endpoint;
 
 /// Finds items outside, and lets go of them once the queue has them.
 ///
 /// An error from any method means that the source is down. The runtime shows it, waits, and calls again.
 pub trait Source: Send {
+    /// Comes before all else but `check`, for a source that keeps [`Records`](crate::Records).
+    fn attach(&mut self, _engine: &Engine) {}
+
+    /// Where its items come in, if they come by HTTP.
+    fn endpoint(&self) -> Option<Arc<dyn Endpoint>> {
+        None
+    }
+
     /// Names the thing that is read, if only one node may read it at a time. It is asked again every second.
     fn lease_name(&mut self) -> Result<Option<String>>;
 
     /// Begins, or begins again after another node may have had the source. `cursor` is the last one that was saved.
     fn start(&mut self, cursor: Option<&str>) -> Result<()>;
 
-    /// Gives up to `max` items, oldest first, without waiting. Each message starts from [`Options::message`].
+    /// Gives up to `max` items, oldest first. It waits for a moment at most. Each message starts from [`Options::message`].
     ///
     /// [`Options::message`]: crate::Options::message
     fn poll(&mut self, max: usize) -> Result<Vec<Incoming>>;

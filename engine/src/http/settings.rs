@@ -68,7 +68,8 @@ impl Options {
         Ok(self)
     }
 
-    pub(super) fn tls(&self, folder: &Path) -> Result<rustls::ClientConfig, String> {
+    /// The TLS settings, for another protocol too. Files are relative to `folder`.
+    pub fn tls(&self, folder: &Path) -> Result<rustls::ClientConfig, String> {
         let identity = match (&self.client_certificate, &self.client_key) {
             (Some(certificate), key) => {
                 let key = folder.join(key.as_ref().unwrap_or(certificate));

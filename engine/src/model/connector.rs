@@ -110,3 +110,14 @@ pub struct SourceLease {
     /// A random number of the holder's choice, which every write on the source's behalf must show.
     pub fence: i64,
 }
+
+/// One thing that a connector remembers.
+#[derive(Clone, Debug)]
+pub struct ConnectorRecord {
+    /// Its key within the connector's scope.
+    pub key: String,
+    /// Its value.
+    pub content: Vec<u8>,
+    /// When it is forgotten.
+    pub expires_at: DateTime<Utc>,
+}

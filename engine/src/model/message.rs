@@ -78,6 +78,20 @@ pub struct MessageDetails {
     pub trail: Vec<AuditEntry>,
     /// The kept messages that its Dequeue chain sent to ports.
     pub children: Vec<i64>,
+    /// What receivers answered for it, oldest first.
+    pub evidence: Vec<Evidence>,
+}
+
+/// A receiver's answer that is kept with a message, such as an AS2 MDN.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// What it is.
+    pub name: String,
+    /// When it came.
+    pub at: DateTime<Utc>,
+    /// Its bytes, as they came.
+    pub content: Vec<u8>,
 }
 
 /// One entry of a message's audit trail.

@@ -15,13 +15,13 @@ mod state;
 mod token;
 
 pub use access::{AccessToken, Grant, Role};
-pub use connector::{ConnectorInfo, ConnectorState, Direction, Pick, Refund, SourceLease};
+pub use connector::{ConnectorInfo, ConnectorRecord, ConnectorState, Direction, Pick, Refund, SourceLease};
 pub use deployment::{DeployOptions, Deployment, DeploymentChange, DeploymentRecord};
 pub use explanation::{Difference, Effect, Explanation, Fate, Finding, FindingKind, Mismatch, Miss, Prediction, Slip};
 pub use explanation::{StepTally, StepTrace, Stop, StreamTrace};
 pub use filter::MessageFilter;
 pub use history::{RuleAction, RuleRevision};
-pub use message::{AuditEntry, Enqueued, MessageDetails, MessageSummary, QueuedMessage};
+pub use message::{AuditEntry, Enqueued, Evidence, MessageDetails, MessageSummary, QueuedMessage};
 pub use message::{SubmissionDetails, SubmissionSummary};
 pub use node::NodeInfo;
 pub use queue::{QueueInfo, QueueSettings};

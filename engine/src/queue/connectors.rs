@@ -72,6 +72,26 @@ impl Engine {
         self.inner.store.refund(refunds, lane)
     }
 
+    /// The record with this key in a scope, or all of the scope's.
+    pub fn connector_records(&self, scope: &str, key: Option<&str>) -> Result<Vec<crate::ConnectorRecord>> {
+        self.inner.store.connector_records(scope, key)
+    }
+
+    /// Adds or replaces records in one commit, to be kept for so long.
+    pub fn save_connector_records(
+        &self,
+        scope: &str,
+        records: &[(String, Vec<u8>)],
+        keep: std::time::Duration,
+    ) -> Result<()> {
+        self.inner.store.save_connector_records(scope, records, keep)
+    }
+
+    /// Keeps a receiver's answer with a message, in place of any of the same name.
+    pub fn save_evidence(&self, message: i64, name: &str, content: &[u8]) -> Result<()> {
+        self.inner.store.save_evidence(message, name, content)
+    }
+
     /// A queue's settings, unless it does not exist yet.
     pub fn queue_settings(&self, queue: &QueueName) -> Result<Option<crate::QueueSettings>> {
         Ok(self.inner.store.snapshot(queue)?.map(|snapshot| snapshot.queue.settings))

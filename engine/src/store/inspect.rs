@@ -59,7 +59,8 @@ impl Store {
                 &values![summary.submission, id],
                 |row| row.take(),
             )?;
-            Ok(Some(MessageDetails { summary, payload, submission, trail: trail(tx, id)?, children }))
+            let evidence = super::connector_records::evidence(tx, id)?;
+            Ok(Some(MessageDetails { summary, payload, submission, trail: trail(tx, id)?, children, evidence }))
         })
     }
 

@@ -7,6 +7,7 @@ mod audit;
 mod backup;
 mod checks;
 mod claim;
+mod connector_records;
 mod contents;
 mod counters;
 mod deployments;

@@ -42,7 +42,7 @@ impl Client {
         })
     }
 
-    fn unchecked(&self, method: &str, target: &str, body: &[u8]) -> Answer {
+    pub fn unchecked(&self, method: &str, target: &str, body: &[u8]) -> Answer {
         let request = Request::builder().method(method).uri(format!("{}{target}", self.url));
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);

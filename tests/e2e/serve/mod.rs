@@ -12,6 +12,7 @@ mod limits;
 mod messages;
 mod outages;
 mod outcomes;
+mod partners;
 mod receiver;
 mod recovery;
 mod running;

@@ -17,7 +17,7 @@ use crate::{Context, Destination, DestinationFactory, Kind, Open, OptionInfo, Op
 pub(super) const DESTINATION: Kind = Kind {
     name: "command",
     summary: "Runs a shell command on each message, as `msgt dequeue --exec` does.",
-    options: &[
+    options: &[&[
         OptionInfo::required(
             "command",
             "It runs in `sh`, in the folder of the settings. The shell expands its variables.",
@@ -29,7 +29,7 @@ pub(super) const DESTINATION: Kind = Kind {
             "After this it is killed with its children, and the message is retried.",
         )
         .once_literal(),
-    ],
+    ]],
     open: Open::Destination { open, batch: 1 },
 };
 

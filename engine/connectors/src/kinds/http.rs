@@ -17,7 +17,7 @@ pub(super) const DESTINATION: Kind = Kind {
     name: "http",
     summary: "Sends each message as the body of a request. [HTTP connections](services.md#http-connections) has more on \
         OAuth, certificates and proxies.",
-    options: &[
+    options: &[&[
         OptionInfo::required("url", "Where to send it. Redirects are not followed."),
         OptionInfo::optional("method", "`POST`", "Or `PUT` or `PATCH`.").once_literal(),
         OptionInfo::optional("headers", "", "A table of headers. They win over the usual ones."),
@@ -30,7 +30,7 @@ pub(super) const DESTINATION: Kind = Kind {
         OptionInfo::optional("client_certificate", "", "A PEM file with our certificate."),
         OptionInfo::optional("client_key", "The certificate's file", "A PEM file with its key."),
         OptionInfo::optional("authority", "", "A PEM file of certificates to trust besides the system's."),
-    ],
+    ]],
     open: Open::Destination { open, batch: 64 },
 };
 
@@ -79,14 +79,7 @@ impl Destination for Http {
     fn send(&mut self, context: &Context, batch: &[Outgoing]) -> Vec<Verdict> {
         context.in_turn(batch, |outgoing| match self.client.send(&self.request(outgoing)) {
             Ok(response) => self.judge(outgoing, &response),
-            Err(error) => {
-                let reason = format!("the request failed: {error}");
-                match error.kind {
-                    ErrorKind::NotSent => Verdict::outage(reason),
-                    ErrorKind::TimedOut | ErrorKind::Interrupted => Verdict::retry(reason),
-                    ErrorKind::Invalid => Verdict::Refused(reason),
-                }
-            }
+            Err(error) => judge_error(&error),
         })
     }
 
@@ -130,22 +123,38 @@ impl Http {
         if response.status.is_success() {
             return Verdict::Delivered;
         }
-        let answer = brief(&self.client.hide(&String::from_utf8_lossy(&response.body)), 500);
-        let reason = format!("HTTP {}{}{answer}", response.status, if answer.is_empty() { "" } else { ": " });
-        let retry_after = response.retry_after();
-        match response.status.as_u16() {
-            401 | 407 | 425 | 429 => Verdict::Outage(Outage { reason, retry_after, ..Outage::default() }),
-            300..400 | 502..=504 => {
-                Verdict::Outage(Outage { reason, retry_after, may_be_the_message: true, ..Outage::default() })
-            }
-            403 | 404 => Verdict::Rejected { reason, is_final: true, retry_after },
-            409 => match serde_json::from_slice(&response.body).ok().filter(|it: &Conflict| it.code == "duplicate") {
-                Some(Conflict { same_payload: true, .. }) => Verdict::Delivered,
-                Some(_) => Verdict::differs("the receiver", outgoing),
-                None => Verdict::Refused(reason),
-            },
-            400..500 if response.status != 408 => Verdict::Refused(reason),
-            _ => Verdict::Rejected { reason, is_final: false, retry_after },
+        let conflict =
+            (response.status == 409).then(|| serde_json::from_slice::<Conflict>(&response.body).ok()).flatten();
+        match conflict.filter(|conflict| conflict.code == "duplicate") {
+            Some(Conflict { same_payload: true, .. }) => Verdict::Delivered,
+            Some(_) => Verdict::differs("the receiver", outgoing),
+            None => judge_status(&self.client, response),
         }
+    }
+}
+
+/// For a request that got no answer.
+pub(super) fn judge_error(error: &http::Error) -> Verdict {
+    let reason = format!("the request failed: {error}");
+    match error.kind {
+        ErrorKind::NotSent => Verdict::outage(reason),
+        ErrorKind::TimedOut | ErrorKind::Interrupted => Verdict::retry(reason),
+        ErrorKind::Invalid => Verdict::Refused(reason),
+    }
+}
+
+/// For an answer that is no success.
+pub(super) fn judge_status(client: &Client, response: &Response) -> Verdict {
+    let answer = brief(&client.hide(&String::from_utf8_lossy(&response.body)), 500);
+    let reason = format!("HTTP {}{}{answer}", response.status, if answer.is_empty() { "" } else { ": " });
+    let retry_after = response.retry_after();
+    match response.status.as_u16() {
+        401 | 407 | 425 | 429 => Verdict::Outage(Outage { reason, retry_after, ..Outage::default() }),
+        300..400 | 502..=504 => {
+            Verdict::Outage(Outage { reason, retry_after, may_be_the_message: true, ..Outage::default() })
+        }
+        403 | 404 => Verdict::Rejected { reason, is_final: true, retry_after },
+        400..500 if response.status != 408 => Verdict::Refused(reason),
+        _ => Verdict::Rejected { reason, is_final: false, retry_after },
     }
 }

@@ -1,15 +1,25 @@
 //! The built-in kinds. Each is one module, one feature and one line in the list below.
 
+#[cfg(feature = "as2")]
+mod as2;
 #[cfg(feature = "command")]
 pub mod command;
 #[cfg(feature = "folder")]
 pub mod folder;
+#[cfg(feature = "ftp")]
+mod ftp;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "queue")]
 pub(crate) mod queue;
+#[cfg(feature = "s3")]
+mod s3;
 #[cfg(feature = "schedule")]
 mod schedule;
+#[cfg(feature = "sftp")]
+mod sftp;
+#[cfg(feature = "sharepoint")]
+mod sharepoint;
 
 use crate::Kind;
 
@@ -32,6 +42,11 @@ list! {
     "http" => [http::DESTINATION],
     "command" => [command::DESTINATION],
     "queue" => [queue::DESTINATION],
+    "sftp" => [sftp::SOURCE, sftp::DESTINATION],
+    "ftp" => [ftp::SOURCE, ftp::DESTINATION],
+    "s3" => [s3::SOURCE, s3::DESTINATION],
+    "sharepoint" => [sharepoint::SOURCE, sharepoint::DESTINATION],
+    "as2" => [as2::SOURCE, as2::DESTINATION],
 }
 
 #[cfg(test)]

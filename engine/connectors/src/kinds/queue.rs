@@ -11,12 +11,12 @@ use crate::{Context, Destination, DestinationFactory, Kind, Open, OptionInfo, Op
 pub(crate) const DESTINATION: Kind = Kind {
     name: "queue",
     summary: "Forwards each message to another queue, whose Enqueue rules run on it.",
-    options: &[
+    options: &[&[
         OptionInfo::required("to", "A queue of the same value chain.").once_literal(),
         OptionInfo::optional("keys", "", "Routing keys that replace the message's.").once_literal(),
         OptionInfo::optional("outbound", "The message's", "Whether the new queue fills the Outbound keys.")
             .once_literal(),
-    ],
+    ]],
     open: Open::Destination { open, batch: 64 },
 };
 

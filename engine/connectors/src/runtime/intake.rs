@@ -69,6 +69,7 @@ impl Intake {
     }
 
     pub fn run(mut self) {
+        self.source.attach(&self.shared.engine);
         let mut backoff = Backoff::default();
         while !self.stop.is_set() {
             if self.status.is_paused() {
@@ -193,6 +194,9 @@ impl Intake {
             Ok(Enqueued { submission, source_place, .. }) => {
                 tracing::info!(queue, submission, "took {name}");
                 Outcome::Stored { submission: Some(submission), place: source_place }
+            }
+            Err(error @ Error::Duplicate { same_payload: Some(false), .. }) => {
+                Outcome::Refused { reason: error.to_string(), place: FilePlace::default() }
             }
             Err(Error::Duplicate { .. }) => {
                 tracing::warn!(queue, "{name} was accepted before, and is not enqueued again");

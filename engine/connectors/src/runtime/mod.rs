@@ -20,7 +20,7 @@ use message_transform::{Engine, QueueName};
 use status::{Reporter, Status};
 
 use crate::setup::{OpenDestination, OpenSource};
-use crate::{Connectors, Observer, Shutdown};
+use crate::{Connectors, Endpoint, Endpoints, Observer, Shutdown};
 
 /// The longest that a thread waits before it looks for an order to stop or pause.
 const TICK: Duration = Duration::from_millis(200);
@@ -79,6 +79,7 @@ enum Subject {
 struct Task {
     subject: Subject,
     statuses: Vec<Arc<Status>>,
+    endpoints: Vec<Arc<dyn Endpoint>>,
     stop: Stop,
     thread: JoinHandle<()>,
 }
@@ -89,6 +90,7 @@ struct Task {
 pub struct Runtime {
     shared: Arc<Shared>,
     reporter: Reporter,
+    endpoints: Endpoints,
     tasks: Vec<Task>,
 }
 
@@ -96,14 +98,25 @@ impl Runtime {
     /// Registers this process as a node with this role. It runs nothing until [`Runtime::load`].
     pub fn start(engine: &Engine, role: &str, observer: Arc<dyn Observer>, shutdown: &Shutdown) -> Result<Self> {
         let reporter = Reporter::start(engine, role)?;
-        Ok(Self { shared: Shared::new(engine, observer, shutdown), reporter, tasks: Vec::new() })
+        Ok(Self {
+            shared: Shared::new(engine, observer, shutdown),
+            reporter,
+            endpoints: Endpoints::default(),
+            tasks: Vec::new(),
+        })
+    }
+
+    /// For the program's HTTP server.
+    pub fn endpoints(&self) -> Endpoints {
+        self.endpoints.clone()
     }
 
     /// Runs these connectors in place of those that it has.
     ///
     /// A source whose settings are the same goes on undisturbed. Every other connector finishes its work in flight,
     /// and a queue's new destinations start once its old ones have.
-    pub fn load(&mut self, Connectors { sources, destinations }: Connectors) -> Result<()> {
+    pub fn load(&mut self, Connectors { sources, destinations, warnings }: Connectors) -> Result<()> {
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let mut old = std::mem::take(&mut self.tasks);
         old.retain(|task| !(task.stop.is_set() && task.thread.is_finished()));
         let mut new_sources = Vec::new();
@@ -128,14 +141,16 @@ impl Runtime {
             let previous = old.iter().position(|task| task.subject == subject).map(|at| old.swap_remove(at));
             started = started.and(self.start_dispatcher(queue, destinations, statuses, previous));
         }
+        *self.endpoints.0.write() = Some(self.tasks.iter().flat_map(|task| task.endpoints.clone()).collect());
         self.tasks.extend(old);
         started
     }
 
     fn start_source(&mut self, open: OpenSource, status: Arc<Status>) -> Result<()> {
         let stop = Stop::new(&self.shared.shutdown);
+        let endpoints = open.source.endpoint().into_iter().collect();
         let intake = Intake::new(self.shared.clone(), self.reporter.node_id(), open.source, status.clone(), &stop);
-        self.spawn(Subject::Source(open.settings), vec![status], stop, move || intake.run())
+        self.spawn(Subject::Source(open.settings), vec![status], endpoints, stop, move || intake.run())
     }
 
     fn start_dispatcher(
@@ -146,9 +161,10 @@ impl Runtime {
         previous: Option<Task>,
     ) -> Result<()> {
         let stop = Stop::new(&self.shared.shutdown);
+        let endpoints = destinations.iter().filter_map(|it| it.workers[0].endpoint()).collect();
         let (dispatcher, workers) =
             Dispatcher::new(self.shared.clone(), queue.clone(), destinations, &statuses, Limits::NONE, &stop);
-        self.spawn(Subject::Queue(queue), statuses, stop, move || {
+        self.spawn(Subject::Queue(queue), statuses, endpoints, stop, move || {
             // Two at once would break the order, and the limit on workers.
             _ = previous.map(|task| task.thread.join());
             dispatcher.run(workers).unwrap_or_else(|halt| tracing::error!("{halt}"));
@@ -159,11 +175,12 @@ impl Runtime {
         &mut self,
         subject: Subject,
         statuses: Vec<Arc<Status>>,
+        endpoints: Vec<Arc<dyn Endpoint>>,
         stop: Stop,
         work: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
         let thread = std::thread::Builder::new().name("msgt-connector".into()).spawn(work);
-        self.tasks.push(Task { subject, statuses, stop, thread: thread.context("cannot start a thread")? });
+        self.tasks.push(Task { subject, statuses, endpoints, stop, thread: thread.context("cannot start a thread")? });
         Ok(())
     }
 

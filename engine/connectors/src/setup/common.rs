@@ -68,7 +68,7 @@ pub struct Common {
     queue: String,
     value_chain: Option<i64>,
     #[serde(default)]
-    sender: String,
+    pub sender: String,
     #[serde(default)]
     outbound: bool,
     #[serde(default)]

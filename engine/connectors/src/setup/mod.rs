@@ -23,6 +23,8 @@ pub struct Connectors {
     pub(crate) sources: Vec<OpenSource>,
     /// Each queue's, in the order in which they are matched.
     pub(crate) destinations: BTreeMap<QueueName, Vec<OpenDestination>>,
+    /// What will need attention, such as a certificate that is about to expire.
+    pub warnings: Vec<String>,
 }
 
 pub(crate) struct OpenSource {
@@ -67,6 +69,7 @@ impl Connectors {
 
     fn add(&mut self, ConnectorTable { kind, info, default_name, common, mut options }: ConnectorTable) -> Result<()> {
         let hidden = |error: anyhow::Error, secrets: &Secrets| anyhow!(secrets.hide(&format!("{error:#}")));
+        let label = format!("the {} {}", info.direction, info.name);
         match kind.open {
             Open::Source(open) => {
                 let is_twin =
@@ -92,6 +95,7 @@ impl Connectors {
                 });
             }
         }
+        self.warnings.extend(options.warnings.iter().map(|warning| format!("{label}: {warning}")));
         Ok(())
     }
 

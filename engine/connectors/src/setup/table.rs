@@ -40,12 +40,13 @@ impl<'a> ConnectorTable<'a> {
         expander.secrets = Secrets::default();
 
         let kind = find_kind(&common.kind, direction, kinds, LEFT_OUT)?;
-        let own = expander.take(&mut table, kind.options)?;
+        let described = kind.all_options();
+        let own = expander.take(&mut table, &described)?;
         if let Some(unknown) = table.keys().next() {
-            let known = kind.options.iter().chain(common::of(direction)).map(|option| option.name);
+            let known = described.iter().chain(common::of(direction)).map(|option| option.name);
             bail!("unknown field `{unknown}`{}", did_you_mean(unknown, known));
         }
-        if let Some(missing) = kind.options.iter().find(|it| it.default.is_none() && !own.contains_key(it.name)) {
+        if let Some(missing) = described.iter().find(|it| it.default.is_none() && !own.contains_key(it.name)) {
             bail!("missing field `{}`", missing.name);
         }
 
@@ -61,6 +62,8 @@ impl<'a> ConnectorTable<'a> {
             queue,
             message: common.message(),
             fingerprint: hash(&unnamed, 16),
+            sender: common.sender.clone(),
+            warnings: Vec::new(),
             twins: 0,
             secrets: expander.secrets,
             table: own,
@@ -89,7 +92,7 @@ fn find_kind(name: &str, direction: Direction, kinds: &[Kind], left_out: &[&str]
 fn default_name(kind: &Kind, queue: &str, written: &Table) -> String {
     let telling: Vec<&Value> = match kind.direction() {
         Direction::Source => {
-            let required = kind.options.iter().filter(|option| option.default.is_none());
+            let required = kind.all_options().into_iter().filter(|option| option.default.is_none());
             required.filter_map(|option| written.get(option.name)).collect()
         }
         _ => written.get("match").into_iter().collect(),

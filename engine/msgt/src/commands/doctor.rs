@@ -41,7 +41,10 @@ impl Doctor {
             let troubles = |queue| Ok(self.troubles(queue, abandoned_for(&engine, queue)?));
             Ok(queues.iter().map(troubles).collect::<message_transform::Result<Vec<_>>>()?.concat())
         });
-        let connectors = engine.connectors().map(|all| all.iter().filter_map(connector_trouble).collect());
+        let expiring = globals.settings()?.certificate_warnings(globals.max_payload());
+        let expiring = expiring.unwrap_or_else(|error| vec![format!("AS2 cannot be checked: {}", error.root_cause())]);
+        let connectors =
+            engine.connectors().map(|all| all.iter().filter_map(connector_trouble).chain(expiring).collect());
         let unwritable = engine.check_writable().err().map(|error| format!("it takes no writes: {error}"));
         let database = engine.check_integrity().map(|damage| damage.into_iter().chain(unwritable).collect());
         // In a damaged database a check may itself fail, and the others are still worth having.

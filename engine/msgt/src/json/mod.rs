@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine as _;
 use message_transform::{
-    AuditEntry, ConnectorInfo, Enqueued, Envelope, Error, ImportReport, Key, MessageDetails, MessageSummary,
+    AuditEntry, ConnectorInfo, Enqueued, Envelope, Error, Evidence, ImportReport, Key, MessageDetails, MessageSummary,
     OutputMessage, QueueInfo, ResourceRevision, RoutingKeys, Rule, RuleRevision, Status,
 };
 use serde::ser::SerializeMap;
@@ -126,11 +126,13 @@ pub fn details(message: &MessageDetails) -> Value {
             "delivered": delivered,
         })
     };
+    let evidence = |it: &Evidence| merged(json!({"name": it.name, "at": it.at}), BytesJson("content", &it.content));
     let history = json!({
         "enqueue_chain": message.submission.chain,
         "enqueue_log": message.submission.log,
         "trail": message.trail.iter().map(entry).collect::<Vec<_>>(),
         "children": message.children,
+        "evidence": message.evidence.iter().map(evidence).collect::<Vec<_>>(),
     });
     let payloads = [BytesJson("payload", &message.payload), BytesJson("original", &message.submission.original)];
     payloads.into_iter().fold(merged(summary(&message.summary), history), merged)

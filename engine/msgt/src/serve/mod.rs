@@ -44,8 +44,10 @@ pub fn run(
     node.engine.follow_forwards(settings.forwards(max_payload)?);
     let mut runtime = Runtime::start(&node.engine, "serve", node.clone(), &SHUTDOWN)?;
     signals::watch();
-    let server = http::Server::start(node.clone(), &settings.serve, &settings.folder, max_payload)?;
+    let server =
+        http::Server::start(node.clone(), runtime.endpoints(), &settings.serve, &settings.folder, max_payload)?;
     runtime.load(connectors)?;
+    server.as2_url.iter().for_each(|url| report::note(format_args!("partners reach {url}/as2")));
     _ = output::line(format_args!("listening on {}", server.url()));
 
     // After a panic in a connector, stopping lets a supervisor start a whole service again.

@@ -83,6 +83,15 @@ impl Settings {
         Connectors::open(&kinds::built_in(), self.sources.clone(), self.destinations.clone(), &environment)
     }
 
+    /// What its AS2 connectors say of their certificates. The others stay closed, since opening one may make folders.
+    pub fn certificate_warnings(&self, max_payload: usize) -> Result<Vec<String>> {
+        let is_as2 = |table: &&toml::Table| table.get("kind").and_then(toml::Value::as_str) == Some("as2");
+        let [sources, destinations] =
+            [&self.sources, &self.destinations].map(|tables| tables.iter().filter(is_as2).cloned().collect());
+        let environment = Environment { folder: self.folder.clone(), max_payload };
+        Ok(Connectors::open(&kinds::built_in(), sources, destinations, &environment)?.warnings)
+    }
+
     /// Where its destinations take messages, for dry runs.
     pub fn forwards(&self, max_payload: usize) -> Result<Arc<dyn Forwarding>> {
         forwards(&self.destinations, &Environment { folder: self.folder.clone(), max_payload })

@@ -15,6 +15,8 @@ use crate::args::values;
 #[serde(default, deny_unknown_fields)]
 pub struct ServeSettings {
     pub listen: String,
+    /// Where only `/as2` is served. The API's listener then lacks it.
+    pub as2_listen: Option<String>,
     pub tls_certificate: Option<PathBuf>,
     pub tls_key: Option<PathBuf>,
     pub json_logs: bool,
@@ -37,6 +39,7 @@ impl Default for ServeSettings {
     fn default() -> Self {
         Self {
             listen: "127.0.0.1:8470".to_owned(),
+            as2_listen: None,
             tls_certificate: None,
             tls_key: None,
             json_logs: false,

@@ -6,11 +6,13 @@ use message_transform_tests::{Server, Site};
 
 use super::{Peer, Trial, kills};
 use crate::cli::{add_rule, column, eventually, words};
+use crate::serve::partners::{As2Partner, FileServer, Graph, Minio, OpenSsh, Vsftpd};
 use crate::serve::receiver::Receiver;
 use crate::serve::{await_connectors, await_distinct_states, destination, distinct_states, names, numbers, read};
 
 on_each_kind!(
     [folder: Folder, http: Http, command: Command, queue: Queue],
+    [sftp: Remote<OpenSsh>, ftp: Remote<Vsftpd>, s3: Remote<Minio>, sharepoint: Remote<Graph>, as2: As2Partner],
     [an_outage_spends_no_attempt_and_keeps_the_order, a_test_or_a_pause_moves_nothing, split_messages_arrive_in_order],
     no_kill_loses_a_message
 );
@@ -39,8 +41,7 @@ impl Sink for Folder {
     fn ledger(&self, site: &Site) -> Vec<String> {
         let mut files: Vec<String> = names(site, "out").into_iter().filter(|name| !name.starts_with('.')).collect();
         files.sort_by_cached_key(|name| {
-            let id: Vec<u64> = name.split(['.', '-']).filter_map(|part| part.parse().ok()).collect();
-            (site.path(&format!("out/{name}")).metadata().unwrap().modified().unwrap(), id)
+            (site.path(&format!("out/{name}")).metadata().unwrap().modified().unwrap(), message_id(name))
         });
         files.iter().map(|name| read(site, &format!("out/{name}"))).collect()
     }
@@ -51,6 +52,65 @@ impl Sink for Folder {
             false => fs::remove_file(site.path("out")),
         }
         .unwrap();
+    }
+}
+
+fn message_id(file_name: &str) -> Vec<u64> {
+    file_name.split(['.', '-']).filter_map(|part| part.parse().ok()).collect()
+}
+
+struct Remote<S>(S);
+
+impl<S: FileServer> Peer for Remote<S> {
+    fn new(site: &Site) -> Self {
+        Self(S::start(site))
+    }
+
+    fn table(&self) -> String {
+        self.0.destination("")
+    }
+}
+
+impl<S: FileServer> Sink for Remote<S> {
+    fn ledger(&self, site: &Site) -> Vec<String> {
+        let mut files = self.0.files(site, "out");
+        files.retain(|(name, _)| !name.starts_with('.'));
+        files.sort_by_cached_key(|(name, time)| (*time, message_id(name)));
+        let payloads: Vec<_> = files
+            .iter()
+            .map(|(name, _)| String::from_utf8(self.0.get(site, &format!("out/{name}"))).unwrap())
+            .collect();
+        assert_eq!(BTreeSet::from_iter(&payloads).len(), payloads.len(), "a repeat finds its file");
+        payloads
+    }
+
+    fn set_down(&self, _: &Site, is_down: bool) {
+        if is_down { self.0.daemon().kill() } else { self.0.daemon().restart() }
+    }
+}
+
+impl Peer for As2Partner {
+    fn new(site: &Site) -> Self {
+        Self::start(site)
+    }
+
+    fn table(&self) -> String {
+        self.destination("", "")
+    }
+}
+
+impl Sink for As2Partner {
+    /// A partner drops a repeat by its Message-ID.
+    fn ledger(&self, site: &Site) -> Vec<String> {
+        let mut ids = BTreeSet::new();
+        let firsts = Self::received(site).into_iter().filter(|(facts, _)| ids.insert(facts["id"].to_string()));
+        let payloads: Vec<_> = firsts.map(|(_, payload)| String::from_utf8(payload).unwrap()).collect();
+        assert_eq!(BTreeSet::from_iter(&payloads).len(), payloads.len(), "a repeat keeps its Message-ID");
+        payloads
+    }
+
+    fn set_down(&self, _: &Site, is_down: bool) {
+        if is_down { self.0.kill() } else { self.0.restart() }
     }
 }
 

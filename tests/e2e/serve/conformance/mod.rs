@@ -4,21 +4,24 @@
 
 /// Makes a module for each kind, with a test of each function. The last also runs on PostgreSQL.
 macro_rules! on_each_kind {
-    ([$($kind:ident: $peer:ty),*], $tests:tt, $on_both:ident) => {
-        $(on_each_kind!($kind, $peer, $tests, $on_both);)*
+    ([$($kind:ident: $peer:ty),*], [$($remote_kind:ident: $remote_peer:ty),*], $tests:tt, $on_both:ident) => {
+        $(on_each_kind!($kind, $peer, cfg(test), $tests, $on_both);)*
+        $(on_each_kind!($remote_kind, $remote_peer, ignore = "needs a partner's server", $tests, $on_both);)*
     };
-    ($kind:ident, $peer:ty, [$($test:ident),*], $on_both:ident) => {
+    ($kind:ident, $peer:ty, $attribute:meta, [$($test:ident),*], $on_both:ident) => {
         mod $kind {
             use message_transform_tests::PostgresDatabase;
 
             use super::*;
 
             $(#[test]
+            #[$attribute]
             fn $test() {
                 super::$test(&Trial::<$peer>::new(None));
             })*
 
             #[test]
+            #[$attribute]
             fn $on_both() {
                 super::$on_both(&Trial::<$peer>::new(None));
             }
@@ -47,8 +50,9 @@ trait Peer {
 }
 
 struct Trial<P> {
-    site: Site,
+    /// It stops before the site's folder is removed.
     peer: P,
+    site: Site,
 }
 
 impl<P: Peer> Trial<P> {

@@ -6,10 +6,12 @@ use message_transform_tests::{Server, Site};
 
 use super::{Peer, Trial, kills};
 use crate::cli::{add_rule, column, eventually, words};
+use crate::serve::partners::{FileServer, Graph, Minio, OpenSsh, Vsftpd};
 use crate::serve::{await_connectors, drop_in, names, numbers};
 
 on_each_kind!(
     [folder: Folder, schedule: Schedule],
+    [sftp: Remote<OpenSsh>, ftp: Remote<Vsftpd>, s3: Remote<Minio>, sharepoint: Remote<Graph>],
     [a_missing_class_makes_it_wait_and_say_why, an_item_that_keeps_timing_out_is_journalled, a_test_or_a_pause_takes_nothing],
     one_node_at_a_time_takes_each_item_once_whatever_is_killed
 );
@@ -51,6 +53,38 @@ impl Sender for Folder {
         eventually("the input folder is empty", || names(site, "in").is_empty());
         let kept = names(site, "done").into_iter().chain(names(site, "error"));
         assert_eq!(kept.filter(|name| !name.ends_with(".reason")).count(), self.offered.get());
+    }
+
+    fn check_ledger(&self, payloads: &[String]) {
+        assert_eq!(payloads, numbers(self.offered.get()));
+    }
+}
+
+struct Remote<S> {
+    server: S,
+    offered: Cell<usize>,
+}
+
+impl<S: FileServer> Peer for Remote<S> {
+    fn new(site: &Site) -> Self {
+        Self { server: S::start(site), offered: Cell::new(0) }
+    }
+
+    fn table(&self) -> String {
+        self.server.source("")
+    }
+}
+
+impl<S: FileServer> Sender for Remote<S> {
+    fn offer(&self, site: &Site) {
+        let first = self.offered.replace(self.offered.get() + 20);
+        (first..first + 20)
+            .for_each(|number| self.server.put(site, &format!("in/{number:06}"), number.to_string().as_bytes()));
+    }
+
+    fn await_taken(&self, site: &Site) {
+        eventually("the input folder is empty", || self.server.names(site, "in").is_empty());
+        assert_eq!(self.server.names(site, "in/done").len(), self.offered.get());
     }
 
     fn check_ledger(&self, payloads: &[String]) {

@@ -20,10 +20,11 @@ use sha2::{Digest, Sha256};
 
 use super::OutFolder;
 use super::late_writes::{self, LateWrites, Moved};
-use super::out_folder::{Placement, rename_unless_taken};
+use super::out_folder::rename_unless_taken;
 use super::stamp::Stamp;
 use super::writers::Writers;
 use crate::Outcome;
+use crate::files::names::Placement;
 
 /// A hidden folder's name is this, its stage, the file's stamp and a random ending.
 const PREFIX: &str = ".msgt-taken-";
@@ -83,7 +84,7 @@ pub fn open(path: &Path) -> io::Result<File> {
 }
 
 /// Another node may have done any step already.
-fn unless_gone(result: io::Result<()>) -> io::Result<()> {
+pub fn unless_gone(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
@@ -138,6 +139,11 @@ impl Archive {
     pub fn problem(&self) -> Option<String> {
         let stuck = self.to_move.values().chain(self.aside.values()).find_map(|it| it.error.clone());
         self.reports.first().map(|(_, text)| text.clone()).or(stuck)
+    }
+
+    /// Whether it has no file left to move, to watch or to report.
+    pub fn is_idle(&self) -> bool {
+        self.to_move.is_empty() && self.aside.is_empty() && self.late_writes.is_empty() && self.reports.is_empty()
     }
 
     /// Whether the file has been dealt with, and only its move is left.

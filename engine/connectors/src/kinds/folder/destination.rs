@@ -13,7 +13,7 @@ use crate::{Context, Destination, DestinationFactory, Kind, Open, OptionInfo, Op
 pub const DESTINATION: Kind = Kind {
     name: "folder",
     summary: "Writes each message as a file, which appears whole and replaces no other.",
-    options: &[OptionInfo::required("path", "The folder, which is created if it is missing.").once_literal()],
+    options: &[&[OptionInfo::required("path", "The folder, which is created if it is missing.").once_literal()]],
     open: Open::Destination { open, batch: 64 },
 };
 

@@ -39,6 +39,10 @@ impl LateWrites {
         self.0.push(Watch { file, since: Instant::now(), next_look: next_look(Duration::ZERO) });
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The files that have grown since the last call.
     pub fn take_grown(&mut self) -> Vec<Moved> {
         let now = Instant::now();

@@ -20,7 +20,7 @@ use crate::{Incoming, Kind, Open, OptionInfo, Options, Outcome, Source};
 pub(super) const SOURCE: Kind = Kind {
     name: "schedule",
     summary: "Enqueues a message at set times. Its metadata entry `scheduled_at` has the time, with the zone's offset.",
-    options: &[
+    options: &[&[
         OptionInfo::required(
             "cron",
             "Minute, hour, day, month and weekday, as in `30 6 * * mon-fri`. Seconds may go in front.",
@@ -32,7 +32,7 @@ pub(super) const SOURCE: Kind = Kind {
             "`each`",
             "Of the firings that fell due while no node ran it, `each` enqueues all, and `last` only the latest.",
         ),
-    ],
+    ]],
     open: Open::Source(open),
 };
 

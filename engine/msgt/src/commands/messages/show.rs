@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use clap::Args;
-use message_transform::{ChainLink, Engine, Envelope, Error, LogLine, MessageDetails, QueueName, SubmissionDetails};
+use message_transform::{
+    ChainLink, Engine, Envelope, Error, Evidence, LogLine, MessageDetails, QueueName, SubmissionDetails,
+};
 
 use super::{id_list, outcome_text, state_text};
 use crate::args::envelope::queue_text;
@@ -27,6 +29,9 @@ pub struct Message {
     /// Print only the payload as received, byte for byte
     #[arg(long, conflicts_with = "json")]
     original: bool,
+    /// Print only what receivers answered for it, such as an AS2 MDN
+    #[arg(long, conflicts_with_all = ["json", "original", "payload"])]
+    evidence: bool,
     #[command(flatten)]
     form: JsonFlag,
 }
@@ -49,8 +54,16 @@ impl Message {
         match self {
             Self { payload: true, .. } => output::bytes(&details.payload),
             Self { original: true, .. } => output::bytes(&details.submission.original),
+            Self { evidence: true, .. } => {
+                anyhow::ensure!(!details.evidence.is_empty(), "message {} has no evidence", self.id);
+                details.evidence.iter().try_for_each(|evidence| output::bytes(&evidence.content))
+            }
             _ if self.form.json => output::json_lines([json::details(&details)]),
-            _ => show_message(&details),
+            _ => {
+                show_message(&details)?;
+                let line = |it: &Evidence| (output::time(it.at), format!("{}; --evidence prints it", it.name));
+                output::fields(details.evidence.iter().map(line))
+            }
         }
     }
 }

@@ -31,10 +31,10 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 pub struct Api {
-    state: Arc<ServerState>,
-    bodies: Bodies,
+    pub state: Arc<ServerState>,
+    pub bodies: Bodies,
     slots: Arc<Semaphore>,
-    max_body: usize,
+    pub max_body: usize,
     max_payload: usize,
 }
 
@@ -49,7 +49,8 @@ impl Api {
         }
     }
 
-    pub fn into_router(self) -> Router {
+    /// `others` has routes that are no part of the API.
+    pub fn into_router(self, others: Router) -> Router {
         let file = |call: Call| {
             let (media_type, bytes) = console::file(call.arguments.text("file").unwrap_or("index.html"))
                 .ok_or_else(|| Problem::not_found("the console has no such file"))?;
@@ -58,7 +59,7 @@ impl Api {
         let page = |target| Route::new("console", target, file, Content::Bytes("A file.")).access(Access::Instant);
         let api = Arc::new(self);
         let router = routes::all().into_iter().chain(["GET /", "GET /console/{*file}"].map(page)).fold(
-            Router::new(),
+            others,
             |router, route| {
                 let (path, method) = (route.path, route.method.clone().try_into().expect("a usual method"));
                 let (api, route) = (api.clone(), Arc::new(route));
@@ -164,7 +165,7 @@ impl Api {
     }
 
     /// Runs work that may block, or refuses it if too much is under way.
-    async fn block_on<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    pub async fn block_on<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         let slot =
             self.slots.clone().try_acquire_owned().map_err(|_| Problem::busy("the server has too many requests"))?;
         let work = move || {

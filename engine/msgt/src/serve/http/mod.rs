@@ -8,6 +8,7 @@ mod guard;
 mod listener;
 mod long_poll;
 mod openapi;
+mod partners;
 mod problem;
 mod route;
 mod routes;
@@ -21,7 +22,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use api::Api;
+use axum::Router;
 use listener::Listener;
+use message_transform_connectors::Endpoints;
 use tls::Certificate;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
@@ -32,13 +35,21 @@ use crate::settings::ServeSettings;
 
 pub struct Server {
     runtime: Runtime,
-    accepting: JoinHandle<()>,
+    accepting: Vec<JoinHandle<()>>,
     url: String,
+    /// That of the listener for partners, if they have their own.
+    pub as2_url: Option<String>,
     certificate: Option<Certificate>,
 }
 
 impl Server {
-    pub fn start(node: Arc<Node>, settings: &ServeSettings, base: &Path, max_payload: usize) -> Result<Self> {
+    pub fn start(
+        node: Arc<Node>,
+        endpoints: Endpoints,
+        settings: &ServeSettings,
+        base: &Path,
+        max_payload: usize,
+    ) -> Result<Self> {
         let tls = tls::acceptor(settings, base)?.map(|acceptor| Arc::new(acceptor.into()));
         let address = resolve(&settings.listen)?;
         let is_local = address.ip().to_canonical().is_loopback();
@@ -52,16 +63,25 @@ impl Server {
         }
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(4).min(4)))
-            .max_blocking_threads(usize::from(settings.max_requests.get()) + 2 * long_poll::MOST_WATCHED)
+            .max_blocking_threads(2 * usize::from(settings.max_requests.get()) + 2 * long_poll::MOST_WATCHED)
             .thread_name("msgt-http")
             .enable_all()
             .build()?;
-        let socket = runtime.block_on(tokio::net::TcpListener::bind(address));
-        let socket = socket.with_context(|| format!("cannot listen on {address}"))?;
-        let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, socket.local_addr()?);
-        let router = Api::new(node.clone(), settings, max_payload, is_local).into_router();
-        let accepting = runtime.spawn(Listener::new(node, router, tls.clone(), settings).run(socket));
-        Ok(Self { runtime, accepting, url, certificate: tls })
+        let mut accepting = Vec::new();
+        let mut listen = |address: SocketAddr, router: Router| {
+            let socket = runtime.block_on(tokio::net::TcpListener::bind(address));
+            let socket = socket.with_context(|| format!("cannot listen on {address}"))?;
+            let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, socket.local_addr()?);
+            accepting.push(runtime.spawn(Listener::new(node.clone(), router, tls.clone(), settings).run(socket)));
+            anyhow::Ok(url)
+        };
+        // Partners have limits of their own, so that strangers cannot use up those of the API.
+        let api = || Api::new(node.clone(), settings, max_payload, is_local);
+        let mut partners = partners::router(Arc::new(api()), endpoints);
+        let as2_url =
+            settings.as2_listen.as_ref().map(|own| listen(resolve(own)?, std::mem::take(&mut partners))).transpose()?;
+        let url = listen(address, api().into_router(partners))?;
+        Ok(Self { runtime, accepting, url, as2_url, certificate: tls })
     }
 
     /// New connections get the new certificate, and open ones go on.
@@ -78,7 +98,7 @@ impl Server {
 
     /// Whether the node is stopping and every connection has closed.
     pub fn is_finished(&self) -> bool {
-        self.accepting.is_finished()
+        self.accepting.iter().all(JoinHandle::is_finished)
     }
 
     pub fn close(self, grace: Duration) {
