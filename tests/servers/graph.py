@@ -36,7 +36,8 @@ def item(path: Path) -> dict[str, object]:
         "id": str(path).encode().hex(),
         "name": path.name,
         "size": status.st_size,
-        "eTag": f'"{{{status.st_ino}}},{status.st_mtime_ns}"',
+        "cTag": f'"c:{{{status.st_ino}}},{status.st_mtime_ns}"',
+        "eTag": f'"{uuid.uuid4()}"',
         "lastModifiedDateTime": datetime.fromtimestamp(status.st_mtime, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "folder" if path.is_dir() else "file": {},
     }
@@ -104,7 +105,7 @@ class Graph(BaseHTTPRequestHandler):
                 return 200, {"uploadUrl": f"http://localhost:{PORT}{session}"}, {}
             case _ if not path.exists():
                 return error(404, "itemNotFound")
-            case _ if self.headers.get("If-Match", item(path)["eTag"]) != item(path)["eTag"]:
+            case _ if self.headers.get("If-Match", item(path)["cTag"]) != item(path)["cTag"]:
                 return error(412, "resourceModified")
             case "GET", "":
                 return 200, item(path), {}

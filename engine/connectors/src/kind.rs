@@ -120,6 +120,8 @@ pub struct Options<'a> {
     pub message: NewMessage,
     /// For a source, the sender that the settings give, or else nothing.
     pub sender: String,
+    /// For a source, what it takes that no other may, such as a path. A kind sets it.
+    pub exclusive: Option<String>,
     /// What will need attention, such as a certificate that is about to expire. A kind adds to it.
     pub warnings: Vec<String>,
     /// A hash of all of its settings but its name. A reload leaves a source alone if this is the same.

@@ -35,6 +35,15 @@ impl Records {
 
     /// Adds or replaces keys and values in one commit, to be kept for so long.
     pub fn put(&self, records: &[(String, Vec<u8>)], keep: Duration) -> Result<()> {
-        if records.is_empty() { Ok(()) } else { self.engine.save_connector_records(&self.scope, records, keep) }
+        if records.is_empty() {
+            Ok(())
+        } else {
+            self.engine.save_connector_records(&self.scope, records, keep, None).map(drop)
+        }
+    }
+
+    /// The same, but only if the first is absent or still has the value `expected`. Gives whether it was so.
+    pub fn put_if(&self, expected: &[u8], records: &[(String, Vec<u8>)], keep: Duration) -> Result<bool> {
+        self.engine.save_connector_records(&self.scope, records, keep, Some(expected))
     }
 }

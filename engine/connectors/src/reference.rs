@@ -1,5 +1,7 @@
 //! Tests that `docs/connector-options.md` says what the kinds take.
 
+use std::collections::BTreeMap;
+
 use message_transform::Direction;
 
 use crate::setup::common;
@@ -29,17 +31,20 @@ fn page() -> String {
             if let Open::Destination { batch, .. } = kind.open {
                 page += &format!(" Its `batch` is {batch} by default.");
             }
-            let mut own = Vec::new();
+            let (mut own, mut shared) = (Vec::new(), BTreeMap::<String, Vec<String>>::new());
             for group in kind.options {
                 let heading = format!("the `{}` {direction}", kind.name);
                 match first_with.entry(table(group)).or_insert(heading.clone()) {
                     first if *first == heading => own.extend(*group),
-                    first => {
-                        let names: Vec<String> = group.iter().map(|option| format!("`{}`", option.name)).collect();
-                        page += &format!(" As {first} does, it takes {}.", names.join(", "));
-                    }
+                    first => shared
+                        .entry(first.clone())
+                        .or_default()
+                        .extend(group.iter().map(|option| format!("`{}`", option.name))),
                 }
             }
+            page.extend(
+                shared.iter().map(|(first, names)| format!(" As {first} does, it takes {}.", names.join(", "))),
+            );
             page += &format!("\n{}", if own.is_empty() { String::new() } else { table(&own) });
         }
     }

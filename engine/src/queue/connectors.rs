@@ -77,14 +77,16 @@ impl Engine {
         self.inner.store.connector_records(scope, key)
     }
 
-    /// Adds or replaces records in one commit, to be kept for so long.
+    /// Adds or replaces records in one commit, to be kept for so long. With `expected`, it saves nothing and gives false
+    /// unless the first is absent or has that content.
     pub fn save_connector_records(
         &self,
         scope: &str,
         records: &[(String, Vec<u8>)],
         keep: std::time::Duration,
-    ) -> Result<()> {
-        self.inner.store.save_connector_records(scope, records, keep)
+        expected: Option<&[u8]>,
+    ) -> Result<bool> {
+        self.inner.store.save_connector_records(scope, records, keep, expected)
     }
 
     /// Keeps a receiver's answer with a message, in place of any of the same name.

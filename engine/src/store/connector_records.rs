@@ -34,9 +34,24 @@ impl Store {
         })
     }
 
-    pub fn save_connector_records(&self, scope: &str, records: &[(String, Vec<u8>)], keep: Duration) -> Result<()> {
+    /// With `expected`, it saves nothing and gives false unless the first record is absent or has that content.
+    pub fn save_connector_records(
+        &self,
+        scope: &str,
+        records: &[(String, Vec<u8>)],
+        keep: Duration,
+        expected: Option<&[u8]>,
+    ) -> Result<bool> {
         self.write(|tx| {
             let now = tx.now()?;
+            if let Some((expected, (key, content))) = expected.zip(records.first()) {
+                let claim = "INSERT INTO connector_record (scope, record_key, expires_at, content) VALUES (?1, ?2, ?3, ?4)
+                     ON CONFLICT (scope, record_key) DO UPDATE SET content = excluded.content
+                     WHERE connector_record.expires_at <= ?3 OR connector_record.content = ?5";
+                if tx.execute(claim, &values![scope, key, now, &content[..], expected])? == 0 {
+                    return Ok(false);
+                }
+            }
             for (key, content) in records {
                 tx.change(
                     "INSERT INTO connector_record (scope, record_key, expires_at, content) VALUES (?1, ?2, ?3, ?4)
@@ -48,7 +63,8 @@ impl Store {
                 "DELETE FROM connector_record WHERE expires_at <= (SELECT max(expires_at) FROM
                  (SELECT expires_at FROM connector_record WHERE expires_at <= ?1 ORDER BY expires_at LIMIT ?2) oldest)",
                 &values![now, records.len() * CLEARED_PER_ROW],
-            )
+            )?;
+            Ok(true)
         })
     }
 

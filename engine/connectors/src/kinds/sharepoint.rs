@@ -68,6 +68,8 @@ struct Item {
     size: u64,
     #[serde(default)]
     e_tag: String,
+    /// It changes only with the content.
+    c_tag: Option<String>,
     #[serde(default)]
     last_modified_date_time: DateTime<Utc>,
     file: Option<IgnoredAny>,
@@ -186,7 +188,7 @@ impl FileStore for Drive {
 
     fn list(&mut self, folder: &str) -> Result<Vec<(String, Entry)>> {
         let mut next = Some(
-            self.address(folder, "/children?$top=1000&$select=id,name,size,eTag,lastModifiedDateTime,file,folder"),
+            self.address(folder, "/children?$top=1000&$select=id,name,size,cTag,eTag,lastModifiedDateTime,file,folder"),
         );
         let (mut entries, mut pages) = (Vec::new(), 0);
         while let Some(url) = next {
@@ -194,8 +196,9 @@ impl FileStore for Drive {
                 return Err(Error::down("the listing goes on at another host"));
             }
             let page: Page = parse(call(&mut self.graph, Method::GET, &url, &[], None)?)?;
-            for Item { name, size, e_tag, last_modified_date_time, file, folder, .. } in page.value {
-                let file = file.map(|_| Entry::File(Stamp { size, version: e_tag }, last_modified_date_time));
+            for Item { name, size, c_tag, e_tag, last_modified_date_time, file, folder, .. } in page.value {
+                let file =
+                    file.map(|_| Entry::File(Stamp { size, version: c_tag.unwrap_or(e_tag) }, last_modified_date_time));
                 entries.extend(file.or(folder.map(|_| Entry::Folder)).map(|entry| (name, entry)));
             }
             (next, pages) = (page.next, pages + 1);
@@ -205,7 +208,7 @@ impl FileStore for Drive {
     }
 
     fn stat(&mut self, path: &str) -> Result<Stamp> {
-        self.item(path).map(|item| Stamp { size: item.size, version: item.e_tag })
+        self.item(path).map(|item| Stamp { size: item.size, version: item.c_tag.unwrap_or(item.e_tag) })
     }
 
     fn read(&mut self, path: &str, stamp: &Stamp) -> Result<Vec<u8>> {

@@ -8,7 +8,7 @@ mod table;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use message_transform::variables::Secrets;
 use message_transform::{ConnectorInfo, Direction, OutputMessage, QueueName, RoutingKeys};
 use sha2::{Digest, Sha256};
@@ -33,6 +33,7 @@ pub(crate) struct OpenSource {
     /// A reload leaves a source running if this is the same.
     pub settings: String,
     default_name: String,
+    exclusive: Option<String>,
     pub source: Box<dyn Source>,
 }
 
@@ -76,8 +77,21 @@ impl Connectors {
                     |it: &&OpenSource| it.default_name == default_name && it.info.value_chain == info.value_chain;
                 options.twins = self.sources.iter().filter(is_twin).count();
                 let source = open(&mut options).map_err(|error| hidden(error, &options.secrets))?;
+                let exclusive = options.exclusive.take();
+                if let Some(what) =
+                    exclusive.as_ref().filter(|_| self.sources.iter().any(|it| it.exclusive == exclusive))
+                {
+                    bail!("an earlier source takes {what}");
+                }
                 let settings = format!("{} {:?} {}", options.fingerprint, options.name, options.twins);
-                self.sources.push(OpenSource { info, secrets: options.secrets, settings, default_name, source });
+                self.sources.push(OpenSource {
+                    info,
+                    secrets: options.secrets,
+                    settings,
+                    default_name,
+                    exclusive,
+                    source,
+                });
             }
             Open::Destination { open, batch } => {
                 let earlier = self.destinations.entry(options.queue.clone()).or_default();

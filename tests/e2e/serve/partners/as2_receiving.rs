@@ -61,7 +61,7 @@ fn what_is_not_as_agreed_queues_nothing_and_gets_its_error() {
         ("from=Other&unsigned_mdn", "1", 200, "authentication-failed"),
         ("certificate=stranger.pem&unsigned_mdn", "1", 200, "decryption-failed"),
         ("encrypt=false", "\"tampered\"", 200, "integrity-check-failed"),
-        (&format!("mdn=async&mdn_url={}", partner.url("/other")), "1", 403, "unexpected-processing-error"),
+        (&format!("mdn=async&mdn_url={}", partner.url("/other")), "1", 403, "authentication-failed"),
         ("", "no JSON", 200, "unexpected-processing-error"),
     ] {
         let (got, disposition, _) = partner.send(query, payload.as_bytes());
@@ -154,7 +154,7 @@ fn both_certificates_of_a_rollover_work_and_doctor_warns_of_the_old() {
     let (site, partner) = started();
     ["us-old", "partner-old"].into_iter().for_each(|name| identity(&site, name, 29));
     openssl(&site, "x509 -in partner-old.pem -outform DER -out partner-old.cer");
-    openssl(&site, "pkcs8 -topk8 -in us-old.key -passout pass:open -out us-locked.key");
+    openssl(&site, "pkcs8 -topk8 -in us-old.key -v2 des3 -passout pass:open -out us-locked.key");
     let mut settings = partner.source("passphrase = 'open'");
     for (new, old) in [("'us.pem'", "us-old.pem"), ("'us.key'", "us-locked.key"), ("'partner.pem'", "partner-old.cer")]
     {

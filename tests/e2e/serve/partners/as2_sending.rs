@@ -3,7 +3,7 @@
 use message_transform_tests::{Server, Site, free_port};
 use serde_json::json;
 
-use super::as2_partner::{As2Partner, layers};
+use super::as2_partner::{AGREEMENT, As2Partner, identity, layers};
 use super::binary;
 use crate::cli::{column, eventually, words};
 use crate::serve::{await_connectors, await_distinct_states, distinct_states};
@@ -89,17 +89,35 @@ fn a_lost_mdn_leads_to_a_resend_under_the_same_id() {
 
 #[test]
 #[ignore = "needs pyas2lib"]
-fn an_mdn_that_comes_after_a_kill_ends_the_message_without_a_resend() {
+fn an_mdn_that_comes_after_a_restart_ends_the_message_without_a_resend() {
     let site = Site::new(&[]);
     let (partner, (listener, later)) = (As2Partner::start(&site), asynchronous());
     site.write("msgt.toml", listener + &partner.destination("delay=3", &later));
-    site.run(&words("queues set q --lease 8s --backoff 100ms"), "");
     site.run(&words("enqueue q"), "1");
-    let server = Server::start(&site);
+    let mut server = Server::start(&site);
     eventually("it is sent", || !As2Partner::received(&site).is_empty());
-    drop(server);
-    assert_eq!(column(&site, "messages list", "state"), ["leased"]);
+    crate::serve::terminate(&server);
+    server.wait();
+    assert_eq!(column(&site, "messages list", "state"), ["ready"]);
     let _server = Server::start(&site);
     eventually("it is done", || column(&site, "messages list", "state") == ["done"]);
     assert_eq!((As2Partner::received(&site).len(), await_connectors(&site, &["up"])), (1, String::new()));
+}
+
+#[test]
+#[ignore = "needs OpenSSL"]
+fn a_refusal_of_our_name_is_an_outage_also_where_the_mdn_was_to_come_later() {
+    let [ours, theirs] = [(); 2].map(|()| Site::new(&[]));
+    for (site, name) in [&ours, &theirs].into_iter().flat_map(|site| [(site, "us"), (site, "partner")]) {
+        identity(site, name, 365);
+    }
+    theirs.write("msgt.toml", format!("[[sources]]\n{AGREEMENT}\n").repeat(2));
+    assert!(super::test_error(&theirs).contains("an earlier source takes the AS2 messages of `Their Shop`"));
+    theirs.write("msgt.toml", format!("[[sources]]\n{AGREEMENT}"));
+    let (partner, (listener, later)) = (Server::start(&theirs), asynchronous());
+    ours.write("msgt.toml", format!("{listener}[[destinations]]\n{AGREEMENT}\nurl = '{}/as2'\n{later}", partner.url));
+    ours.run(&words("enqueue q"), "1");
+    let _server = Server::start(&ours);
+    assert!(await_connectors(&ours, &["down"]).contains("authentication-failed"));
+    await_distinct_states(&ours, "q", &["ready 0"]);
 }

@@ -49,6 +49,7 @@ pub fn any_name_and_size_comes_in_unchanged(site: &Site, remote: &impl FileServe
     NAMES.iter().zip(sizes()).for_each(|(name, content)| remote.put(site, &format!("in/north side/{name}"), &content));
     remote.put(site, "in/huge", &binary(13 << 20));
     remote.put(site, "in/sending.part", b"half");
+    remote.put(site, "in/Done/old", b"on some servers this is `done`");
     remote.put(site, "in/done/north side/empty", b"an earlier one");
     let _server = Server::of(&mut site.command(&words("serve --max-payload 12MiB")));
     eventually("all are put away", || {
@@ -145,4 +146,35 @@ fn a_listing_goes_on_past_its_first_page() {
     site.write("msgt.toml", remote.source("prefix = '100'"));
     let _server = Server::start(&site);
     eventually("the last three are taken", || remote.names(&site, "in/done") == ["1000", "1001", "1002"]);
+}
+
+#[test]
+#[ignore = "needs vsftpd"]
+fn messages_of_one_name_each_get_a_file_whatever_the_server_refuses_or_hides() {
+    let site = Site::new(&[]);
+    let remote = Vsftpd::with_settings(&site, "explicit", "cmds_denied=STOR\n");
+    site.write("msgt.toml", remote.destination("direct = true\nworkers = 4\nbatch = 1"));
+    let enqueue = |payloads: &str| site.run(&words("enqueue q --lines --file-name a"), payloads);
+    let restart_denying = |commands: &str| {
+        let settings = crate::serve::read(&site, "vsftpd.conf");
+        site.write("vsftpd.conf", format!("{}cmds_denied={commands}\n", settings.split("cmds_denied").next().unwrap()));
+        remote.daemon().restart();
+    };
+    enqueue("1\n1\n11\n111");
+    let _server = Server::start(&site);
+    await_connectors(&site, &["down"]);
+    restart_denying("STOU");
+    await_distinct_states(&site, "q", &["done 1"]);
+    let contents =
+        || remote.names(&site, "out").iter().map(|name| remote.get(&site, &format!("out/{name}")).len()).sum::<usize>();
+    assert_eq!(contents(), 7);
+
+    std::fs::remove_file(site.path("remote/out/a")).unwrap();
+    let before = contents();
+    restart_denying("SIZE,MDTM,LIST,RETR");
+    for payload in ["1", "22"] {
+        enqueue(payload);
+        await_distinct_states(&site, "q", &["done 1"]);
+    }
+    assert_eq!((contents() - before, remote.get(&site, "out/a")), (3, b"1".to_vec()));
 }

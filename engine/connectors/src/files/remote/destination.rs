@@ -1,28 +1,24 @@
 //! Writes each message as a file on a server.
-//!
-//! The name that a file is about to get is recorded first. So a repeat finds what an earlier try left, and never takes
-//! another message's file of the same name and bytes for its own.
 
 use std::time::Duration;
 
 use chrono::Utc;
 use serde::Deserialize;
 
+use super::reservations::Reservations;
 use super::{Entry, Error, FileStore, Folders, Result, Stamp, join, places, tidy, unless_missing};
 use crate::files::names::{PART_PREFIX, PART_SUFFIX, Placement};
-use crate::{Context, Destination, DestinationFactory, OptionInfo, Options, Outage, Outgoing, Records, Verdict};
+use crate::{Context, Destination, DestinationFactory, OptionInfo, Options, Outage, Outgoing, Verdict};
 
 pub const DESTINATION_OPTIONS: &[OptionInfo] = &[
     OptionInfo::required("path", "The folder on the server, which is created if it is missing."),
     OptionInfo::optional(
         "direct",
         "`false`",
-        "Writes under the final name, for a server that allows no rename. The receiver may then see a part of a file.",
+        "Writes under the final name, for a server that allows no rename. The receiver may then see a part of a file. S3 and SharePoint have no use for it.",
     ),
 ];
 
-/// How long a repeat can find its file.
-const KEEP_NAMES: Duration = Duration::from_secs(7 * 24 * 3600);
 /// A part of this age is taken for what a crash left. The server's clock may be hours off.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
@@ -59,13 +55,13 @@ struct DropFolder<S> {
 }
 
 impl<S: FileStore> DropFolder<S> {
-    fn write(&mut self, records: &Records, outgoing: &Outgoing) -> Result<()> {
-        let message = outgoing.message;
-        let key = outgoing.idempotency_key();
-        if let Some(path) = records.get(&key)?
-            && self.is_there(&String::from_utf8_lossy(&path), message.payload())?
+    /// Gives the file's path.
+    fn write(&mut self, names: &Reservations, outgoing: &Outgoing, key: &str) -> Result<String> {
+        let (message, earlier) = (outgoing.message, names.earlier(key)?);
+        if let Some(path) = &earlier
+            && self.is_there(path, message.payload())?
         {
-            return Ok(());
+            return Ok(path.clone());
         }
         let envelope = &message.envelope;
         let to = Placement {
@@ -77,13 +73,19 @@ impl<S: FileStore> DropFolder<S> {
         if self.folders.make(&mut self.store, &folder)? && self.uses_parts {
             self.remove_abandoned_parts(&folder)?;
         }
-        let claim = |path: &str| Ok(records.put(&[(key.clone(), path.into())], KEEP_NAMES)?);
+        let reserve = |path: &str| Ok(names.reserve(path, key)?);
+        let stamp = Stamp { size: message.payload().len() as u64, version: String::new() };
         if !self.uses_parts {
-            return self.take_name(paths, claim, |store, path| store.create(path, message.payload()));
+            return self.take_name(paths, reserve, |store, path| {
+                let created = store.create(path, message.payload());
+                if matches!(created, Err(Error::Refused(_))) && !S::CREATES_WHOLE {
+                    _ = store.delete(path, &stamp);
+                }
+                created
+            });
         }
         // It is random, since a worker that has lost its lease may still be writing.
         let part = join(&folder, &format!("{PART_PREFIX}{:016x}{PART_SUFFIX}", fastrand::u64(..)));
-        let stamp = Stamp { size: message.payload().len() as u64, version: String::new() };
         let written = self.store.create(&part, message.payload());
         let rename = |store: &mut S, path: &str| match store.rename(&part, path, &stamp) {
             Err(Error::Refused(why)) => {
@@ -91,7 +93,7 @@ impl<S: FileStore> DropFolder<S> {
             }
             other => other,
         };
-        let renamed = written.and_then(|()| self.take_name(paths, claim, rename));
+        let renamed = written.and_then(|()| self.take_name(paths, reserve, rename));
         if renamed.as_ref().is_err_and(|error| !matches!(error, Error::Down(_))) {
             _ = self.store.delete(&part, &stamp);
         }
@@ -101,16 +103,15 @@ impl<S: FileStore> DropFolder<S> {
     fn take_name(
         &mut self,
         paths: impl Iterator<Item = String>,
-        claim: impl Fn(&str) -> Result<()>,
+        reserve: impl Fn(&str) -> Result<bool>,
         put: impl Fn(&mut S, &str) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<String> {
         for path in paths {
             // Some servers replace a file whatever they are told, so it is looked for first.
-            if unless_missing(self.store.stat(&path))?.is_none() {
-                claim(&path)?;
+            if unless_missing(self.store.stat(&path))?.is_none() && reserve(&path)? {
                 match put(&mut self.store, &path) {
                     Err(Error::Exists) => {}
-                    other => return other,
+                    other => return other.map(|()| path),
                 }
             }
         }
@@ -121,14 +122,18 @@ impl<S: FileStore> DropFolder<S> {
     fn is_there(&mut self, path: &str, payload: &[u8]) -> Result<bool> {
         let stamp = unless_missing(self.store.stat(path))?.filter(|stamp| stamp.size <= payload.len() as u64);
         let Some(stamp) = stamp else { return Ok(false) };
-        match unless_missing(self.store.read(path, &stamp))? {
-            Some(found) if found == payload => return Ok(true),
-            Some(start) if payload.starts_with(&start) && !self.uses_parts && !S::CREATES_WHOLE => {
-                unless_missing(self.store.delete(path, &stamp))?;
-            }
-            _ => {}
+        // Where we may not read, the reservation and the size have to do.
+        let is_ours = unless_missing(self.store.read(path, &stamp))?.is_none_or(|found| payload.starts_with(&found));
+        let is_whole = stamp.size == payload.len() as u64;
+        if is_ours && !is_whole && !self.uses_parts && !S::CREATES_WHOLE {
+            self.store.delete(path, &stamp).map_err(|error| match error {
+                Error::Refused(why) => {
+                    Error::Refused(format!("{path} was cut short, and must be removed first: {why}"))
+                }
+                other => other,
+            })?;
         }
-        Ok(false)
+        Ok(is_ours && is_whole)
     }
 
     fn remove_abandoned_parts(&mut self, folder: &str) -> Result<()> {
@@ -147,9 +152,19 @@ impl<S: FileStore> DropFolder<S> {
 
 impl<S: FileStore> Destination for DropFolder<S> {
     fn send(&mut self, context: &Context, batch: &[Outgoing]) -> Vec<Verdict> {
-        let records = context.records(&self.subject);
-        context.in_turn(batch, |outgoing| {
-            let Err(error) = self.write(&records, outgoing) else { return Verdict::Delivered };
+        let mut names = Reservations::new(context.records(&self.subject));
+        let verdicts = context.in_turn(batch, |outgoing| {
+            let key = outgoing.idempotency_key();
+            let error = match self.write(&names, outgoing, &key) {
+                Ok(path) => {
+                    // In a drop box that shows us nothing, only the reservation keeps the next file from replacing this.
+                    if S::CREATES_WHOLE || self.store.stat(&path).is_ok() {
+                        names.release(&path, &key);
+                    }
+                    return Verdict::Delivered;
+                }
+                Err(error) => error,
+            };
             // A folder may have been removed.
             self.folders = Folders::default();
             let reason = format!("cannot write message {} to {}: {error}", outgoing.message.id, self.store.url());
@@ -158,7 +173,9 @@ impl<S: FileStore> Destination for DropFolder<S> {
                 // It may be only this message's name, subfolder or size that is refused.
                 _ => Verdict::doubtful_outage(reason),
             }
-        })
+        });
+        names.save();
+        verdicts
     }
 
     /// It writes nothing, since the receiver may take whatever appears.

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::left::LeftFiles;
+use super::moved::MovedFiles;
 use super::{Entry, Error, FileStore, Folders, Result, Stamp, join, places, tidy, unless_missing};
 use crate::files::names::{MOST_SUBFOLDERS, Placement};
 use crate::files::selection::{IdFrom, Selection};
@@ -52,14 +53,18 @@ enum After {
 
 pub fn source<S: FileStore + 'static>(store: S, options: &Options) -> anyhow::Result<Box<dyn Source>> {
     let Settings { input, done, error, after } = options.read()?;
-    let input = tidy(&input)?;
+    let (input, selection) = (tidy(&input)?, Selection::read(options)?);
     let [done, error] = [("done", done), ("error", error)].map(|(name, path)| {
         let path = path.as_deref().map_or(Ok(join(&input, name)), tidy)?;
-        let is_within = format!("{}/", input.trim_matches('/')).starts_with(&format!("{}/", path.trim_matches('/')));
+        let is_within = format!("{}/", comparable(&input)).starts_with(&format!("{}/", comparable(&path)));
+        let is_alike = S::CREATES_WHOLE || path.starts_with('/') == input.starts_with('/');
+        ensure!(
+            is_alike || !selection.subfolders,
+            "with `subfolders`, `input` and `{name}` must both start with `/`, or neither"
+        );
         ensure!(!is_within, "`input` is within `{name}`, so files could be taken again and again");
         Ok(path)
     });
-    let selection = Selection::read(options)?;
     let inbox = RemoteInbox {
         store,
         input,
@@ -70,12 +75,18 @@ pub fn source<S: FileStore + 'static>(store: S, options: &Options) -> anyhow::Re
         queue: options.queue.clone(),
         folders: Folders::default(),
         left: None,
+        moved: MovedFiles::default(),
         to_move: BTreeMap::new(),
         problem: None,
     };
     let settle = Duration::from_secs(if S::CREATES_WHOLE { 2 } else { 10 });
     let timing = Timing { settle, poll: Duration::from_secs(5) }.read(options)?;
     Ok(Box::new(Watcher::new(inbox, selection, timing, options)))
+}
+
+/// Some servers ignore case.
+fn comparable(path: &str) -> String {
+    path.trim_matches('/').to_lowercase()
 }
 
 /// A file that has been read.
@@ -106,6 +117,7 @@ struct RemoteInbox<S> {
     queue: QueueName,
     folders: Folders,
     left: Option<LeftFiles>,
+    moved: MovedFiles,
     /// By name.
     to_move: BTreeMap<String, Move>,
     /// About a name of the last listing.
@@ -127,9 +139,8 @@ impl<S: FileStore> RemoteInbox<S> {
         let folder = join(&self.input, subfolder);
         for (own, entry) in self.store.list(&folder)? {
             let name = join(subfolder, &own);
-            let is_ours = || {
-                [&self.done, &self.error].iter().any(|it| it.trim_matches('/') == join(&folder, &own).trim_matches('/'))
-            };
+            let is_ours =
+                || [&self.done, &self.error].iter().any(|it| comparable(it) == comparable(&join(&folder, &own)));
             match entry {
                 Entry::Folder
                     if !self.selection.subfolders || own.starts_with('.') || depth == MOST_SUBFOLDERS || is_ours() => {}
@@ -207,12 +218,8 @@ impl<S: FileStore> RemoteInbox<S> {
                 Err(Error::Exists) => continue,
                 other => other?,
             }
-            // A sender may have written between the look and the move. Such a file goes back.
-            if !S::CREATES_WHOLE
-                && let Some(moved) = unless_missing(self.store.stat(&target))?.filter(|it| it.size != file.stamp.size)
-            {
-                changed();
-                return self.store.rename(&target, &path, &moved);
+            if !S::CREATES_WHOLE {
+                self.moved.watch(path, target.clone(), file.stamp.size);
             }
             // The log and the journal have the reason too.
             let write = |reason| self.store.create(&format!("{target}.reason"), format!("{reason}\n").as_bytes());
@@ -247,6 +254,7 @@ impl<S: FileStore> Inbox for RemoteInbox<S> {
 
     fn list(&mut self) -> anyhow::Result<Vec<Listed<Stamp>>> {
         self.carry_out(self.to_move.keys().cloned().collect())?;
+        self.moved.return_grown(&mut self.store)?;
         self.problem = None;
         let mut files = Vec::new();
         self.scan("", 0, &mut files)?;
@@ -297,7 +305,11 @@ impl<S: FileStore> Inbox for RemoteInbox<S> {
     }
 
     fn problem(&self) -> Option<String> {
-        self.to_move.values().find_map(|file| file.obstacle.clone()).or_else(|| self.problem.clone())
+        self.to_move
+            .values()
+            .find_map(|file| file.obstacle.clone())
+            .or_else(|| self.moved.problem())
+            .or_else(|| self.problem.clone())
     }
 
     fn check(&mut self) -> anyhow::Result<()> {

@@ -5,6 +5,8 @@ mod inbox;
 mod left;
 #[cfg(any(feature = "ftp", feature = "sftp"))]
 pub mod login;
+mod moved;
+mod reservations;
 #[cfg(any(feature = "ftp", feature = "sftp"))]
 pub mod session;
 #[cfg(test)]

@@ -121,3 +121,13 @@ fn no_name_from_the_server_or_a_class_leaves_its_folder() {
     assert_eq!(paths()[0], "done/_./2025/_._d");
     assert!(source.problem().unwrap().contains("has a slash or a control character"));
 }
+
+#[test]
+fn a_file_that_grows_after_its_move_is_reported_and_taken_whole() {
+    let mut source = watching(&["in/a"]);
+    while source.poll(1).unwrap().is_empty() {}
+    source.settle(&[Outcome::Stored { submission: None, place: FilePlace::default() }]).unwrap();
+    put("done/a", b"order and more");
+    assert_eq!(take(&mut *source, &FilePlace::default(), || {}), ["a"]);
+    assert!(source.problem().unwrap().starts_with("only the first 5 bytes of in/a were taken"));
+}

@@ -150,15 +150,23 @@ impl Partner {
                 .map(|it| conclude(&Entity::parse(&it)?.to_post()))
                 .transpose()
         };
+        // It lasts while the MDN of an accepted request is due. A resend meanwhile could be answered as a duplicate.
+        let accepted = [(format!("{key} accepted"), Vec::new())];
+        let await_mdn = || {
+            let verdict = self.await_mdn(context, arrived, || Ok(records.get(&accepted[0].0)?.is_some()))?;
+            records.put(&accepted, Duration::ZERO)?;
+            Ok(verdict)
+        };
         if self.settings.mdn == Mode::Async {
-            if arrived()? == Some(Verdict::Delivered) {
+            if records.get(&accepted[0].0)?.is_some() {
+                return await_mdn();
+            } else if arrived()? == Some(Verdict::Delivered) {
                 return Ok(Verdict::Delivered);
             }
             records.put(&[(key.clone(), Vec::new())], KEEP)?;
         }
         let response = match self.agreement.post(&self.url, &request, self.settings.timeout) {
-            Ok(response) if response.status.is_success() => response,
-            Ok(response) => return Ok(judge_status(&self.agreement.client, &response)),
+            Ok(response) => response,
             Err(error) => return Ok(judge_error(&error)),
         };
         drop(request);
@@ -166,12 +174,17 @@ impl Partner {
             .headers
             .iter()
             .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
-        let answer = Post { headers: headers.collect(), body: response.body };
+        let answer = Post { headers: headers.collect(), body: response.body.clone() };
         match self.settings.mdn {
-            Mode::None => Ok(Verdict::Delivered),
             // A partner that does not know us has no address to send its refusal to.
-            Mode::Async if !mdn::is_mdn(&answer) => self.await_mdn(context, arrived),
-            _ => conclude(&answer),
+            Mode::Sync | Mode::Async if mdn::is_mdn(&answer) => conclude(&answer),
+            _ if !response.status.is_success() => Ok(judge_status(&self.agreement.client, &response)),
+            Mode::None => Ok(Verdict::Delivered),
+            Mode::Sync => conclude(&answer),
+            Mode::Async => {
+                records.put(&accepted, self.settings.mdn_timeout.min(KEEP))?;
+                await_mdn()
+            }
         }
     }
 
@@ -179,12 +192,13 @@ impl Partner {
         &self,
         context: &Context,
         arrived: impl Fn() -> anyhow::Result<Option<Verdict>>,
+        is_due: impl Fn() -> anyhow::Result<bool>,
     ) -> anyhow::Result<Verdict> {
         let started = Instant::now();
         loop {
             if let Some(verdict) = arrived()? {
                 return Ok(verdict);
-            } else if started.elapsed() > self.settings.mdn_timeout {
+            } else if !is_due()? {
                 return Ok(Verdict::retry("its MDN has not come within `mdn_timeout`"));
             }
             ensure!(!context.is_stopping(), "the program stopped while an MDN was awaited");
@@ -207,7 +221,9 @@ impl Partner {
         let Receipt { disposition, text, mic, .. } = receipt;
         let said = format!("the partner's MDN says `{disposition}`: {text}");
         let failed = |reason| Verdict::Rejected { reason, is_final: true, retry_after: None };
-        if disposition != "processed" && !disposition.starts_with("processed/warning") {
+        if let Some(doubt) = self.doubt(receipt) {
+            return Verdict::doubtful_outage(format!("{doubt}; {said}"));
+        } else if disposition != "processed" && !disposition.starts_with("processed/warning") {
             // These are to AS2 what a wrong password is to other protocols.
             let mut of_set_up = [Authentication, Decryption, InsufficientSecurity]
                 .map(FaultKind::name)
@@ -218,8 +234,6 @@ impl Partner {
             } else {
                 failed(said)
             };
-        } else if let Some(doubt) = self.doubt(receipt) {
-            return Verdict::doubtful_outage(doubt);
         }
         // Software differs in what the MIC of a message without a signature covers, and some gives none.
         let is_unsigned_match =
@@ -260,9 +274,12 @@ impl Endpoint for Partner {
         let (records, key) =
             (Records::new(engine, &self.agreement.subject(AWAITED_MDNS)), Records::key(&receipt.message_id));
         // One that nobody waits for is taken too, or the partner would send it again and again.
-        let kept = records
-            .get(&key)
-            .and_then(|awaited| awaited.map_or(Ok(()), |_| records.put(&[(key, mime::to_bytes(post))], KEEP)));
+        let is_success = |mdn: &[u8]| {
+            let receipt = Entity::parse(mdn).ok().and_then(|mdn| Receipt::read(&mdn.to_post(), &self.agreement));
+            receipt.is_some_and(|receipt| receipt.disposition == "processed")
+        };
+        let replace = |_| records.put(&[(key.clone(), mime::to_bytes(post))], KEEP);
+        let kept = records.get(&key).and_then(|earlier| earlier.filter(|mdn| !is_success(mdn)).map_or(Ok(()), replace));
         kept.map_or_else(|_| mdn::text(503, "the MDN cannot be stored just now"), |()| (200, Post::default()))
     }
 }

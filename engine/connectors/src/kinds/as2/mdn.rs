@@ -151,8 +151,8 @@ impl Receipt {
         let parts: Vec<Entity> =
             report(post)?.parts().ok()?.into_iter().filter_map(|part| Entity::parse(part).ok()).collect();
         let body = |kind: &str| parts.iter().find(|part| part.media_type() == kind)?.decoded().ok();
-        let notification = body(NOTIFICATION)?;
-        let fields = Entity::parse(notification.trim_ascii_start()).ok()?;
+        let notification = [body(NOTIFICATION)?.trim_ascii(), b"\r\n\r\n"].concat();
+        let fields = Entity::parse(&notification).ok()?;
         let outer = Entity::of(post);
         Some(Self {
             message_id: bare(fields.header("original-message-id")?).to_owned(),

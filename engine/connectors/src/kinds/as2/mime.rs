@@ -34,16 +34,26 @@ impl<'a> Entity<'a> {
             if at > LONGEST_HEAD {
                 return Err(malformed("its headers have no end"));
             }
-            let text = String::from_utf8_lossy(line);
+            let text = text_of(line.to_vec());
             let text = text.trim_end_matches(['\r', '\n']);
+            let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
             match (headers.last_mut(), text.split_once(':')) {
-                _ if text.is_empty() => break,
+                _ if text.is_empty() => return Ok(Self { headers: headers.into(), body: &bytes[at..] }),
                 (Some((_, value)), _) if text.starts_with([' ', '\t']) => *value += text,
-                (_, Some((name, value))) => headers.push((name.trim().to_owned(), value.trim_start().to_owned())),
-                _ => return Err(malformed("a part has no headers")),
+                (_, Some((name, value))) if is_name(name.trim()) => {
+                    headers.push((name.trim().to_owned(), value.trim_start().to_owned()))
+                }
+                _ => break,
             }
         }
-        Ok(Self { headers: headers.into(), body: &bytes[at..] })
+        Err(malformed("a part does not start with headers and an empty line"))
+    }
+
+    /// For what holds a payload. A bare document could pass for headers, and would lose its start.
+    pub fn parse_content(bytes: &'a [u8]) -> Result<Self> {
+        Some(Self::parse(bytes)?)
+            .filter(|entity| !entity.media_type().is_empty())
+            .ok_or_else(|| malformed("a part has no Content-Type"))
     }
 
     pub fn to_post(&self) -> Post {
@@ -72,26 +82,26 @@ impl<'a> Entity<'a> {
         pairs.map(|(name, value)| (name.trim().to_ascii_lowercase(), unquote(value.trim()))).collect()
     }
 
-    /// Also in the encoded and continued forms of RFC 2231.
+    /// Also in the encoded and continued forms of RFC 2231, and as the encoded words of RFC 2047.
     pub fn file_name(&self) -> Option<String> {
-        let mut pieces = self.parameters("content-disposition");
-        let plain = pieces.iter().find(|(name, _)| name == "filename").map(|(_, value)| value.clone());
-        pieces.retain(|(name, _)| name.starts_with("filename*"));
-        let (mut bytes, mut is_latin) = (Vec::new(), false);
-        for (at, (name, value)) in pieces.iter().enumerate() {
-            if name.ends_with('*') {
-                is_latin |= at == 0 && value.to_ascii_lowercase().starts_with("iso-8859-1'");
-                bytes.extend(percent_decode_str(value.splitn(if at == 0 { 3 } else { 1 }, '\'').last()?));
-            } else {
-                bytes.extend(value.bytes());
+        let find = |header: &str, wanted: &str| {
+            let mut pieces = self.parameters(header);
+            let plain = pieces
+                .iter()
+                .find(|(name, _)| name == wanted)
+                .map(|(_, value)| encoded_words(value).unwrap_or(value.clone()));
+            pieces.retain(|(name, _)| name.strip_prefix(wanted).is_some_and(|rest| rest.starts_with('*')));
+            let mut bytes = Vec::new();
+            for (at, (name, value)) in pieces.iter().enumerate() {
+                if name.ends_with('*') {
+                    bytes.extend(percent_decode_str(value.splitn(if at == 0 { 3 } else { 1 }, '\'').last()?));
+                } else {
+                    bytes.extend(value.bytes());
+                }
             }
-        }
-        let joined = if is_latin {
-            bytes.into_iter().map(char::from).collect()
-        } else {
-            String::from_utf8_lossy(&bytes).into_owned()
+            Some(text_of(bytes)).filter(|name| !name.is_empty()).or(plain)
         };
-        Some(joined).filter(|name| !name.is_empty()).or(plain)
+        find("content-disposition", "filename").or_else(|| find("content-type", "name"))
     }
 
     pub fn decoded(&self) -> Result<Cow<'a, [u8]>> {
@@ -129,6 +139,24 @@ impl<'a> Entity<'a> {
     }
 }
 
+/// Headers that are not UTF-8 are Latin-1, as HTTP's used to be.
+fn text_of(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| error.into_bytes().into_iter().map(char::from).collect())
+}
+
+/// None unless all of it is like `=?UTF-8?B?…?=`.
+fn encoded_words(text: &str) -> Option<String> {
+    let word = |word: &str| match word.strip_prefix("=?")?.strip_suffix("?=")?.split('?').collect::<Vec<_>>()[..] {
+        [_, "B" | "b", text] => from_base64(text.as_bytes()).ok(),
+        [_, "Q" | "q", text] => {
+            Some(percent_decode_str(&text.replace('%', "%25").replace('=', "%").replace('_', " ")).collect())
+        }
+        _ => None,
+    };
+    Some(text_of(text.split_whitespace().map(word).collect::<Option<Vec<_>>>()?.concat()))
+        .filter(|name| !name.is_empty())
+}
+
 pub fn from_base64(text: &[u8]) -> Result<Vec<u8>> {
     const LENIENT: GeneralPurpose = GeneralPurpose::new(
         &base64::alphabet::STANDARD,
@@ -144,8 +172,12 @@ pub fn to_base64(bytes: &[u8]) -> String {
 
 pub fn unquote(text: &str) -> String {
     let Some(inside) = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { return text.to_owned() };
-    let mut characters = inside.chars();
-    std::iter::from_fn(|| characters.next().and_then(|c| if c == '\\' { characters.next() } else { Some(c) })).collect()
+    // Senders write Windows paths without doubling their backslashes.
+    let mut characters = inside.chars().peekable();
+    std::iter::from_fn(|| {
+        characters.next().map(|c| characters.next_if(|next| c == '\\' && matches!(next, '\\' | '"')).unwrap_or(c))
+    })
+    .collect()
 }
 
 pub fn quote(text: &str) -> String {

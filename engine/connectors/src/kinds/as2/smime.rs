@@ -110,7 +110,7 @@ impl Unwrapper<'_> {
             "multipart/signed" if signed.is_none() => {
                 let (content, digest) = self.agreement.verify(entity)?;
                 self.layers.signed = Some((digest, digest.hash(content)));
-                self.open(&Entity::parse(content)?, content)
+                self.open(&Entity::parse_content(content)?, content)
             }
             "application/pkcs7-mime" => match cms::read(&entity.decoded()?)? {
                 Content::Enveloped(enveloped) if !is_encrypted && !is_compressed && signed.is_none() => {
@@ -122,7 +122,7 @@ impl Unwrapper<'_> {
                         );
                     }
                     (self.layers.is_encrypted, self.layers.is_badly_padded) = (true, !is_padded);
-                    let inner = Entity::parse(&content).ok().filter(|inner| !inner.media_type().is_empty());
+                    let inner = Entity::parse_content(&content).ok();
                     self.open(
                         &inner.ok_or_else(|| FaultKind::Decryption.because("decrypting it gives no MIME"))?,
                         &content,
@@ -131,7 +131,7 @@ impl Unwrapper<'_> {
                 Content::Compressed(compressed) if !is_compressed => {
                     let content = cms::decompress(compressed, self.limit.saturating_add(mime::LONGEST_HEAD))?;
                     self.layers.is_compressed = true;
-                    self.open(&Entity::parse(&content)?, &content)
+                    self.open(&Entity::parse_content(&content)?, &content)
                 }
                 _ => Err(unsupported()),
             },

@@ -34,6 +34,7 @@ pub(super) fn open(options: &mut Options) -> anyhow::Result<Box<dyn Source>> {
     }
     let agreement = Arc::new(Agreement::read(options)?);
     agreement.require_certificates(agreement.encrypt, agreement.sign)?;
+    options.exclusive = Some(format!("the AS2 messages of `{}` for `{}`", agreement.partner_id, agreement.as2_id));
     let sender = if options.sender.is_empty() { &agreement.partner_id } else { &options.sender };
     Ok(Box::new(As2Source(
         Arc::new(Receiver {
@@ -81,7 +82,7 @@ impl Endpoint for Receiver {
         let url = asked.url.filter(|url| self.mdn_urls.iter().any(|allowed| allowed == url));
         let result = match asked.url.filter(|_| url.is_none()) {
             Some(other) => {
-                Err(FaultKind::Processing.because(format!("the address {other} for its MDN is not in `mdn_urls`")))
+                Err(FaultKind::Authentication.because(format!("the address {other} for its MDN is not in `mdn_urls`")))
             }
             None => self.receive(&request, id, asked.digest(&self.agreement)),
         };

@@ -35,12 +35,27 @@ fn parts_and_names_are_read_as_other_software_writes_them() {
     assert!(Entity::parse(&entity[..entity.len() - 2]).unwrap().parts().is_err());
     for form in [
         "filename=\"Grün 1\"",
+        "filename=\"=?UTF-8?B?R3LDvA==?= =?utf-8?Q?n_=31?=\"",
+        "\r\nContent-Type: text/plain; name=\"Grün 1\"",
         "filename=x; filename*=ISO-8859-1'de'Gr%FCn%201",
         "filename*0*=utf-8''Gr%C3; filename*1*=%BCn; filename*2=\" 1\"",
     ] {
         let head = format!("Content-Disposition: attachment; {form}\r\n\r\n");
         assert_eq!(Entity::parse(head.as_bytes()).unwrap().file_name().unwrap(), "Grün 1");
     }
+}
+
+#[test]
+fn a_bare_document_is_not_taken_for_headers() {
+    for bare in [
+        "ISA*00*:~GS*PO~",
+        "UNA:+.? 'UNB'\r\n\r\n",
+        "{\"a\":1,\r\n\r\n\"b\":2}",
+        "Content-Type: text/plain\r\nISA*00*:~",
+    ] {
+        assert!(Entity::parse_content(bare.as_bytes()).is_err(), "{bare}");
+    }
+    assert_eq!(mime::unquote(r#""C:\out\\a\"b""#), r#"C:\out\a"b"#);
 }
 
 proptest! {

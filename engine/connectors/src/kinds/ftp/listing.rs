@@ -11,6 +11,11 @@ pub enum Line<'a> {
     Other,
 }
 
+/// A name may hold a line feed, so that ends a line only where the server ends none properly.
+pub fn lines(listing: &str) -> impl Iterator<Item = &str> {
+    listing.split(if listing.contains("\r\n") { "\r\n" } else { "\n" })
+}
+
 /// Passing over such a line could leave a file unseen for ever.
 fn unreadable(line: &str) -> Error {
     Error::down(format!("the server's listing has a line of an unknown form: {:?}", crate::text::brief(line, 200)))
@@ -95,6 +100,7 @@ mod tests {
         ] {
             assert_eq!(of_list(line).unwrap(), expected);
         }
+        assert_eq!(lines("a\nb\r\nc").collect::<Vec<_>>(), ["a\nb", "c"]);
         assert!(of_list("ORDERS.TXT;1  2  3-MAR-2025 09:00").is_err());
         let stamp = Stamp { size: 7, version: "20250303090000".into() };
         assert_eq!(

@@ -77,7 +77,7 @@ impl Ftp {
     fn complete(&mut self, folder: &str, listing: &str) -> Result<Vec<(String, Entry)>> {
         let mut earlier = self.known.remove(folder).unwrap_or_default();
         let (mut entries, mut known) = (Vec::new(), HashMap::new());
-        for line in listing.lines() {
+        for line in listing::lines(listing) {
             match listing::of_list(line)? {
                 Line::Other => {}
                 Line::Folder(name) => entries.push((name.to_owned(), Entry::Folder)),
@@ -111,7 +111,9 @@ impl FileStore for Ftp {
 
     fn list(&mut self, folder: &str) -> Result<Vec<(String, Entry)>> {
         match self.client.with(|client| Ok((client.list(folder)?, client.has_mlst)))? {
-            (listing, true) => listing.lines().filter_map(|line| listing::of_facts(line).transpose()).collect(),
+            (listing, true) => {
+                listing::lines(&listing).filter_map(|line| listing::of_facts(line).transpose()).collect()
+            }
             (listing, false) => self.complete(folder, &listing),
         }
     }

@@ -1,6 +1,7 @@
 //! A folder on an SFTP server.
 
 mod client;
+mod known_hosts;
 mod packet;
 mod ssh;
 

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use russh::client::{self, Handle, KeyboardInteractiveAuthResponse as Interactive};
-use russh::keys::known_hosts::known_host_keys_path;
 use russh::keys::{Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate};
 use russh::{ChannelStream, MethodKind, Preferred};
 use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::runtime::Runtime;
 
+use super::known_hosts;
 use super::packet::malformed;
 use crate::files::remote::login::Login;
 use crate::files::remote::{self, Error, Result};
@@ -43,7 +43,7 @@ pub struct Server {
     timeout: Duration,
 }
 
-fn fingerprint(key: &PublicKey) -> String {
+pub fn fingerprint(key: &PublicKey) -> String {
     key.fingerprint(HashAlg::Sha256).to_string()
 }
 
@@ -65,8 +65,9 @@ impl Server {
         let key = private_key.map(|file| {
             let text = String::from_utf8_lossy(&options.read_file(&file)?).replace('\u{feff}', "");
             let key = russh::keys::decode_secret_key(&text, passphrase.as_deref());
-            key.map(Arc::new).map_err(|why| {
-                anyhow!("{} has no private key, or `passphrase` is missing or wrong: {why}", file.display())
+            key.map(Arc::new).ok().with_context(|| {
+                let advice = "`ssh-keygen -p -f FILE` converts an older encryption";
+                format!("{} has no private key, or `passphrase` is missing or wrong; {advice}", file.display())
             })
         });
         Ok(Self {
@@ -96,9 +97,9 @@ impl Server {
     }
 
     fn trusted(&self) -> Result<Vec<String>> {
-        let known = self.known_hosts.as_ref().map(|file| known_host_keys_path(&self.login.host, self.login.port, file));
-        let known = known.transpose().map_err(|why| Error::down(format!("cannot read `known_hosts`: {why}")))?;
-        Ok(known.iter().flatten().map(|(_, key)| fingerprint(key)).chain(self.host_keys.clone()).collect())
+        let file = self.known_hosts.as_ref().map(std::fs::read).transpose();
+        let file = file.map_err(|why| Error::down(format!("cannot read `known_hosts`: {why}")))?.unwrap_or_default();
+        Ok(known_hosts::trusted(&String::from_utf8_lossy(&file), &self.login.host, self.login.port, &self.host_keys))
     }
 
     /// A server has a key of each kind, and a fingerprint does not tell which is meant. So each kind is asked for.
