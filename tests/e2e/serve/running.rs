@@ -26,7 +26,7 @@ fn wrong_settings_are_refused_with_their_cause() {
         (format!("{source}input = 'in'\nkeys.inbound_interface_version = 1.10"), "in quotes"),
         (source.replace("folder", "schedule") + "cron = '0 25 * * *'", "`25` is no hour"),
         (source.replace("folder", "schedule") + "cron = '@daily'\nzone = 'Europe/Berln'", "Europe/Berln"),
-        (format!("{destination}kind = 'sftp'"), "use folder, http, command, queue"),
+        (format!("{destination}kind = 'pigeon'"), "use folder, http, command, queue"),
         (format!("{destination}kind = 'command'\ncommand = ' '"), "empty"),
         (format!("{destination}kind = 'http'\nurl = 'https://localhost/${{MSGT_UNSET}}'"), "MSGT_UNSET is not set"),
         (format!("{destination}kind = 'http'\nurl = 'http://localhost/?key=a#b'"), "not like"),
