@@ -127,6 +127,9 @@ pub struct Envelope {
 }
 
 impl Envelope {
+    /// The entry of a port message's source metadata that differs from run to run.
+    pub(crate) const PARENT_STREAM_ID: &str = "ParentStreamId";
+
     /// Fills the routing keys that name the queue. Those with a value stay, unless `replace`.
     pub(crate) fn fill_queue_keys(&mut self, replace: bool) {
         let (name, value_chain) = match self.outbound {

@@ -99,9 +99,9 @@ pub use queue::SourceItem;
 #[cfg(feature = "sqlite")]
 pub use queue::{Batch, Delivery, Engine, EngineBuilder, KeptLeases, RuleRun, Setback, Verdict};
 pub use rules::{Rule, RuleDefinition};
-#[doc(hidden)]
-pub use services::StandIn;
 pub use services::{Service, ServiceDeclaration};
+#[doc(hidden)]
+pub use services::{ServiceConnection, ServiceError, StandIn};
 pub use stream::{LogLine, OutputMessage};
 #[cfg(fuzzing)]
 pub use workers::fuzz_frames;

@@ -8,6 +8,7 @@ mod deployment;
 mod growth;
 mod http;
 mod insight;
+mod kafka;
 mod matching;
 mod measure;
 mod peers;
@@ -36,6 +37,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("http", http::run),
     ("connectors", connectors::run),
     ("sftp", sftp::run),
+    ("kafka", kafka::run),
 ];
 
 fn main() {

@@ -25,10 +25,17 @@ pub fn cargo() -> Command {
     cargo
 }
 
+/// Whether `msgt` is built with the kinds that need more than a C compiler.
+pub fn is_full_build() -> bool {
+    std::env::var_os("MSGT_TEST_FULL").is_some()
+}
+
 /// Builds one kind of target, and gives the folder that they are in.
 fn build(targets: &str) -> PathBuf {
     let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
-    let built = cargo().args(["build", "--workspace", "--quiet", "--profile", profile, targets]).status();
+    let features = is_full_build().then_some("--features=msgt/full");
+    let built =
+        cargo().args(["build", "--workspace", "--quiet", "--profile", profile, targets]).args(features).status();
     assert!(built.expect("cargo runs").success(), "the workspace builds");
     let this = std::env::current_exe().expect("the test binary has a path");
     this.ancestors().nth(2).expect("it is in <profile>/deps").to_owned()

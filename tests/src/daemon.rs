@@ -8,6 +8,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
 use crate::Site;
 
 /// A port below those that the system gives to connections, so that it is still free after a restart.
@@ -22,6 +24,13 @@ pub fn installed(program: &str) -> Command {
     let path = crate::repository().join("target/servers").join(program);
     assert!(path.exists(), "{} is missing: run tests/servers/install", path.display());
     Command::new(path)
+}
+
+/// One of the scripts in `tests/servers`.
+pub fn python_script(name: &str) -> Command {
+    let mut command = installed("python/bin/python");
+    command.arg(crate::repository().join("tests/servers").join(name));
+    command
 }
 
 /// It is killed when this is dropped.
@@ -42,6 +51,25 @@ impl Daemon {
         let daemon = Self { port, log, process: Mutex::new((command, None)) };
         daemon.restart();
         daemon
+    }
+
+    /// The same for a script that takes the port first.
+    pub fn python(site: &Site, script: &str, arguments: &[&str]) -> Self {
+        Self::start(site, |port| {
+            let mut command = python_script(script);
+            command.arg(port.to_string()).args(arguments);
+            command
+        })
+    }
+
+    /// Posts JSON, and gives that of the answer, which must be a success.
+    #[track_caller]
+    pub fn post(&self, path: &str, headers: &[(&str, &str)], body: &Value) -> Value {
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        let request = agent.post(format!("http://127.0.0.1:{}/{path}", self.port));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let answer = request.send(body.to_string()).expect("it succeeds").into_body().into_reader();
+        serde_json::from_reader(std::io::BufReader::new(answer)).unwrap_or_default()
     }
 
     /// Kills it if it runs, and starts it again.

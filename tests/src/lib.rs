@@ -2,6 +2,7 @@
 
 mod built;
 mod daemon;
+mod kafka;
 mod openssh;
 mod postgres;
 mod postgres_cluster;
@@ -9,7 +10,8 @@ mod server;
 mod site;
 
 pub use built::{cargo, library_file, msgt_file, plugins, repository};
-pub use daemon::{Daemon, free_port, installed};
+pub use daemon::{Daemon, free_port, installed, python_script};
+pub use kafka::Kafka;
 pub use openssh::{key_pair, openssh};
 pub use postgres::PostgresDatabase;
 pub use postgres_cluster::PostgresCluster;

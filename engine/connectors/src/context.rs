@@ -107,6 +107,22 @@ impl<'a> Context<'a> {
         verdicts
     }
 
+    /// Sends several messages at once, but never two of one delivery, since the second may go only if the first did.
+    /// `send` gives verdicts for the first messages of a group, and for at least one.
+    pub fn in_groups(&self, batch: &[Outgoing], mut send: impl FnMut(&[Outgoing]) -> Vec<Verdict>) -> Vec<Verdict> {
+        let mut verdicts = Vec::new();
+        while let Some(group) =
+            batch[verdicts.len()..].chunk_by(|one, next| one.delivery.id() != next.delivery.id()).next()
+        {
+            let from = verdicts.len();
+            verdicts.extend(send(group));
+            if verdicts[from..].iter().any(|verdict| *verdict != Verdict::Delivered) || self.should_return() {
+                break;
+            }
+        }
+        verdicts
+    }
+
     /// Enqueues messages for one queue, in one commit.
     pub fn enqueue(&self, queue: &QueueName, messages: Vec<NewMessage>) -> Vec<Result<Enqueued>> {
         let started = Instant::now();

@@ -38,6 +38,20 @@ impl Outgoing<'_> {
     pub fn idempotency_key(&self) -> String {
         self.delivery.idempotency_key(self.message)
     }
+
+    /// What headers say of the message, the most needed first.
+    pub fn labels(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let envelope = &self.message.envelope;
+        let labels = [
+            ("idempotency-key", Some(self.idempotency_key())),
+            ("msgt-message-id", Some(self.message.id.clone())),
+            ("msgt-sender", envelope.sender.clone()),
+            ("msgt-sender-id", envelope.id.clone()),
+            ("msgt-type-name", envelope.type_name.clone()),
+            ("msgt-file-name", envelope.file_name.clone()),
+        ];
+        labels.into_iter().filter_map(|(name, value)| Some((name, value?)))
+    }
 }
 
 /// What became of a message, and whose fault a failure is.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use message_transform::variables::Secrets;
-use message_transform::{Direction, NewMessage, QueueName};
+use message_transform::{Direction, NewMessage, QueueName, ServiceDeclaration};
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use toml::Table;
@@ -106,6 +106,15 @@ pub struct Environment {
     pub folder: PathBuf,
     /// The engine's limit. A source refuses a larger item unread.
     pub max_payload: usize,
+    /// What the `service` kind may call.
+    pub services: Vec<ServiceDeclaration>,
+}
+
+impl Environment {
+    /// One without services.
+    pub fn new(folder: impl Into<PathBuf>, max_payload: usize) -> Self {
+        Self { folder: folder.into(), max_payload, services: Vec::new() }
+    }
 }
 
 /// One table of the settings, with its variables expanded.
@@ -120,6 +129,8 @@ pub struct Options<'a> {
     pub message: NewMessage,
     /// For a source, the sender that the settings give, or else nothing.
     pub sender: String,
+    /// For a source, the order key that the settings give, or else nothing.
+    pub order_key: String,
     /// For a source, what it takes that no other may, such as a path. A kind sets it.
     pub exclusive: Option<String>,
     /// What will need attention, such as a certificate that is about to expire. A kind adds to it.

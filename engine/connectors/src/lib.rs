@@ -15,7 +15,7 @@
 //! # let folder = folder.path();
 //! let engine = Engine::builder(folder.join("orders.db")).open()?;
 //! let destination = toml::toml! { kind = "folder"  queue = "outbox"  path = "out" };
-//! let environment = Environment { folder: folder.to_owned(), max_payload: 1 << 20 };
+//! let environment = Environment::new(folder, 1 << 20);
 //! let connectors = Connectors::open(&kinds::built_in(), Vec::new(), vec![destination], &environment)?;
 //!
 //! let shutdown = Shutdown::default();
@@ -27,11 +27,15 @@
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 
+#[cfg(feature = "aws")]
+mod aws;
+pub mod backlog;
 mod context;
 mod destination;
 mod endpoint;
 #[cfg(feature = "folder")]
 mod files;
+pub mod handoff;
 mod kind;
 pub mod kinds;
 pub mod options;
@@ -42,11 +46,13 @@ mod reference;
 mod runtime;
 mod setup;
 mod source;
+#[cfg(feature = "stream")]
+mod stream;
 pub mod text;
 
 pub use context::{Context, Observer, Shutdown};
 pub use destination::{Destination, Outage, Outgoing, Verdict};
-pub use endpoint::{Endpoint, Endpoints, Post};
+pub use endpoint::{Caller, Duplex, Endpoint, Endpoints, Post};
 pub use kind::{DestinationFactory, Environment, Kind, Open, OptionInfo, Options};
 pub use pace::Pace;
 pub use records::Records;
@@ -54,4 +60,4 @@ pub use runtime::{Consumer, Halt, Runtime};
 #[cfg(feature = "queue")]
 pub use setup::forwards::forwards;
 pub use setup::{Connectors, TestResult};
-pub use source::{Incoming, Outcome, Source};
+pub use source::{Incoming, Outcome, Source, origin};

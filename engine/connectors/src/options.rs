@@ -24,6 +24,11 @@ pub fn positive_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<D
         .ok_or_else(|| Error::custom("it must be more than zero"))
 }
 
+/// The same, for an option that may be absent.
+pub fn some_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    positive_duration(deserializer).map(Some)
+}
+
 /// A table of routing keys.
 pub fn keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<RoutingKeys, D::Error> {
     let mut keys = RoutingKeys::default();
@@ -59,4 +64,14 @@ pub fn one_or_many<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer:
 
 pub(crate) fn read<T: DeserializeOwned>(table: Table) -> anyhow::Result<T> {
     table.try_into().map_err(|error: toml::de::Error| anyhow!("{}", error.to_string().trim().replace('\n', " ")))
+}
+
+/// The option `timeout`.
+pub fn timeout(options: &crate::Options, default: Duration) -> anyhow::Result<Duration> {
+    #[derive(Deserialize)]
+    struct Given {
+        #[serde(default, deserialize_with = "some_duration")]
+        timeout: Option<Duration>,
+    }
+    Ok(options.read::<Given>()?.timeout.unwrap_or(default))
 }

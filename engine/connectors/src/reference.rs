@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use message_transform::Direction;
 
+use crate::kinds::kafka_options;
 use crate::setup::common;
-use crate::{Open, OptionInfo, kinds};
+use crate::{Kind, Open, OptionInfo, kinds};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/connector-options.md");
 
@@ -21,12 +22,19 @@ fn table(options: &[OptionInfo]) -> String {
     format!("\n| Option | Default | Meaning |\n|---|---|---|\n{}", options.iter().map(row).collect::<String>())
 }
 
+/// Kafka's come last, whether or not this build has them.
+fn all_kinds() -> impl Iterator<Item = Kind> {
+    let kafka =
+        [kafka_options::source(Open::Source(|_| unreachable!())), kafka_options::destination(|_| unreachable!())];
+    kinds::built_in().into_iter().filter(|kind| kind.name != "kafka").chain(kafka)
+}
+
 fn page() -> String {
     let mut page = INTRODUCTION.to_owned();
     let mut first_with = std::collections::HashMap::new();
     for direction in [Direction::Source, Direction::Destination] {
         page += &format!("\n## Every {direction}\n{}", table(common::of(direction)));
-        for kind in kinds::built_in().iter().filter(|kind| kind.direction() == direction) {
+        for kind in all_kinds().filter(|kind| kind.direction() == direction) {
             page += &format!("\n### The `{}` {direction}\n\n{}", kind.name, kind.summary);
             if let Open::Destination { batch, .. } = kind.open {
                 page += &format!(" Its `batch` is {batch} by default.");

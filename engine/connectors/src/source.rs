@@ -34,10 +34,26 @@ pub trait Source: Send {
     /// Says what became of each item of the last poll, after the commit. After an error it is called again.
     fn settle(&mut self, outcomes: &[Outcome]) -> Result<()>;
 
+    /// Takes nothing new until the next `start`, and lets go of what another node may take over. Gives whether it still
+    /// has items that exist nowhere else. It is then polled and asked again, for some seconds.
+    fn stop(&mut self) -> bool {
+        false
+    }
+
+    /// The most items that share a commit.
+    fn largest_batch(&self) -> usize {
+        64
+    }
+
+    /// Whether an item with a known id is a repeat even if its bytes differ. Otherwise it is refused.
+    fn repeats_may_differ(&self) -> bool {
+        false
+    }
+
     /// How long to wait after a poll that gave nothing.
     fn idle_time(&self) -> Duration;
 
-    /// Where another node would go on. The runtime saves it whenever it changes.
+    /// Where another node would go on. The runtime saves it whenever it changes, and before it enqueues what a poll gave.
     fn cursor(&self) -> Option<String> {
         None
     }
@@ -91,4 +107,18 @@ pub enum Outcome {
     OutOfOrder,
     /// The queue can take nothing just now. Start again from this item.
     Unavailable,
+}
+
+impl Outcome {
+    /// Whether the source may let go of the item.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Stored { .. } | Self::Refused { .. })
+    }
+}
+
+/// What classes see as the metadata of an item's source.
+pub fn origin<const N: usize>(entries: [(&str, String); N]) -> message_transform::Source {
+    let mut source = message_transform::Source::default();
+    source.metadata = entries.map(|(name, value)| (name.to_owned(), value)).into();
+    source
 }

@@ -34,3 +34,11 @@ pub fn brief(text: &str, most: usize) -> String {
     let start: String = characters.by_ref().take(most).collect();
     if characters.next().is_some() { start + "…" } else { start }
 }
+
+/// Percent-encodes all but what RFC 3986 leaves unreserved.
+#[cfg(feature = "http")]
+pub fn encode(text: &str) -> String {
+    use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
+}

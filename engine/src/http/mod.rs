@@ -21,6 +21,7 @@ use sender::Sender;
 pub use settings::{ClientAuth, OAuth, Options, parse_headers, parse_url};
 pub use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header};
 
+pub use crate::tls::server_config as server_tls;
 use crate::variables::Secrets;
 
 /// A longer time-out is cut to this, so that adding it to the clock cannot overflow.

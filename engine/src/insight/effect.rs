@@ -10,7 +10,11 @@ pub(super) fn effect(current: &Prediction, proposed: &Prediction) -> Option<Effe
         some.len() == others.len() && some.iter().zip(others).all(|(one, other)| alike(one, other))
     }
     // A consumer cannot tell which rules a port message has been through, nor which rule gave the same reason.
-    let seen = |message: &OutputMessage| Envelope { skip_rules: Vec::new(), ..Envelope::clone(&message.envelope) };
+    let seen = |message: &OutputMessage| {
+        let mut envelope = Envelope { skip_rules: Vec::new(), ..Envelope::clone(&message.envelope) };
+        envelope.source.iter_mut().for_each(|source| drop(source.metadata.remove(Envelope::PARENT_STREAM_ID)));
+        envelope
+    };
     let same_message = |one: &OutputMessage, other: &OutputMessage| {
         one.payload == other.payload && (one.envelope == other.envelope || seen(one) == seen(other))
     };

@@ -2,6 +2,7 @@
 // With no driver built in, what the drivers share goes unused.
 #![cfg_attr(not(all(feature = "sqlite", feature = "postgres", feature = "http")), allow(dead_code))]
 
+mod connection;
 mod declaration;
 #[cfg(feature = "http")]
 mod http;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+pub use connection::{ServiceConnection, ServiceError};
 pub use declaration::ServiceDeclaration;
 use message_transform_api::{Json, did_you_mean};
 pub(crate) use session::Session;

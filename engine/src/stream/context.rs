@@ -33,7 +33,6 @@ impl Stream<'_> {
             _ => self.require_stream()?,
         }
         let source = job.envelope.source.as_deref().cloned().unwrap_or_default();
-        let original_name = job.envelope.file_name.as_ref().unwrap_or(&job.envelope.queue);
         Ok(match what {
             abi::CONTEXT_RULE => Some(step.rule.id.to_string()),
             abi::CONTEXT_ATTEMPT => Some(job.attempt.to_string()),
@@ -44,18 +43,32 @@ impl Stream<'_> {
             }
             abi::CONTEXT_REJECTED => Some(self.rejected.to_string()),
             abi::CONTEXT_STREAM_ID => Some(self.stream_id()),
-            abi::CONTEXT_STREAM_NAME => {
-                let name =
-                    source.prefix.and_then(|prefix| original_name.strip_prefix(&prefix)).unwrap_or(original_name);
-                Some(source.suffix.and_then(|suffix| name.strip_suffix(&suffix)).unwrap_or(name).to_owned())
-            }
-            abi::CONTEXT_STREAM_ORIGINAL_NAME => Some(original_name.clone()),
+            abi::CONTEXT_STREAM_NAME => Some(self.stream_name().to_owned()),
+            abi::CONTEXT_STREAM_ORIGINAL_NAME => Some(self.original_name().to_owned()),
             abi::CONTEXT_STREAM_PATH => source.path,
             abi::CONTEXT_STREAM_PREFIX => source.prefix,
             abi::CONTEXT_STREAM_SUFFIX => source.suffix,
             abi::CONTEXT_SOURCE_METADATA => Some(json!(source.metadata).to_string()),
             _ => return Err(Fault::invalid(format!("{what} is no CONTEXT value"))),
         })
+    }
+
+    fn original_name(&self) -> &str {
+        self.job.envelope.file_name.as_ref().unwrap_or(&self.job.envelope.queue)
+    }
+
+    fn stream_name(&self) -> &str {
+        let (name, source) = (self.original_name(), self.job.envelope.source.as_deref());
+        let name = source.and_then(|source| name.strip_prefix(source.prefix.as_ref()?)).unwrap_or(name);
+        source.and_then(|source| name.strip_suffix(source.suffix.as_ref()?)).unwrap_or(name)
+    }
+
+    /// The source metadata that a message gains when it leaves through a port.
+    pub(super) fn as_parent(&mut self) -> [(String, String); 2] {
+        [
+            ("ParentStreamName".into(), self.stream_name().to_owned()),
+            (crate::Envelope::PARENT_STREAM_ID.into(), self.stream_id()),
+        ]
     }
 
     fn stream_id(&mut self) -> String {

@@ -245,6 +245,7 @@ impl<'a> Stream<'a> {
             let envelope = Arc::make_mut(&mut message.envelope);
             binding.apply(envelope);
             envelope.skip_rules.extend(self.rules_passed(&message.way));
+            envelope.source.get_or_insert_default().metadata.extend(self.as_parent());
             let has_error = envelope.statuses.iter().any(|status| status.severity >= Level::Error);
             self.rejected += u64::from(port == ERROR_PORT || has_error);
             self.trace_output(&message, Some(port));

@@ -1,4 +1,4 @@
-//! TLS for outgoing connections: whom they trust, and which certificate they show.
+//! TLS: whom a connection trusts, and which certificate it shows.
 
 mod certificate;
 mod trust;
@@ -13,7 +13,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 pub(crate) use trust::{Check, Trust};
 
-/// A client certificate with its key.
+/// A certificate with its key.
 #[derive(Clone)]
 pub(crate) struct Identity(Arc<CertifiedKey>);
 
@@ -41,6 +41,28 @@ pub(crate) fn client_config(trust: Trust, identity: Option<Identity>) -> rustls:
         Some(Identity(pair)) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(pair))),
         None => builder.with_no_client_auth(),
     }
+}
+
+/// For a listener. With `client_authority`, it admits only clients whose certificate comes from one in that file.
+#[cfg(feature = "http")]
+pub fn server_config(
+    certificate: &Path,
+    key: &Path,
+    client_authority: Option<&Path>,
+) -> Result<rustls::ServerConfig, String> {
+    let builder = rustls::ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+    let builder = builder.expect("ring has every default version");
+    let builder = match client_authority {
+        Some(file) => {
+            let mut roots = rustls::RootCertStore::empty();
+            roots.add_parsable_certificates(read_certificates(file)?);
+            let verifier =
+                rustls::server::WebPkiClientVerifier::builder_with_provider(roots.into(), provider()).build();
+            builder.with_client_cert_verifier(verifier.map_err(|why| format!("cannot use {}: {why}", file.display()))?)
+        }
+        None => builder.with_no_client_auth(),
+    };
+    Ok(builder.with_cert_resolver(Arc::new(SingleCertAndKey::from(Identity::read(certificate, key)?.0))))
 }
 
 /// The certificates in a PEM file, of which there is at least one.

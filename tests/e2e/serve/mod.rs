@@ -17,6 +17,7 @@ mod receiver;
 mod recovery;
 mod running;
 mod settings;
+mod streams;
 
 use client::Client;
 use message_transform_tests::{Server, Site};
@@ -48,6 +49,10 @@ fn terminate(server: &Server) {
 
 fn destination(queue: &str, kind: &str, options: &str) -> String {
     format!("[[destinations]]\nqueue = '{queue}'\nkind = '{kind}'\n{options}\n")
+}
+
+fn source(queue: &str, kind: &str, options: &str) -> String {
+    format!("[[sources]]\nqueue = '{queue}'\nkind = '{kind}'\n{options}\n")
 }
 
 /// Puts a whole file in the folder `in`.

@@ -146,7 +146,7 @@ fn one_server_delivers_to_another_over_tls_only_if_it_trusts_it() {
     certify(&receiving, "server", "127.0.0.1");
     certify(&receiving, "other", "127.0.0.1");
     receiving.write("msgt.toml", "[serve]\ntls_certificate = 'server.pem'\ntls_key = 'other.key'");
-    receiving.attempt(&["serve"], "").refused(1, &["cannot use"]);
+    receiving.attempt(&["serve"], "").refused(1, &["does not belong"]);
     receiving.write("msgt.toml", "[serve]\ntls_certificate = 'server.pem'\ntls_key = 'server.key'");
     let receiver = Server::start(&receiving);
     assert!(receiver.url.starts_with("https://"));

@@ -75,7 +75,10 @@ struct Course {
 impl Course {
     fn deliver(&mut self, message: &OutputMessage) {
         let payload = String::from_utf8_lossy(message.payload()).into_owned();
-        self.deliveries.push((message.id.clone(), Envelope::clone(&message.envelope), payload));
+        let mut envelope = Envelope::clone(&message.envelope);
+        // Each run has a stream id of its own.
+        envelope.source.iter_mut().for_each(|source| drop(source.metadata.remove("ParentStreamId")));
+        self.deliveries.push((message.id.clone(), envelope, payload));
     }
 
     fn foretold(prediction: &Prediction) -> Self {

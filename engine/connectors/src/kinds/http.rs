@@ -97,20 +97,16 @@ struct Conflict {
 
 impl Http {
     fn request<'a>(&self, outgoing: &Outgoing<'a>) -> Request<'a> {
-        let (payload, envelope) = (outgoing.message.payload(), &outgoing.message.envelope);
+        let payload = outgoing.message.payload();
         let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(payload).is_ok();
-        let described = [
-            ("content-type", Some(if is_json { "application/json" } else { "application/octet-stream" }.to_owned())),
-            ("idempotency-key", Some(format!("\"{}\"", outgoing.idempotency_key()))),
-            ("msgt-message-id", Some(outgoing.message.id.clone())),
-            ("msgt-attempt", Some(outgoing.delivery.attempt().to_string())),
-            ("msgt-sender", envelope.sender.clone()),
-            ("msgt-sender-id", envelope.id.clone()),
-            ("msgt-type-name", envelope.type_name.clone()),
-            ("msgt-file-name", envelope.file_name.clone()),
+        // The later of two with one name wins, and HTTP wants the key in quotes.
+        let own = [
+            ("content-type", if is_json { "application/json" } else { "application/octet-stream" }.to_owned()),
+            ("idempotency-key", format!("\"{}\"", outgoing.idempotency_key())),
+            ("msgt-attempt", outgoing.delivery.attempt().to_string()),
         ];
         let mut headers = HeaderMap::new();
-        for (name, text) in described.into_iter().filter_map(|(name, text)| Some((name, text?))) {
+        for (name, text) in outgoing.labels().chain(own) {
             let value = HeaderValue::try_from(utf8_percent_encode(&text, ESCAPED).to_string());
             headers.insert(name, value.expect("it is visible ASCII"));
         }

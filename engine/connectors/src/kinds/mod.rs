@@ -10,16 +10,30 @@ pub mod folder;
 mod ftp;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "kafka")]
+mod kafka;
+#[cfg(any(feature = "kafka", test))]
+pub(crate) mod kafka_options;
 #[cfg(feature = "queue")]
 pub(crate) mod queue;
 #[cfg(feature = "s3")]
 mod s3;
 #[cfg(feature = "schedule")]
 mod schedule;
+#[cfg(feature = "serial")]
+mod serial;
+#[cfg(feature = "service")]
+mod service;
 #[cfg(feature = "sftp")]
 mod sftp;
 #[cfg(feature = "sharepoint")]
 mod sharepoint;
+#[cfg(feature = "sqs")]
+mod sqs;
+#[cfg(feature = "tcp")]
+mod tcp;
+#[cfg(feature = "websocket")]
+mod websocket;
 
 use crate::Kind;
 
@@ -47,6 +61,12 @@ list! {
     "s3" => [s3::SOURCE, s3::DESTINATION],
     "sharepoint" => [sharepoint::SOURCE, sharepoint::DESTINATION],
     "as2" => [as2::SOURCE, as2::DESTINATION],
+    "kafka" => [kafka::SOURCE, kafka::DESTINATION],
+    "sqs" => [sqs::SOURCE, sqs::DESTINATION],
+    "tcp" => [tcp::SOURCE, tcp::DESTINATION],
+    "websocket" => [websocket::SOURCE, websocket::DESTINATION],
+    "serial" => [serial::SOURCE, serial::DESTINATION],
+    "service" => [service::SOURCE, service::DESTINATION],
 }
 
 #[cfg(test)]

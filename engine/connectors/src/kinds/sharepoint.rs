@@ -9,11 +9,12 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use crate::files::remote::web::{PART_BYTES, Web, encode, encode_path, read_in_parts};
+use crate::files::remote::web::{PART_BYTES, Web, encode_path, read_in_parts};
 use crate::files::remote::{
     self, DESTINATION_OPTIONS, Entry, Error, FileStore, Result, SOURCE_OPTIONS, Stamp, TIMEOUT,
 };
 use crate::files::selection;
+use crate::text::encode;
 use crate::{Kind, Open, OptionInfo, Options};
 
 const OPTIONS: &[OptionInfo] = &[

@@ -12,7 +12,8 @@ use super::status::Status;
 use super::{Shared, Stop, TICK, sleep};
 use crate::{Incoming, Outcome, Pace, Source};
 
-const LARGEST_BATCH: usize = 64;
+/// How long a source that stops has to store what it has read.
+const DRAIN_TIME: Duration = Duration::from_secs(5);
 const CHECK_LEASE_EVERY: Duration = Duration::from_secs(1);
 /// Those of a queue that does not exist yet.
 const DEFAULT_ATTEMPTS: u32 = 5;
@@ -56,6 +57,7 @@ impl Intake {
             shared,
             node,
             queue: status.queue(),
+            pace: Pace::new(1..=source.largest_batch()),
             source,
             status,
             stop: stop.clone(),
@@ -63,7 +65,6 @@ impl Intake {
             lease: None,
             confirmed_at: None,
             saved_cursor: None,
-            pace: Pace::new(1..=LARGEST_BATCH),
             failures: HashMap::new(),
         }
     }
@@ -73,7 +74,7 @@ impl Intake {
         let mut backoff = Backoff::default();
         while !self.stop.is_set() {
             if self.status.is_paused() {
-                self.release();
+                self.drain();
                 sleep(Duration::MAX, || self.stop.is_set() || !self.status.is_paused());
                 continue;
             }
@@ -89,6 +90,16 @@ impl Intake {
             };
             sleep(wait, || self.stop.is_set() || self.status.is_paused());
         }
+        self.drain();
+    }
+
+    fn drain(&mut self) {
+        let started = Instant::now();
+        while self.source.stop() && started.elapsed() < DRAIN_TIME && !self.shared.shutdown.is_abandoning() {
+            if self.take_batch().is_err() {
+                std::thread::sleep(TICK);
+            }
+        }
         self.release();
     }
 
@@ -98,14 +109,22 @@ impl Intake {
             self.status.set(ConnectorState::Standby, None);
             return Ok(TICK);
         }
+        let is_idle = !self.take_batch()?;
+        self.status.set(ConnectorState::Up, self.source.problem().as_deref());
+        Ok(if is_idle { self.source.idle_time() } else { Duration::ZERO })
+    }
+
+    /// False if there was no item.
+    fn take_batch(&mut self) -> Result<bool> {
         let items = self.source.poll(self.pace.size())?;
-        let is_idle = items.is_empty();
-        if !is_idle {
+        let has_items = !items.is_empty();
+        if has_items {
+            // The items' ids may rest on it.
+            self.save_cursor()?;
             self.enqueue(items)?;
         }
         self.save_cursor()?;
-        self.status.set(ConnectorState::Up, self.source.problem().as_deref());
-        Ok(if is_idle { self.source.idle_time() } else { Duration::ZERO })
+        Ok(has_items)
     }
 
     /// False while another node has the source.
@@ -132,6 +151,7 @@ impl Intake {
 
     /// If the database is away, the lease is kept in mind, to be released or renewed later.
     fn release(&mut self) {
+        self.source.stop();
         self.confirmed_at = None;
         self.lease.take_if(|lease| self.shared.engine.release_source(lease).is_ok());
     }
@@ -173,7 +193,10 @@ impl Intake {
         };
         let mut refusals = Vec::with_capacity(items.len());
         let mut submissions = Vec::with_capacity(items.len());
+        let mut is_one_left_behind = false;
         for Incoming { id, message, overtakes, .. } in items {
+            let overtakes = overtakes || is_one_left_behind;
+            is_one_left_behind |= matches!(message, Err(Error::Invalid(_)));
             let is_last_attempt = self.failures.get(&id).map_or(0, |failures| failures.crashes) + 1 >= max_attempts;
             let item = message.map(|message| SourceItem { message: message.id(id), is_last_attempt, overtakes });
             refusals.push(item.map(|item| submissions.push(item)).err());
@@ -195,7 +218,7 @@ impl Intake {
                 tracing::info!(queue, submission, "took {name}");
                 Outcome::Stored { submission: Some(submission), place: source_place }
             }
-            Err(error @ Error::Duplicate { same_payload: Some(false), .. }) => {
+            Err(error @ Error::Duplicate { same_payload: Some(false), .. }) if !self.source.repeats_may_differ() => {
                 Outcome::Refused { reason: error.to_string(), place: FilePlace::default() }
             }
             Err(Error::Duplicate { .. }) => {

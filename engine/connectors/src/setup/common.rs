@@ -72,7 +72,7 @@ pub struct Common {
     #[serde(default)]
     outbound: bool,
     #[serde(default)]
-    order_key: String,
+    pub order_key: String,
     #[serde(default)]
     type_name: String,
     #[serde(default, deserialize_with = "options::keys")]

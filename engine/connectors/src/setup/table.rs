@@ -63,6 +63,7 @@ impl<'a> ConnectorTable<'a> {
             message: common.message(),
             fingerprint: hash(&unnamed, 16),
             sender: common.sender.clone(),
+            order_key: common.order_key.clone(),
             exclusive: None,
             warnings: Vec::new(),
             twins: 0,

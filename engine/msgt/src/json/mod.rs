@@ -132,6 +132,7 @@ pub fn details(message: &MessageDetails) -> Value {
         "enqueue_log": message.submission.log,
         "trail": message.trail.iter().map(entry).collect::<Vec<_>>(),
         "children": message.children,
+        "source_metadata": message.summary.envelope.source.as_deref().cloned().unwrap_or_default().metadata,
         "evidence": message.evidence.iter().map(evidence).collect::<Vec<_>>(),
     });
     let payloads = [BytesJson("payload", &message.payload), BytesJson("original", &message.submission.original)];

@@ -53,7 +53,9 @@ pub fn run(
     // After a panic in a connector, stopping lets a supervisor start a whole service again.
     while !signals::should_stop() && !runtime.has_broken_down() {
         if hangup.swap(false, Ordering::SeqCst) {
+            // Services are read once, so connectors call the same ones as classes do.
             match read_settings()
+                .map(|new| Settings { services: settings.services.clone(), ..new })
                 .and_then(|new| reload(&settings, &new, &node.engine, &server, &mut runtime, max_payload))
             {
                 Ok(()) => report::note("reloaded the sources, destinations and certificates"),

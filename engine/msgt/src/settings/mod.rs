@@ -79,7 +79,8 @@ impl Settings {
 
     /// Opens its sources and destinations.
     pub fn connectors(&self, max_payload: usize) -> Result<Connectors> {
-        let environment = Environment { folder: self.folder.clone(), max_payload };
+        let environment =
+            Environment { services: self.services.clone(), ..Environment::new(&self.folder, max_payload) };
         Connectors::open(&kinds::built_in(), self.sources.clone(), self.destinations.clone(), &environment)
     }
 
@@ -88,13 +89,13 @@ impl Settings {
         let is_as2 = |table: &&toml::Table| table.get("kind").and_then(toml::Value::as_str) == Some("as2");
         let [sources, destinations] =
             [&self.sources, &self.destinations].map(|tables| tables.iter().filter(is_as2).cloned().collect());
-        let environment = Environment { folder: self.folder.clone(), max_payload };
+        let environment = Environment::new(&self.folder, max_payload);
         Ok(Connectors::open(&kinds::built_in(), sources, destinations, &environment)?.warnings)
     }
 
     /// Where its destinations take messages, for dry runs.
     pub fn forwards(&self, max_payload: usize) -> Result<Arc<dyn Forwarding>> {
-        forwards(&self.destinations, &Environment { folder: self.folder.clone(), max_payload })
+        forwards(&self.destinations, &Environment::new(&self.folder, max_payload))
     }
 
     /// The same, for a command that is still of use without them.

@@ -4,20 +4,22 @@ use std::time::Duration;
 
 use message_transform_tests::{Server, Site};
 
+use super::streams::{Feed, Fifo, Table, Topic};
 use super::{Peer, Trial, kills};
 use crate::cli::{add_rule, column, eventually, words};
 use crate::serve::partners::{As2Partner, FileServer, Graph, Minio, OpenSsh, Vsftpd};
 use crate::serve::receiver::Receiver;
+use crate::serve::streams::{Lines, Sqlite, Terminal};
 use crate::serve::{await_connectors, await_distinct_states, destination, distinct_states, names, numbers, read};
 
 on_each_kind!(
-    [folder: Folder, http: Http, command: Command, queue: Queue],
-    [sftp: Remote<OpenSsh>, ftp: Remote<Vsftpd>, s3: Remote<Minio>, sharepoint: Remote<Graph>, as2: As2Partner],
+    [folder: Folder, http: Http, command: Command, queue: Queue, tcp: Lines, serial: Terminal, sqlite_service: Table<Sqlite, false, true>],
+    [sftp: Remote<OpenSsh>, ftp: Remote<Vsftpd>, s3: Remote<Minio>, sharepoint: Remote<Graph>, as2: As2Partner, kafka: Topic<false, true>, sqs: Fifo<true>, websocket: Feed<true>, service: Table<PostgresDatabase, false, true>],
     [an_outage_spends_no_attempt_and_keeps_the_order, a_test_or_a_pause_moves_nothing, split_messages_arrive_in_order],
     no_kill_loses_a_message
 );
 
-trait Sink: Peer {
+pub trait Sink: Peer {
     /// The payloads that have arrived, in order.
     fn ledger(&self, site: &Site) -> Vec<String>;
 

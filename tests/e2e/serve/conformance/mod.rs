@@ -38,11 +38,12 @@ macro_rules! on_each_kind {
 
 mod destinations;
 mod sources;
+mod streams;
 
 use message_transform_tests::Site;
 
 /// The other end of a connector.
-trait Peer {
+pub trait Peer {
     fn new(site: &Site) -> Self;
 
     /// The table of a connector called `it`, for the queue `q`.
@@ -66,6 +67,6 @@ impl<P: Peer> Trial<P> {
 }
 
 /// How often a kill test kills.
-fn kills() -> usize {
+pub fn kills() -> usize {
     std::env::var("MSGT_TEST_KILLS").map_or(4, |text| text.parse().expect("a whole number"))
 }

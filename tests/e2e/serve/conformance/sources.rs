@@ -4,19 +4,24 @@ use std::time::Duration;
 use chrono::DateTime;
 use message_transform_tests::{Server, Site};
 
+use super::streams::{Feed, Fifo, SerialSender, Table, TcpSender, Topic};
 use super::{Peer, Trial, kills};
 use crate::cli::{add_rule, column, eventually, words};
 use crate::serve::partners::{FileServer, Graph, Minio, OpenSsh, Vsftpd};
+use crate::serve::streams::Sqlite;
 use crate::serve::{await_connectors, drop_in, names, numbers};
 
 on_each_kind!(
-    [folder: Folder, schedule: Schedule],
-    [sftp: Remote<OpenSsh>, ftp: Remote<Vsftpd>, s3: Remote<Minio>, sharepoint: Remote<Graph>],
+    [folder: Folder, schedule: Schedule, tcp: TcpSender, serial: SerialSender, sqlite_cursor: Table<Sqlite, false>, sqlite_outbox: Table<Sqlite, true>],
+    [sftp: Remote<OpenSsh>, ftp: Remote<Vsftpd>, s3: Remote<Minio>, sharepoint: Remote<Graph>, kafka_group: Topic<false>, kafka_partitions: Topic<true>, sqs: Fifo, websocket: Feed, service_cursor: Table<PostgresDatabase, false>, service_outbox: Table<PostgresDatabase, true>],
     [a_missing_class_makes_it_wait_and_say_why, an_item_that_keeps_timing_out_is_journalled, a_test_or_a_pause_takes_nothing],
-    one_node_at_a_time_takes_each_item_once_whatever_is_killed
+    each_item_is_taken_once_whatever_node_is_killed
 );
 
-trait Sender: Peer {
+pub trait Sender: Peer {
+    /// The states of its source on two nodes.
+    const ON_TWO_NODES: [&str; 2] = ["standby", "up"];
+
     /// Makes sure that more items come. Each is JSON.
     fn offer(&self, site: &Site);
 
@@ -25,6 +30,11 @@ trait Sender: Peer {
 
     /// Asserts that these are the items so far, each once and in order.
     fn check_ledger(&self, payloads: &[String]);
+
+    /// The same, but for what a protocol without ids or acknowledgements cannot promise.
+    fn check_ledger_after_kills(&self, payloads: &[String]) {
+        self.check_ledger(payloads);
+    }
 }
 
 struct Folder {
@@ -162,6 +172,8 @@ fn a_test_or_a_pause_takes_nothing(trial @ Trial { site, peer }: &Trial<impl Sen
     peer.await_taken(site);
     site.run(&words("connectors pause it"), "");
     await_connectors(site, &["paused"]);
+    // A listener first reads what is on its way.
+    std::thread::sleep(Duration::from_secs(1));
     let taken = column(site, "messages list", "id");
     peer.offer(site);
     assert_eq!(column(site, "connectors test", "ok"), ["true"]);
@@ -171,14 +183,14 @@ fn a_test_or_a_pause_takes_nothing(trial @ Trial { site, peer }: &Trial<impl Sen
     check_all_arrived(trial);
 }
 
-fn one_node_at_a_time_takes_each_item_once_whatever_is_killed(trial @ Trial { site, peer }: &Trial<impl Sender>) {
+fn each_item_is_taken_once_whatever_node_is_killed<S: Sender>(Trial { site, peer }: &Trial<S>) {
     add_rule(site, "std.Envelope --on Enqueue", "{values: {order_key: 'k'}}");
     let mut random = fastrand::Rng::with_seed(1);
     let mut holder = Server::start(site);
     for _ in 0..kills() {
         await_connectors(site, &["up"]);
         let successor = Server::start(site);
-        await_connectors(site, &["standby", "up"]);
+        await_connectors(site, &S::ON_TWO_NODES);
         peer.offer(site);
         std::thread::sleep(Duration::from_millis(random.u64(..80)));
         holder = successor;
@@ -187,5 +199,6 @@ fn one_node_at_a_time_takes_each_item_once_whatever_is_killed(trial @ Trial { si
     drop(holder);
     peer.offer(site);
     let _server = Server::start(site);
-    check_all_arrived(trial);
+    peer.await_taken(site);
+    peer.check_ledger_after_kills(&column(site, "dequeue q --all", "payload"));
 }

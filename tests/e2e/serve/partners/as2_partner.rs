@@ -3,7 +3,7 @@
 use message_transform_tests::{Daemon, Server, Site};
 use serde_json::Value;
 
-use super::{fetch, python};
+use super::fetch;
 use crate::serve::{names, read};
 use crate::services::tls::openssl;
 
@@ -28,7 +28,7 @@ pub struct As2Partner(pub Daemon);
 impl As2Partner {
     pub fn start(site: &Site) -> Self {
         ["us", "partner"].into_iter().for_each(|name| identity(site, name, 365));
-        Self(python(site, "as2.py", &[]))
+        Self(Daemon::python(site, "as2.py", &[]))
     }
 
     pub fn url(&self, target: &str) -> String {

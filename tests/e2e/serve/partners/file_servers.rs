@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use message_transform_tests::{Daemon, Site, installed, key_pair, openssh};
 
-use super::{encode, fetch, python};
+use super::{encode, fetch};
 use crate::cli::eventually;
 use crate::services::tls::self_signed;
 
@@ -194,7 +194,7 @@ pub struct Graph(Daemon);
 impl FileServer for Graph {
     fn start(site: &Site) -> Self {
         make_folders(site);
-        Self(python(site, "graph.py", &[]))
+        Self(Daemon::python(site, "graph.py", &[]))
     }
 
     fn daemon(&self) -> &Daemon {

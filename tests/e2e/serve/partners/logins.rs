@@ -7,7 +7,7 @@ use message_transform_tests::{Daemon, Server, Site, key_pair, repository};
 
 use super::as2_partner::identity;
 use super::file_servers::PASSWORD;
-use super::{FileServer, OpenSsh, Pyftpdlib, Vsftpd, folders, python, test_error};
+use super::{FileServer, OpenSsh, Pyftpdlib, Vsftpd, folders, test_error};
 use crate::cli::{column, eventually, words};
 use crate::serve::{await_connectors, await_distinct_states, read};
 
@@ -70,7 +70,7 @@ impl<const IS_INTERACTIVE: bool> FileServer for AsyncSsh<IS_INTERACTIVE> {
     fn start(site: &Site) -> Self {
         key_pair(site, "host", &["-t", "rsa", "-b", "2048"]);
         fs::create_dir_all(site.path("remote/in")).unwrap();
-        Self(python(site, "sftp.py", &[if IS_INTERACTIVE { "interactive" } else { "password" }]))
+        Self(Daemon::python(site, "sftp.py", &[if IS_INTERACTIVE { "interactive" } else { "password" }]))
     }
 
     fn daemon(&self) -> &Daemon {

@@ -10,15 +10,7 @@ mod logins;
 
 pub use as2_partner::As2Partner;
 pub use file_servers::{FileServer, Graph, Minio, OpenSsh, Pyftpdlib, Vsftpd};
-use message_transform_tests::{Daemon, Site, installed, repository};
-
-fn python(site: &Site, script: &str, arguments: &[&str]) -> Daemon {
-    Daemon::start(site, |port| {
-        let mut command = installed("python/bin/python");
-        command.arg(repository().join("tests/servers").join(script)).arg(port.to_string()).args(arguments);
-        command
-    })
-}
+use message_transform_tests::Site;
 
 /// An unsigned request to loopback, which must succeed.
 fn fetch(method: &str, url: &str, body: &[u8]) -> Vec<u8> {

@@ -21,7 +21,6 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 pub use destination::{DESTINATION_OPTIONS, destination};
 pub use inbox::{SOURCE_OPTIONS, source};
-use serde::Deserialize;
 
 use crate::{OptionInfo, Options, Outage, options};
 
@@ -32,15 +31,7 @@ pub const TIMEOUT: &[OptionInfo] = &[OptionInfo::optional(
 )];
 
 pub fn timeout(options: &Options) -> anyhow::Result<Duration> {
-    #[derive(Deserialize)]
-    struct Given {
-        #[serde(default = "minute", deserialize_with = "options::positive_duration")]
-        timeout: Duration,
-    }
-    fn minute() -> Duration {
-        Duration::from_secs(60)
-    }
-    Ok(options.read::<Given>()?.timeout)
+    options::timeout(options, Duration::from_secs(60))
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -82,7 +82,7 @@ fn watching(paths: &[&str]) -> Box<dyn Source> {
         open: Open::Source(|options| source(Memory, options)),
     };
     let table = toml::toml! { kind = "memory"  queue = "q"  input = "in"  done = "done"  settle = "0s" };
-    let environment = Environment { folder: Default::default(), max_payload: 100 };
+    let environment = Environment::new("", 100);
     Connectors::open(&[kind], vec![table], Vec::new(), &environment).unwrap().sources.remove(0).source
 }
 

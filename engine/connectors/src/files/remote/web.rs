@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use message_transform::http::{Client, HeaderMap, HeaderValue, Incomplete, Method, Request, Response, header};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Error, Result};
 use crate::Outage;
+use crate::text::encode;
 
 /// Files travel in parts of this size, so that `timeout` holds for any size. Microsoft wants a multiple of 320 KiB.
 pub const PART_BYTES: usize = 10 << 20;
@@ -16,11 +16,6 @@ const MOST_READ: usize = 2 * PART_BYTES;
 const SHORT_WAIT: Duration = Duration::from_secs(10);
 const MOST_WAITS: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-pub fn encode(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
-}
 
 pub fn encode_path(path: &str) -> String {
     encode(path.trim_start_matches('/')).replace("%2F", "/")

@@ -6,7 +6,6 @@ mod ber;
 mod certificates;
 mod cms;
 mod destination;
-mod handoff;
 mod mdn;
 mod mdn_sender;
 mod mime;

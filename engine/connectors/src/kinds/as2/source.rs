@@ -11,13 +11,13 @@ use serde::Deserialize;
 
 use super::agreement::Agreement;
 use super::algorithms::Digest;
-use super::handoff::Handoff;
 use super::mdn::{self, Asked};
 use super::mdn_sender::{self, MdnSender};
 use super::mime::Entity;
 use super::smime::Document;
 use super::{FaultKind, PATH, Result};
-use crate::{Endpoint, Incoming, Options, Outcome, Post, Records, Source, options};
+use crate::handoff::Handoff;
+use crate::{Endpoint, Incoming, Options, Outcome, Post, Records, Source, options, origin};
 
 const UNSENT_MDNS: &str = "as2 unsent MDNs";
 
@@ -123,16 +123,14 @@ impl Receiver {
         if payload.len() > self.max_payload {
             return Err(FaultKind::Processing.because(format!("it is over the limit of {} bytes", self.max_payload)));
         }
-        let mut source = message_transform::Source::default();
-        let metadata = [
+        let source = origin([
             ("MessageId", id.to_owned()),
             ("AS2From", self.agreement.partner_id.clone()),
             ("AS2To", self.agreement.as2_id.clone()),
             ("Subject", mdn::printable(request.header("subject").unwrap_or_default())),
             ("ContentType", mdn::printable(&content_type)),
             ("MIC", format!("{}, {}", BASE64_STANDARD.encode(&mic.1), mic.0.name())),
-        ];
-        source.metadata = metadata.map(|(name, value)| (name.to_owned(), value)).into();
+        ]);
         let file_name: String =
             file_name.unwrap_or_default().replace(char::is_control, "_").chars().take(255).collect();
         let message = self.message.clone().payload(payload).file_name(file_name).source(source);

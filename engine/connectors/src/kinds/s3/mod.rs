@@ -1,8 +1,6 @@
 //! The objects under a prefix in an S3 bucket.
 
 mod bucket;
-mod credentials;
-mod signature;
 
 use bucket::Bucket;
 use chrono::{DateTime, Utc};
@@ -16,16 +14,12 @@ use crate::files::remote::{
     self, DESTINATION_OPTIONS, Entry, Error, FileStore, Result, SOURCE_OPTIONS, Stamp, TIMEOUT,
 };
 use crate::files::selection;
-use crate::{Kind, Open, OptionInfo};
+use crate::{Kind, Open, OptionInfo, aws};
 
 const OPTIONS: &[OptionInfo] = &[
     OptionInfo::required("bucket", "The bucket's name."),
     OptionInfo::optional("region", "`AWS_REGION`, `AWS_DEFAULT_REGION` or `us-east-1`", "The bucket's region."),
     OptionInfo::optional("endpoint", "That of AWS", "Another vendor's URL. The bucket's name is added to its path."),
-    OptionInfo::optional("access_key", "[AWS's usual sources](partners.md#s3)", "The key's id."),
-    OptionInfo::optional("secret_key", "", "Its secret."),
-    OptionInfo::optional("session_token", "", "That of a temporary key."),
-    OptionInfo::optional("authority", "", "A PEM file of certificates to trust besides the system's."),
     OptionInfo::optional(
         "conditional",
         "`true`",
@@ -36,14 +30,14 @@ const OPTIONS: &[OptionInfo] = &[
 pub(super) const SOURCE: Kind = Kind {
     name: "s3",
     summary: "Takes the objects of a folder in an [S3 bucket](partners.md#s3).",
-    options: &[OPTIONS, SOURCE_OPTIONS, selection::OPTIONS, TIMEOUT],
+    options: &[OPTIONS, aws::OPTIONS, SOURCE_OPTIONS, selection::OPTIONS, TIMEOUT],
     open: Open::Source(|options| remote::source(Bucket::open(options)?, options)),
 };
 
 pub(super) const DESTINATION: Kind = Kind {
     name: "s3",
     summary: "Writes each message as an object in an [S3 bucket](partners.md#s3).",
-    options: &[OPTIONS, DESTINATION_OPTIONS, TIMEOUT],
+    options: &[OPTIONS, aws::OPTIONS, DESTINATION_OPTIONS, TIMEOUT],
     open: Open::Destination {
         open: |options| {
             let bucket = Bucket::open(options)?;

@@ -182,7 +182,7 @@ mod tests {
     fn schedules(payloads: &[&str]) -> Vec<Box<dyn Source>> {
         let table =
             |payload: &&str| toml::toml! { kind = "schedule"  queue = "q"  cron = "@daily"  payload = (*payload) };
-        let environment = Environment { folder: ".".into(), max_payload: 100 };
+        let environment = Environment::new(".", 100);
         let connectors = Connectors::open(&[SOURCE], payloads.iter().map(table).collect(), Vec::new(), &environment);
         connectors.unwrap().sources.into_iter().map(|open| open.source).collect()
     }

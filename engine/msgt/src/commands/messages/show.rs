@@ -62,7 +62,9 @@ impl Message {
             _ => {
                 show_message(&details)?;
                 let line = |it: &Evidence| (output::time(it.at), format!("{}; --evidence prints it", it.name));
-                output::fields(details.evidence.iter().map(line))
+                let source = details.summary.envelope.source.iter().flat_map(|source| source.metadata.clone());
+                let source = source.map(|(name, value)| (format!("source {name}"), value));
+                output::fields(source.chain(details.evidence.iter().map(line)))
             }
         }
     }

@@ -11,6 +11,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::on;
 use message_transform::Role;
+use message_transform_connectors::Endpoints;
 use tokio::sync::Semaphore;
 
 use super::arguments::Arguments;
@@ -20,8 +21,8 @@ use super::guard::{self, Access, Admission};
 use super::long_poll::Unsent;
 use super::problem::{Problem, Result};
 use super::route::{Content, Reply, Route, VALUE_CHAIN};
-use super::routes;
 use super::state::ServerState;
+use super::{routes, upgrades};
 use crate::serve::console;
 use crate::serve::node::Node;
 use crate::settings::ServeSettings;
@@ -50,7 +51,7 @@ impl Api {
     }
 
     /// `others` has routes that are no part of the API.
-    pub fn into_router(self, others: Router) -> Router {
+    pub fn into_router(self, others: Router, endpoints: Endpoints) -> Router {
         let file = |call: Call| {
             let (media_type, bytes) = console::file(call.arguments.text("file").unwrap_or("index.html"))
                 .ok_or_else(|| Problem::not_found("the console has no such file"))?;
@@ -67,9 +68,12 @@ impl Api {
             },
         );
         let wrong_method = || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "invalid", "the path takes another method");
-        router
-            .method_not_allowed_fallback(async move || wrong_method())
-            .fallback(async || Problem::not_found("there is no such path; /openapi.json lists them"))
+        router.method_not_allowed_fallback(async move || wrong_method()).fallback(async move |request: Request| {
+            match endpoints.for_upgrade(request.uri().path()) {
+                Some(endpoint) => upgrades::answer(api, endpoint, request).await,
+                None => Problem::not_found("there is no such path; /openapi.json lists them").into_response(),
+            }
+        })
     }
 
     async fn answer(self: Arc<Self>, route: &Route, request: Request) -> Response {
@@ -127,9 +131,9 @@ impl Api {
                 .await
                 .map_err(|_| Problem::invalid("it takes no body: put arguments in the query"))?,
         };
-        let headers = std::mem::take(&mut head.headers);
+        let (headers, ends) = (std::mem::take(&mut head.headers), head.extensions.remove());
         let (call, handler) =
-            (Call { server: self.state.clone(), token, scope, arguments, headers, body }, route.handler);
+            (Call { server: self.state.clone(), token, scope, arguments, headers, body, ends }, route.handler);
         let work = move || {
             let _share = share;
             handler(call)
@@ -140,7 +144,7 @@ impl Api {
         }
     }
 
-    async fn authorize(self: &Arc<Self>, access: Access, head: &Parts) -> Result<Admission> {
+    pub async fn authorize(self: &Arc<Self>, access: Access, head: &Parts) -> Result<Admission> {
         let host = guard::check_host(&head.headers);
         if matches!(access, Access::Instant | Access::Public) {
             let is_refused = host.is_err() && self.state.guard.is_local && self.admit(None).await.is_ok();

@@ -7,6 +7,7 @@ use message_transform::{AccessToken, Engine, Grant, QueueName};
 use serde::Deserialize;
 
 use super::arguments::Arguments;
+use super::listener::Ends;
 use super::problem::{Problem, Result};
 use super::state::ServerState;
 
@@ -19,6 +20,7 @@ pub struct Call {
     pub arguments: Arguments,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
+    pub ends: Option<Ends>,
 }
 
 impl Call {

@@ -1,11 +1,15 @@
 //! Accepts connections, up to a limit, and closes them gently when the node stops.
 
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -23,6 +27,13 @@ const MOST_SURPLUS: usize = 64;
 const SURPLUS_TIMEOUT: Duration = Duration::from_secs(2);
 /// Bounds a request's head, and so its query.
 const BUFFER_BYTES: usize = 64 << 10;
+
+/// The addresses of a request's connection.
+#[derive(Clone, Copy)]
+pub struct Ends {
+    pub local: SocketAddr,
+    pub remote: SocketAddr,
+}
 
 #[derive(Clone)]
 pub struct Listener {
@@ -69,16 +80,18 @@ impl Listener {
     }
 
     async fn handshake(self, stream: TcpStream) {
+        let (Ok(local), Ok(remote)) = (stream.local_addr(), stream.peer_addr()) else { return };
+        let ends = Ends { local, remote };
         _ = stream.set_nodelay(true);
         // Otherwise a client that never reads its answer would keep its connection for ever.
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(self.timeout));
         let Some(tls) = self.tls.as_ref().map(|current| current.lock().clone()) else {
-            return self.serve_requests(stream).await;
+            return self.serve_requests(stream, ends).await;
         };
         tokio::select! {
             greeted = timeout(self.timeout, tls.accept(stream)) => match greeted {
-                Ok(Ok(stream)) => self.serve_requests(stream).await,
+                Ok(Ok(stream)) => self.serve_requests(stream, ends).await,
                 Ok(Err(error)) => tracing::info!("a TLS handshake failed: {error}"),
                 Err(_) => {}
             },
@@ -86,14 +99,18 @@ impl Listener {
         }
     }
 
-    async fn serve_requests(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+    async fn serve_requests(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, ends: Ends) {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(self.timeout)
             .max_buf_size(BUFFER_BYTES)
             .keep_alive(self.keep_alive);
-        let mut connection =
-            pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(self.router.clone())));
+        let router = TowerToHyperService::new(self.router.clone());
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(ends);
+            router.call(request)
+        });
+        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
         let ended = tokio::select! {
             ended = &mut connection => ended,
             () = self.node.stopping() => {

@@ -14,6 +14,7 @@ mod route;
 mod routes;
 mod state;
 mod tls;
+mod upgrades;
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -77,10 +78,10 @@ impl Server {
         };
         // Partners have limits of their own, so that strangers cannot use up those of the API.
         let api = || Api::new(node.clone(), settings, max_payload, is_local);
-        let mut partners = partners::router(Arc::new(api()), endpoints);
+        let mut partners = partners::router(Arc::new(api()), endpoints.clone());
         let as2_url =
             settings.as2_listen.as_ref().map(|own| listen(resolve(own)?, std::mem::take(&mut partners))).transpose()?;
-        let url = listen(address, api().into_router(partners))?;
+        let url = listen(address, api().into_router(partners, endpoints))?;
         Ok(Self { runtime, accepting, url, as2_url, certificate: tls })
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::Request;
-use axum::http::{HeaderName, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use message_transform_connectors::{Endpoints, Post};
@@ -29,16 +29,22 @@ async fn answer(api: &Api, endpoints: Endpoints, request: Request) -> Result<Res
     let read = api.bodies.read(&mut body, api.max_body).await;
     body::discard(body);
     let (body, share) = read?;
-    let headers = head
-        .headers
-        .iter()
-        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
-    let (request, node) = (Post { headers: headers.collect(), body }, api.state.node.clone());
+    let (request, node) = (Post { body, ..post_of(&head.headers) }, api.state.node.clone());
     let work = move || {
         let _share = share;
         endpoints.answer(&node.engine, AS2, &request).ok_or_else(|| Problem::not_found("no connector takes AS2 here"))
     };
-    let (status, Post { headers, body }) = api.block_on(work).await?;
+    response_of(api.block_on(work).await?)
+}
+
+/// A request without a body, as a connector takes it.
+pub fn post_of(headers: &HeaderMap) -> Post {
+    let headers =
+        headers.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
+    Post { headers: headers.collect(), body: Vec::new() }
+}
+
+pub fn response_of((status, Post { headers, body }): (u16, Post)) -> Result<Response> {
     let mut response = Response::new(body.into());
     *response.status_mut() = StatusCode::from_u16(status).map_err(Problem::internal)?;
     for (name, value) in headers {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine as _;
 use message_transform::{Enqueued, Key, NewMessage, QueueName};
+use message_transform_connectors::origin;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -84,6 +85,12 @@ pub fn submission(call: &Call, arguments: &Arguments, payload: Vec<u8>) -> Resul
         .file_name(text("file_name"))
         .delay(arguments.duration("delay")?.unwrap_or_default());
     message = Key::ALL.into_iter().fold(message, |message, key| message.key(key, text(key.name())));
+    if let Some(address) = call.ends.map(|ends| ends.local) {
+        message = message.source(origin([
+            ("BindAddress", address.ip().to_canonical().to_string()),
+            ("BindPort", address.port().to_string()),
+        ]));
+    }
     let metadata = arguments.read_all("metadata", values::pair)?;
     message = metadata.into_iter().fold(message, |message, (name, value)| message.metadata(name, value));
     Ok((queue, if arguments.flag("outbound")? { message.outbound() } else { message }))

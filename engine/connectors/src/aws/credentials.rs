@@ -5,12 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Utc};
-use message_transform::http::{Client, Method};
+use message_transform::http::{Client, HeaderMap, HeaderName, Method, Request};
 use serde::Deserialize;
 
 use super::signature;
-use crate::files::remote::web::Web;
-use crate::files::remote::{self, Error};
 
 const RENEW_BEFORE: Duration = Duration::from_secs(240);
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -34,21 +32,20 @@ impl Credentials {
 #[derive(Clone)]
 pub struct Provider {
     known: Option<Credentials>,
-    web: Web,
+    client: Client,
     region: String,
     variable: fn(&str) -> Option<String>,
 }
 
 impl Provider {
     pub fn new(given: Option<Credentials>, client: Client, region: &str, variable: fn(&str) -> Option<String>) -> Self {
-        Self { known: given, web: Web::new(client, TIMEOUT), region: region.to_owned(), variable }
+        Self { known: given, client, region: region.to_owned(), variable }
     }
 
-    pub fn get(&mut self) -> remote::Result<Credentials> {
+    pub fn get(&mut self) -> Result<Credentials> {
         let known =
             self.known.take().filter(|known| known.expiration.is_none_or(|end| Utc::now() + RENEW_BEFORE < end));
-        let found =
-            known.map_or_else(|| self.find(), Ok).map_err(|why| Error::down(format!("no AWS credentials: {why:#}")))?;
+        let found = known.map_or_else(|| self.find(), Ok).context("no AWS credentials")?;
         Ok(self.known.insert(found).clone())
     }
 
@@ -72,7 +69,10 @@ impl Provider {
     }
 
     fn fetch(&mut self, method: Method, url: &str, headers: &[(&str, String)], body: Option<&[u8]>) -> Result<String> {
-        let response = self.web.send(method, url, headers, body)?;
+        let header = |(name, value): &(&str, String)| Ok((name.parse::<HeaderName>()?, value.parse()?));
+        let (url, headers) = (url.parse()?, headers.iter().map(header).collect::<Result<HeaderMap>>()?);
+        let request = Request { method, url, headers, body, timeout: TIMEOUT, max_response_bytes: 1 << 20 };
+        let response = self.client.send(&request)?;
         ensure!(response.status.is_success(), "HTTP {}", response.status);
         Ok(String::from_utf8(response.body)?)
     }
