@@ -53,7 +53,7 @@ pub trait Source: Send {
     /// How long to wait after a poll that gave nothing.
     fn idle_time(&self) -> Duration;
 
-    /// Where another node would go on. The runtime saves it whenever it changes, and before it enqueues what a poll gave.
+    /// Where another node would go on. The runtime saves each change, also between a poll and its commit.
     fn cursor(&self) -> Option<String> {
         None
     }

@@ -13,8 +13,26 @@ use crate::serve::streams::{Lines, Sqlite, Terminal};
 use crate::serve::{await_connectors, await_distinct_states, destination, distinct_states, names, numbers, read};
 
 on_each_kind!(
-    [folder: Folder, http: Http, command: Command, queue: Queue, tcp: Lines, serial: Terminal, sqlite_service: Table<Sqlite, false, true>],
-    [sftp: Remote<OpenSsh>, ftp: Remote<Vsftpd>, s3: Remote<Minio>, sharepoint: Remote<Graph>, as2: As2Partner, kafka: Topic<false, true>, sqs: Fifo<true>, websocket: Feed<true>, service: Table<PostgresDatabase, false, true>],
+    [
+        folder: Folder,
+        http: Http,
+        command: Command,
+        queue: Queue,
+        tcp: Lines,
+        serial: Terminal,
+        sqlite_service: Table<Sqlite, false, true>
+    ],
+    [
+        sftp: Remote<OpenSsh>,
+        ftp: Remote<Vsftpd>,
+        s3: Remote<Minio>,
+        sharepoint: Remote<Graph>,
+        as2: As2Partner,
+        kafka: Topic<false, true>,
+        sqs: Fifo<true>,
+        websocket: Feed<true>,
+        service: Table<PostgresDatabase, false, true>
+    ],
     [an_outage_spends_no_attempt_and_keeps_the_order, a_test_or_a_pause_moves_nothing, split_messages_arrive_in_order],
     no_kill_loses_a_message
 );

@@ -12,9 +12,31 @@ use crate::serve::streams::Sqlite;
 use crate::serve::{await_connectors, drop_in, names, numbers};
 
 on_each_kind!(
-    [folder: Folder, schedule: Schedule, tcp: TcpSender, serial: SerialSender, sqlite_cursor: Table<Sqlite, false>, sqlite_outbox: Table<Sqlite, true>],
-    [sftp: Remote<OpenSsh>, ftp: Remote<Vsftpd>, s3: Remote<Minio>, sharepoint: Remote<Graph>, kafka_group: Topic<false>, kafka_partitions: Topic<true>, sqs: Fifo, websocket: Feed, service_cursor: Table<PostgresDatabase, false>, service_outbox: Table<PostgresDatabase, true>],
-    [a_missing_class_makes_it_wait_and_say_why, an_item_that_keeps_timing_out_is_journalled, a_test_or_a_pause_takes_nothing],
+    [
+        folder: Folder,
+        schedule: Schedule,
+        tcp: TcpSender,
+        serial: SerialSender,
+        sqlite_cursor: Table<Sqlite, false>,
+        sqlite_outbox: Table<Sqlite, true>
+    ],
+    [
+        sftp: Remote<OpenSsh>,
+        ftp: Remote<Vsftpd>,
+        s3: Remote<Minio>,
+        sharepoint: Remote<Graph>,
+        kafka_group: Topic<false>,
+        kafka_partitions: Topic<true>,
+        sqs: Fifo,
+        websocket: Feed,
+        service_cursor: Table<PostgresDatabase, false>,
+        service_outbox: Table<PostgresDatabase, true>
+    ],
+    [
+        a_missing_class_makes_it_wait_and_say_why,
+        an_item_that_keeps_timing_out_is_journalled,
+        a_test_or_a_pause_takes_nothing
+    ],
     each_item_is_taken_once_whatever_node_is_killed
 );
 

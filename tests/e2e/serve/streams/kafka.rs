@@ -81,6 +81,24 @@ fn the_offset_stays_before_a_record_that_a_class_has_not_committed() {
 
 #[test]
 #[ignore = "needs librdkafka's mock cluster"]
+fn fetching_pauses_behind_a_waiting_record_and_goes_on_in_order() {
+    let site = Site::new(&["conformance-transforms"]);
+    let (kafka, count) = (Kafka::start(&site, 1), 12_000);
+    site.write("msgt.toml", kafka.source("order = 'partition'"));
+    site.run(&words("rules add test.Manual --on Enqueue"), "");
+    kafka.produce(&numbers(count));
+    let _server = Server::start(&site);
+    await_error(&site, "/0/0 stays where it is");
+    // Long enough to fill the backlog.
+    std::thread::sleep(Duration::from_secs(8));
+    site.run(&words("rules remove 1"), "");
+    eventually("all offsets are committed", || kafka.committed() == count);
+    let ids = column(&site, "submissions list", "sender_id");
+    assert!(ids.iter().map(|id| id.split(['/', '@']).nth(2).unwrap()).eq(numbers(count)));
+}
+
+#[test]
+#[ignore = "needs librdkafka's mock cluster"]
 fn two_nodes_share_the_partitions_through_rebalances_and_kills() {
     let site = Site::new(&[]);
     let kafka = Kafka::start(&site, 4);

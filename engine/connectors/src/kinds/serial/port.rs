@@ -1,4 +1,4 @@
-//! A port that tells of bytes with a parity or framing error, where by default the system would drop them or pass them on.
+//! A port that tells of bytes with a parity or framing error, which by default are dropped or passed on.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};

@@ -86,7 +86,8 @@ impl Tracker for Outbox {
             );
             if has_changed && !after.contains_key(&key) {
                 tracing::error!(
-                    "the row {key} of `{name}` changed before it was marked, and only its earlier state is queued: have `{}` compare a version",
+                    "the row {key} of `{name}` changed before it was marked, and only its earlier state is queued: \
+                     have `{}` compare a version",
                     self.mark
                 );
             }
