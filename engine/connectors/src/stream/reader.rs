@@ -47,6 +47,7 @@ pub struct Relay {
 }
 
 impl Relay {
+    #[cfg(feature = "tcp")]
     pub fn is_stopping(&self) -> bool {
         self.stopped_at.lock().is_some()
     }
