@@ -69,7 +69,7 @@ fn load_table() {
     let (site, csv) = (Site::new(&[]), table(ROWS));
     site.run(&["resources", "set", "items.csv", "-"], &csv);
     site.run(&["rules", "add", "std.Lookup", "--on", "Enqueue", "--config", LOOKUP], "");
-    site.write("order.json", r#"{"lines":[{"code":"C-0999998"}]}"#);
+    site.write("order.json", r#"{"partner":"harbour","lines":[{"code":"C-0999998"}]}"#);
     let round = |_| {
         let (mut command, mut peak) = (site.command(&["enqueue", "q", "order.json"]), 0);
         let elapsed = timed(|| {
