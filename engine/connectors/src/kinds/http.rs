@@ -99,14 +99,14 @@ impl Http {
     fn request<'a>(&self, outgoing: &Outgoing<'a>) -> Request<'a> {
         let payload = outgoing.message.payload();
         let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(payload).is_ok();
-        // The later of two with one name wins, and HTTP wants the key in quotes.
         let own = [
             ("content-type", if is_json { "application/json" } else { "application/octet-stream" }.to_owned()),
-            ("idempotency-key", format!("\"{}\"", outgoing.idempotency_key())),
             ("msgt-attempt", outgoing.delivery.attempt().to_string()),
         ];
         let mut headers = HeaderMap::new();
         for (name, text) in outgoing.labels().chain(own) {
+            // HTTP wants the key in quotes.
+            let text = if name == "idempotency-key" { format!("\"{text}\"") } else { text };
             let value = HeaderValue::try_from(utf8_percent_encode(&text, ESCAPED).to_string());
             headers.insert(name, value.expect("it is visible ASCII"));
         }

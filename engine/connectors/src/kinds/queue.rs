@@ -59,27 +59,17 @@ pub(crate) fn circle(envelope: &Envelope) -> Option<String> {
 impl Destination for Forward {
     fn send(&mut self, context: &Context, batch: &[Outgoing]) -> Vec<Verdict> {
         let queue = QueueName::new(batch[0].message.envelope.value_chain, &self.to);
-        let mut verdicts = Vec::new();
-        // A commit has one message of each delivery, since the next may go only if that one did.
-        let may_share_a_commit = |one: &Outgoing, next: &Outgoing| {
-            one.delivery.id() != next.delivery.id()
-                && hops(&one.message.envelope).max(hops(&next.message.envelope)) < MOST_HOPS
-        };
-        for together in batch.chunk_by(may_share_a_commit) {
-            if let Some(reason) = circle(&together[0].message.envelope) {
-                verdicts.push(Verdict::Refused(reason));
-                break;
+        context.in_groups(batch, |group| {
+            if let Some(reason) = circle(&group[0].message.envelope) {
+                return vec![Verdict::Refused(reason)];
             }
+            let together = group.iter().take_while(|it| hops(&it.message.envelope) < MOST_HOPS);
             let submission = |it: &Outgoing| {
                 self.submission(it.message, &it.idempotency_key()).metadata(ORIGIN, it.delivery.id().to_string())
             };
-            let results = context.enqueue(&queue, together.iter().map(submission).collect());
-            verdicts.extend(together.iter().zip(results).map(|(outgoing, result)| self.verdict(outgoing, result)));
-            if verdicts.iter().any(|verdict| *verdict != Verdict::Delivered) || context.should_return() {
-                break;
-            }
-        }
-        verdicts
+            let results = context.enqueue(&queue, together.map(submission).collect());
+            group.iter().zip(results).map(|(outgoing, result)| self.verdict(outgoing, result)).collect()
+        })
     }
 
     /// There is nothing to connect to.

@@ -92,13 +92,13 @@ impl Cursor {
             self.columns.iter().cloned().zip(after.to_vec()).chain(own).filter(|(name, _)| function.takes(name));
         let rows = query.call(&mut function.service.connect()?, parameters.collect())?;
         let (count, mut page) = (rows.len(), Page::new());
+        let takes_fractions = !function.service.is_sqlite() || function.text.to_lowercase().contains("as real");
         for row in rows {
             let value = values(&row, &self.columns)?;
             ensure!(!value.contains(&Json::Null), "a row has null in the cursor `{}`", self.columns.join(", "));
             let is_fraction = |value: &Json| matches!(value, Json::Number(it) if it.as_str().parse::<i64>().is_err());
             ensure!(
-                !(function.service.is_sqlite() && value.iter().any(is_fraction))
-                    || function.text.to_lowercase().contains("as real"),
+                takes_fractions || !value.iter().any(is_fraction),
                 "SQLite gets a fraction as text, which is greater than any number: write `CAST(:cursor AS REAL)`"
             );
             let before = page.last().map_or(after, |(before, _)| before);

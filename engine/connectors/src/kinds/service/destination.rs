@@ -42,9 +42,12 @@ impl Function {
         };
         for name in OWN.into_iter().filter(|name| self.takes(name)) {
             let is_named = |label: &str| name["msgt_".len()..] == label.trim_start_matches("msgt-").replace('-', "_");
-            let value = outgoing.labels().chain([("payload", text.to_owned())]).find(|(label, _)| is_named(label));
+            let value = match name {
+                "msgt_payload" => Some(text.to_owned()),
+                _ => outgoing.labels().find(|(label, _)| is_named(label)).map(|(_, value)| value),
+            };
             members.retain(|(other, _)| other != name);
-            members.push((name.to_owned(), value.map_or(Json::Null, |(_, value)| value.into())));
+            members.push((name.to_owned(), value.map_or(Json::Null, Json::from)));
         }
         Ok(Json::Object(members))
     }
