@@ -36,6 +36,7 @@ pub use zones::{ZoneRules, time_zone, zone_rules};
 message_transform_api::link_transforms! {
     "std.CsvToJson" => formats::csv::csv_to_json::CsvToJson,
     "std.JsonToCsv" => formats::csv::json_to_csv::JsonToCsv,
+    "std.XlsxToJson" => formats::xlsx::XlsxToJson,
     "std.XmlToCsv" => formats::csv::xml_to_csv::XmlToCsv,
     "std.XmlToJson" => formats::xml::xml_to_json::XmlToJson,
     "std.JsonToXml" => formats::xml::json_to_xml::JsonToXml,
@@ -52,6 +53,7 @@ message_transform_api::link_transforms! {
     "std.Rename" => edit::rename::Rename,
     "std.Mask" => edit::mask::Mask,
     "std.Round" => edit::round::Round,
+    "std.Number" => edit::number::Number,
     "std.Time" => edit::time::Time,
     "std.Envelope" => edit::envelope::Envelope,
     "std.Fail" => flow::fail::Fail,

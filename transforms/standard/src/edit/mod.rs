@@ -2,6 +2,7 @@
 
 pub(crate) mod envelope;
 pub(crate) mod mask;
+pub(crate) mod number;
 pub(crate) mod remove;
 pub(crate) mod rename;
 pub(crate) mod round;

@@ -17,7 +17,7 @@ pub(super) fn refuse_binary(bytes: &[u8]) -> TransformResult {
     let has = |name: &[u8]| memmem::find(bytes, name).is_some();
     let (kind, advice) = match bytes {
         [b'P', b'K', 3, 4, ..] if has(b"xl/workbook.bin") => ("an Excel workbook (xlsb)", EXPORT),
-        _ if is_xlsx(bytes) => ("an Excel workbook (xlsx)", EXPORT),
+        _ if is_xlsx(bytes) => ("an Excel workbook (xlsx)", "read it with `std.XlsxToJson`"),
         [b'P', b'K', 3, 4, ..] if has(b"opendocument.spreadsheet") => ("an OpenDocument workbook (ods)", EXPORT),
         [b'P', b'K', 3, 4, ..] => ("a ZIP archive", "unpack it first"),
         [0xD0, 0xCF, 0x11, 0xE0, 0xA1, 0xB1, 0x1A, 0xE1, ..] => {
@@ -38,7 +38,7 @@ mod tests {
     fn every_reader_of_text_says_what_a_binary_file_is() {
         let zip = |names: &str| [b"PK\x03\x04\x14\0\0\0\x08\0\xa3\x91", names.as_bytes()].concat();
         let files = [
-            (zip("[Content_Types].xml\0xl/workbook.xml"), "an Excel workbook (xlsx); save the sheet as CSV"),
+            (zip("[Content_Types].xml\0xl/workbook.xml"), "an Excel workbook (xlsx); read it with `std.XlsxToJson`"),
             (zip("mimetypeapplication/vnd.oasis.opendocument.spreadsheet"), "workbook (ods)"),
             (zip("orders.csv"), "a ZIP archive"),
             (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0".to_vec(), "an Excel workbook (xls"),

@@ -9,6 +9,7 @@ pub(crate) mod fixed_width;
 mod lines;
 pub(crate) mod recode;
 mod records;
+pub(crate) mod xlsx;
 pub(crate) mod xml;
 
 use message_transform_api::prelude::*;

@@ -1,6 +1,7 @@
 //! The numbers of jq programs and templates: exact, and spelt as they came until they are calculated with.
 
 mod arithmetic;
+pub(crate) mod notation;
 mod ratio;
 pub(crate) mod strings;
 #[cfg(test)]

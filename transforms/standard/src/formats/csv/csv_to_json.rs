@@ -1,15 +1,14 @@
 //! `std.CsvToJson`.
 
-use std::collections::HashSet;
-
 use message_transform_api::prelude::*;
 
 use super::Separator;
+use super::columns::{HEADER_ADVICE, Keys, check_names, is_header};
 use super::quoting::{Mark, Quoting};
 use super::reader::{Cells, Reader, Row};
 use crate::formats::encoding::{self, Encoding, decode};
 use crate::formats::lines::{skip_lines, split_line};
-use crate::formats::records::{Records, push_json};
+use crate::formats::records::Records;
 use crate::formats::{VENDOR, fail, quoted};
 
 #[derive(Default, Deserialize)]
@@ -82,7 +81,7 @@ impl CsvToJson {
             return Ok(());
         };
         reader.allow_trailing_separator(self.trailing_separator);
-        let keys: Vec<String> = names.iter().map(|name| format!("{}:", Json::from(name.as_str()))).collect();
+        let keys = Keys::new(&names);
         let (mut may_be_header, mut may_be_title) = (self.columns.is_some(), self.columns.is_none());
         while let Some(row) = reader.next(&mut cells, names.len())? {
             if std::mem::take(&mut may_be_header) && row.fault.is_none() && is_header(&cells, &names) {
@@ -93,14 +92,7 @@ impl CsvToJson {
                 continue;
             }
             may_be_title = false;
-            json.clear();
-            for (index, key) in keys.iter().enumerate().filter(|(index, _)| !names[*index].is_empty()) {
-                let value = cells.get(index).map_or("", |cell| if self.trim { cell.trim() } else { cell });
-                json.push(if json.is_empty() { b'{' } else { b',' });
-                json.extend_from_slice(key.as_bytes());
-                push_json(&mut json, value);
-            }
-            json.push(b'}');
+            keys.write_object(&mut json, &cells, self.trim);
             let status = |code, reason| Status::new(VENDOR, code, format!("line {}: {reason}", row.line));
             let warning = if let Some(reason) = shortfall(&cells, &names) {
                 Some(status("SHORT_ROW", reason))
@@ -170,8 +162,7 @@ impl CsvToJson {
         let checked = header
             .fault
             .map_or_else(|| check_names(&names), |fault| fail(fault.to_owned() + self.advice(&header, &cells, 0)));
-        let advice = "`skip_rows` passes over a title or header, and `columns` gives names";
-        checked.map(|()| Some(names)).or_else(|error| fail(format!("line {}: {error}; {advice}", header.line)))
+        checked.map(|()| Some(names)).or_else(|error| fail(format!("line {}: {error}; {HEADER_ADVICE}", header.line)))
     }
 
     /// `may_be_title` says that no row has yet fitted the header.
@@ -213,20 +204,7 @@ fn is_in_single_quotes(name: &str) -> bool {
     name.is_empty() || name.strip_prefix('\'').is_some_and(|rest| rest.ends_with('\''))
 }
 
-fn is_header(cells: &Cells, names: &[String]) -> bool {
-    cells.iter().map(|cell| cell.trim_start_matches('\u{feff}').trim()).eq(names)
-}
-
 fn shortfall(cells: &Cells, names: &[String]) -> Option<String> {
     let missing = names.iter().skip(cells.len()).find(|name| !name.is_empty())?;
     Some(format!("the row ends before column {}", quoted(missing)))
-}
-
-fn check_names(names: &[String]) -> TransformResult {
-    let mut seen = HashSet::new();
-    match names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-        Some(name) => fail(format!("two columns are named {}", quoted(name))),
-        None if seen.is_empty() => fail("no column has a name"),
-        None => Ok(()),
-    }
 }

@@ -1,5 +1,6 @@
 //! Comma-separated values.
 
+pub(super) mod columns;
 pub(crate) mod csv_to_json;
 pub(crate) mod json_to_csv;
 mod names;

@@ -5,6 +5,7 @@ use message_transform_api::{Json, Rounding};
 use super::Function;
 use crate::jq::value::{Error, Outcome, Value, calculated};
 use crate::number::Num;
+use crate::number::notation::Notation;
 
 fn round(value: &Value, places: &Value, mode: Rounding) -> Outcome {
     let count = u32::try_from(places.int()?).or_else(|_| places.is_not("a number of places"))?;
@@ -22,12 +23,24 @@ fn float(value: &Value) -> Outcome<f64> {
     Ok(value.number()?.to_float())
 }
 
+fn notation(options: &Value) -> Outcome<Notation> {
+    if !matches!(options, Value::Object(_)) {
+        return options.is_not(r#"a notation, such as {decimal: ",", grouping: "."}"#);
+    }
+    options.to_string().parse::<Json>().map_err(Error::str)?.to_options().map_err(Error::str)
+}
+
 pub(super) fn all() -> Vec<Function> {
     functions! {
         "tonumber" => |value| match &value {
             Value::Text(text) => calculated(Num::from_text(text)),
             _ => value.number().cloned().map(Value::Number),
         },
+        "tonumber" => |value, options| match (&value, notation(&options)?) {
+            (Value::Text(text), notation) => calculated(notation.read(text)),
+            _ => value.number().cloned().map(Value::Number),
+        },
+        "tostring" => |value, options| notation(&options)?.write(value.number()?).map(Value::from).map_err(Error::str),
         "abs" => |value| calculated(value.number()?.abs()),
         "floor" => |value| whole(value, Rounding::Floor),
         "ceil" => |value| whole(value, Rounding::Ceiling),

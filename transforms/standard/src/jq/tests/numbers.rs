@@ -66,6 +66,23 @@ fn a_numeric_string_is_never_misread() {
     );
 }
 
+#[test]
+fn a_stated_notation_is_read_and_written() {
+    check(
+        r#"
+        {decimal: ",", grouping: "."} as $de | "1.250,50" | tonumber($de) * 2 | ., tostring($de) => 2501.00 "2.501,00"
+        1.250 | tonumber({decimal: ",", grouping: "."}) => 1.250
+        10000 / 3 | round(2) | tostring({decimal: ".", grouping: "'"}) => "3'333.33"
+        "12.50" | tonumber({decimal: ",", grouping: "."}) !! "12.50" is not a number of the form -1.234.567,89
+        "" | tonumber({decimal: ","}) !! is not a number
+        "1" | tostring({decimal: ","}) !! use `tonumber`
+        nan | tostring({decimal: ","}) !! not a finite number
+        "1" | tonumber(",") !! is not a notation
+        "1" | tonumber({decimal: ",", group: "."}) !! `group`
+        "#,
+    );
+}
+
 fn compact_json() -> impl Strategy<Value = String> {
     let text = || any::<String>().prop_map(|text| Json::from(text).to_string());
     let number = r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,2})?";

@@ -1,0 +1,201 @@
+//! What a cell's number format says about its digits. Grouping, currencies and colours are left out, since they
+//! depend on the computer that shows the sheet.
+
+use std::cmp::Ordering;
+
+use message_transform_api::Rounding;
+
+use crate::number::{MAX_PLACES, Num};
+
+/// Excel's limits.
+const MAX_CODE: usize = 255;
+const MAX_SECTIONS: usize = 4;
+
+/// Stands in a mask for each `0`, `#` or `?`.
+const DIGIT: char = '\0';
+
+pub(super) struct NumberFormat {
+    /// For positive numbers, negative ones and zero, unless they have conditions.
+    sections: Vec<Section>,
+    /// It is only zeros and a point, like `000` or `0.00`.
+    is_fixed: bool,
+}
+
+#[derive(Default)]
+struct Section {
+    /// How a number must compare with a bound, as in `[<=99999]`.
+    condition: Option<(&'static [Ordering], f64)>,
+    /// The literal text, and the places of digits.
+    mask: String,
+    /// The digits that are always shown before the point.
+    width: usize,
+    least_places: usize,
+    most_places: usize,
+    has_point: bool,
+    has_grouping: bool,
+    percents: i32,
+    /// It shows an exponent, a fraction, or thousands as units.
+    is_scaled: bool,
+    /// The letters for parts of a date or time, in lower case. `[` stands for an elapsed time, like `[h]`.
+    letters: String,
+}
+
+/// The parts of a date and time that a format shows.
+#[derive(Clone, Copy)]
+pub(super) struct Parts {
+    pub date: bool,
+    pub time: bool,
+    pub is_elapsed: bool,
+    pub milliseconds: bool,
+}
+
+impl NumberFormat {
+    pub const GENERAL: Self = Self { sections: Vec::new(), is_fixed: false };
+
+    pub fn new(code: &str) -> Self {
+        if code.is_empty() || code.eq_ignore_ascii_case("general") || code.chars().nth(MAX_CODE).is_some() {
+            return Self::GENERAL;
+        }
+        let mut rest = code.chars();
+        let sections = std::iter::from_fn(|| (!rest.as_str().is_empty()).then(|| Section::read(&mut rest)));
+        let is_fixed = code.starts_with('0') && code.replacen('.', "", 1).bytes().all(|byte| byte == b'0');
+        Self { sections: sections.take(MAX_SECTIONS).collect(), is_fixed }
+    }
+
+    /// Its place in memory.
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + self.sections.iter().map(|it| size_of::<Section>() + it.mask.len()).sum::<usize>()
+    }
+
+    /// Whether it has a place for a digit before the point, as no format of a date or time does.
+    pub fn has_whole_digits(&self) -> bool {
+        self.sections.first().is_some_and(|section| section.mask.matches(DIGIT).count() > section.most_places)
+    }
+
+    /// A number as a format such as `0.00` or `000000` shows it, if that hides no digit.
+    pub fn with_fixed_places(&self, stored: &str) -> Option<String> {
+        let section = self.sections.first().filter(|_| self.is_fixed)?;
+        section.show(stored).filter(|(_, is_rounded)| !is_rounded).map(|(shown, _)| shown)
+    }
+
+    /// The text and whether it is rounded, if the format sets the digits. `stored` is a decimal with no exponent.
+    pub fn show(&self, stored: &str) -> Option<(String, bool)> {
+        let number: f64 = stored.parse().ok()?;
+        let section = if self.sections.iter().any(|section| section.condition.is_some()) {
+            let holds = |(orders, bound): (&[Ordering], f64)| orders.contains(&number.total_cmp(&bound));
+            self.sections.iter().find(|section| section.condition.is_none_or(holds))
+        } else {
+            // Zero is often shown as a dash, so it takes the digits of positive numbers.
+            let negative = self.sections.get(1).filter(|section| number < 0.0 && section.mask.contains(DIGIT));
+            negative.or(self.sections.first())
+        };
+        section?.show(stored)
+    }
+
+    /// None if it names no part, as the built-in formats for East Asia do not.
+    pub fn parts(&self) -> Option<Parts> {
+        let section = self.sections.first()?;
+        let is_elapsed = section.letters.contains('[');
+        let time = is_elapsed || section.letters.contains(['h', 's']);
+        let date = section.letters.contains(['d', 'y', 'e']) || !time && section.letters.contains('m');
+        (date || time).then_some(Parts { date, time, is_elapsed, milliseconds: section.most_places > 0 })
+    }
+}
+
+impl Section {
+    /// Reads up to the next semicolon.
+    fn read(code: &mut std::str::Chars) -> Self {
+        let mut section = Self::default();
+        while let Some(sign) = code.next() {
+            let is_digit_next = code.as_str().starts_with(['0', '#', '?']);
+            match sign {
+                ';' => break,
+                '"' => section.mask.extend(code.by_ref().take_while(|sign| *sign != '"')),
+                '\\' => section.mask.extend(code.next()),
+                // These pad with the next character, or with its width.
+                '_' | '*' => drop(code.next()),
+                '[' => section.read_bracket(&code.by_ref().take_while(|sign| *sign != ']').collect::<String>()),
+                '0' | '#' | '?' => section.add_digit(sign == '0'),
+                '.' => section.has_point = true,
+                ',' if is_digit_next => section.has_grouping = true,
+                ',' | '/' => section.is_scaled = true,
+                'e' | 'E' if code.as_str().starts_with(['+', '-']) => section.is_scaled = true,
+                '%' => section.percents += 1,
+                _ if sign.is_ascii_alphabetic() => section.letters.push(sign.to_ascii_lowercase()),
+                _ => section.mask.push(sign),
+            }
+        }
+        section
+    }
+
+    fn add_digit(&mut self, is_always_shown: bool) {
+        self.mask.push(DIGIT);
+        if self.has_point {
+            self.most_places += 1;
+            self.least_places = if is_always_shown { self.most_places } else { self.least_places };
+        } else if is_always_shown {
+            self.width += 1;
+        }
+    }
+
+    fn read_bracket(&mut self, inside: &str) {
+        use Ordering::{Equal, Greater, Less};
+        let bound = inside.trim_start_matches(['<', '=', '>']);
+        let orders: &[Ordering] = match &inside[..inside.len() - bound.len()] {
+            "<" => &[Less],
+            "<=" => &[Less, Equal],
+            "=" => &[Equal],
+            "<>" => &[Less, Greater],
+            ">=" => &[Equal, Greater],
+            ">" => &[Greater],
+            _ => {
+                let is_elapsed = !inside.is_empty() && inside.chars().all(|sign| "hmsHMS".contains(sign));
+                return self.letters.extend(is_elapsed.then_some('['));
+            }
+        };
+        self.condition = bound.trim().parse().ok().map(|bound| (orders, bound));
+    }
+
+    fn show(&self, stored: &str) -> Option<(String, bool)> {
+        if self.is_scaled || !self.mask.contains(DIGIT) {
+            return None;
+        }
+        let mut number = Num::from_json(stored).ok()?;
+        if self.percents > 0 {
+            number = Num::from_json(&format!("{stored}e{}", 2 * self.percents)).ok()?;
+        }
+        let rounded = number.round((self.most_places as u32).min(MAX_PLACES), Rounding::HalfUp).ok()?;
+        let text = rounded.to_string();
+        let (sign, unsigned) = text.split_at(usize::from(text.starts_with('-')));
+        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+        let whole = format!("{whole:0>0$}", self.width);
+        let fraction = format!("{:0<1$}", fraction.trim_end_matches('0'), self.least_places);
+        let shown = if sign.is_empty() && self.is_code() {
+            self.fill_mask(&whole)
+        } else {
+            let point = if fraction.is_empty() { "" } else { "." };
+            format!("{sign}{whole}{point}{fraction}{}", "%".repeat(self.percents as usize))
+        };
+        Some((shown, rounded != number))
+    }
+
+    /// Whether its literal text is part of the value, as in `"PO-"00000` or `###-####`, and no unit or currency.
+    fn is_code(&self) -> bool {
+        let between_digits = self.mask.trim_matches(|sign| sign != DIGIT);
+        !self.has_point && !self.has_grouping && self.percents == 0 && (self.width > 1 || between_digits.contains('-'))
+    }
+
+    /// Fills the places from the right. The first takes all the digits that are left.
+    fn fill_mask(&self, mut digits: &str) -> String {
+        let first = self.mask.find(DIGIT);
+        let mut pieces = Vec::new();
+        for (at, sign) in self.mask.char_indices().rev() {
+            let mut piece = &self.mask[at..at + sign.len_utf8()];
+            if sign == DIGIT {
+                (digits, piece) = digits.split_at(if Some(at) == first { 0 } else { digits.len().saturating_sub(1) });
+            }
+            pieces.push(piece);
+        }
+        pieces.into_iter().rev().collect::<String>().trim().to_owned()
+    }
+}
