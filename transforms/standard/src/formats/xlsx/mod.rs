@@ -3,6 +3,8 @@
 #[cfg(feature = "workbooks")]
 mod header;
 #[cfg(feature = "workbooks")]
+mod notes;
+#[cfg(feature = "workbooks")]
 mod reader;
 #[cfg(all(test, feature = "workbooks"))]
 mod tests;

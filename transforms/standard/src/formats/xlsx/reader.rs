@@ -1,10 +1,12 @@
 //! Makes records of a sheet's rows.
 
 use std::borrow::Cow;
+use std::io::Cursor;
 
 use message_transform_api::prelude::*;
 
 use super::header::{count_titles, is_filled};
+use super::notes::Notes;
 use super::{Merged, Values, XlsxToJson};
 use crate::formats::binary::is_xlsx;
 use crate::formats::csv::columns::{HEADER_ADVICE, Keys, check_names, is_header};
@@ -26,13 +28,7 @@ fn about(cell: &Cell, what: &str) -> String {
 
 impl XlsxToJson {
     pub(super) fn read(&self, bytes: &[u8], records: &mut Records) -> TransformResult {
-        let sheet = self.open(bytes).or_else(|why| match is_xlsx(bytes) {
-            true => fail(format!("the workbook is refused: {why}")),
-            false => fail(
-                "the payload is not an .xlsx workbook; save an .xls, .xlsb or .ods file as .xlsx with no password, \
-                 and read CSV with `std.CsvToJson`",
-            ),
-        })?;
+        let sheet = self.open(bytes).or_else(|why| fail(refusal(bytes, &why)))?;
         match sheet {
             Some(sheet) => self.read_sheet(&sheet, records),
             None => warn_empty(records),
@@ -85,7 +81,9 @@ impl XlsxToJson {
         }
         let keys = Keys::new(&names);
         let mut json = Vec::new();
-        for (index, cells) in rows.enumerate() {
+        let mut notes = Notes::default();
+        let mut rows = rows.enumerate().peekable();
+        while let Some((index, cells)) = rows.next() {
             let line = u64::from(cells[0].row) + 1;
             match self.row(sheet, cells, &names) {
                 Ok((values, _)) if index == 0 && self.columns.is_some() && is_header(&values, &names) => {}
@@ -94,7 +92,8 @@ impl XlsxToJson {
                 }
                 Ok((values, warning)) => {
                     keys.write_object(&mut json, &values, self.trim);
-                    records.add(line, &json, None, warning)?;
+                    let note = notes.check(cells, rows.peek().map(|(_, next)| *next));
+                    records.add(line, &json, None, note.or(warning))?;
                 }
                 Err(reason) => records.reject(line, &source(sheet, cells), &reason)?,
             }
@@ -161,6 +160,16 @@ impl XlsxToJson {
             && text.trim_end_matches('%').parse::<f64>().is_ok();
         Ok(if is_fraction { text.replace('.', self.decimal.as_str()).into() } else { text })
     }
+}
+
+fn refusal(bytes: &[u8], why: &str) -> String {
+    let advice = match bytes {
+        [] => "it is empty",
+        [b'P', b'K', 3, 4, ..] if zip::ZipArchive::new(Cursor::new(bytes)).is_err() => "it is damaged or cut short",
+        _ if is_xlsx(bytes) => return format!("the workbook is refused: {why}"),
+        _ => "save an .xls, .xlsb or .ods file as .xlsx with no password, and read CSV with `std.CsvToJson`",
+    };
+    format!("the payload is not an .xlsx workbook; {advice}")
 }
 
 fn warn_empty(records: &mut Records) -> TransformResult {

@@ -215,6 +215,22 @@ fn titles_are_passed_over_unless_they_may_be_the_table() {
 }
 
 #[test]
+fn a_row_of_units_or_totals_is_read_with_a_warning() {
+    for (rows, warning) in [
+        ("||kg\nx|y|1", "line 2 has only text above numbers"),
+        ("x|y|0.1\nx|y|0.2\nSumme||0.3", "line 4 seems to be a total"),
+        ("x|y|1\nSubtotal:||1\nx|y|2", "line 3 seems to be a total"),
+    ] {
+        let book = Book::of(&format!("a|b|c\n{rows}"));
+        assert_eq!(book.read("{}").matches('{').count(), rows.lines().count());
+        assert!(book.warnings("{}")[0].starts_with(warning), "{rows}");
+    }
+    for rows in ["x|y|1\nx|y|2\nx|y|3", "x|y|1\nx|y|2\nx||4", "x|y|1\nTotal|oil|2", "x|y|1,5\nx|y|2", "x|y\nx|y|2"] {
+        assert_eq!(Book::of(&format!("a|b|c\n{rows}")).warnings("{}"), [""; 0], "{rows}");
+    }
+}
+
+#[test]
 fn merged_cells_are_read_only_as_the_rule_says() {
     let book = Book::of("a|b\nx|1\n|2").merging("A2:A3");
     book.fails("{}", "cell A3 is merged");
@@ -252,6 +268,10 @@ fn what_a_small_workbook_expands_to_is_limited() {
 fn a_damaged_workbook_fails_or_reads_the_same() {
     let bytes = Book::of("a\nx").bytes();
     let chain = rule("XlsxToJson", "{}");
+    assert_fails(&chain, "", "it is empty");
+    for length in [40, bytes.len() - 30] {
+        assert_fails(&chain, &bytes[..length], "it is damaged or cut short");
+    }
     let mut random = fastrand::Rng::with_seed(20);
     for _ in 0..100 {
         let mut damaged = bytes.clone();
