@@ -59,7 +59,7 @@ pub mod variables;
 mod workers;
 
 #[cfg(feature = "sqlite")]
-pub use admin::{ImportOptions, ImportReport, NodeRegistration};
+pub use admin::{ImportOptions, ImportReport, NodeRegistration, RuleConflict};
 pub use chain::ChainLink;
 pub use chrono;
 #[cfg(feature = "sqlite")]

@@ -7,8 +7,11 @@ mod nodes;
 mod recover;
 mod replay;
 mod resources;
+mod rule_revisions;
 mod rules;
 mod tokens;
 
 pub use nodes::NodeRegistration;
+pub use rule_revisions::RuleConflict;
+pub(crate) use rules::check_key_is_free;
 pub use rules::{ImportOptions, ImportReport};

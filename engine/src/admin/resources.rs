@@ -58,6 +58,20 @@ impl Engine {
         self.replace_resource(value_chain, name, [file].into())
     }
 
+    /// As [`Engine::set_resource`] if the file is still at `revision`, where 0 means that there is none. Otherwise it
+    /// changes nothing and gives none.
+    #[doc(hidden)]
+    pub fn set_resource_at(
+        &self,
+        value_chain: i64,
+        name: &str,
+        revision: i64,
+        content: Vec<u8>,
+    ) -> Result<Option<Vec<ResourceRevision>>> {
+        let file = ((value_chain, name.to_owned()), Some(Bytes::from(content)));
+        self.replace_resource_at(value_chain, name, Some(revision), [file].into())
+    }
+
     /// Adds or replaces a resource that is a folder, all or nothing. Files that it had and that are not given are removed.
     ///
     /// Each file comes with its path within the folder. Otherwise it is as [`Engine::set_resource`].
@@ -90,20 +104,34 @@ impl Engine {
 
     /// Makes `files` all that there is under `name`.
     fn replace_resource(&self, value_chain: i64, name: &str, files: ResourceChanges) -> Result<Vec<ResourceRevision>> {
+        self.replace_resource_at(value_chain, name, None, files).map(Option::unwrap_or_default)
+    }
+
+    fn replace_resource_at(
+        &self,
+        value_chain: i64,
+        name: &str,
+        revision: Option<i64>,
+        files: ResourceChanges,
+    ) -> Result<Option<Vec<ResourceRevision>>> {
         check_name(name).map_err(Error::Invalid)?;
         for _ in 0..MAX_TRIES {
             let generation = self.inner.store.generation()?;
             let plan = self.inner.plan()?;
+            let newest = plan.resources.under(value_chain, name).map(|file| file.revision).max();
+            if revision.is_some_and(|revision| revision != newest.unwrap_or(0)) {
+                return Ok(None);
+            }
             let removals = plan.resources.under(value_chain, name).map(|file| ((value_chain, file.name.clone()), None));
             let mut changes: ResourceChanges = removals.collect();
             changes.extend(files.clone());
             let changes = plan.resources.effective(changes);
             if changes.is_empty() {
-                return Ok(Vec::new());
+                return Ok(Some(Vec::new()));
             }
             self.refuse_if_a_rule_stops(&plan, value_chain, plan.resources.with(&changes, self.limits())?)?;
             if let Some(saved) = self.inner.store.change_resources(generation, &changes)? {
-                return Ok(saved);
+                return Ok(Some(saved));
             }
         }
         let reason = format!("rules or resources kept changing while `{name}` was checked; try again");

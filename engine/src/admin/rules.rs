@@ -109,25 +109,13 @@ impl Engine {
     }
 
     fn save_rule(&self, id: Option<i64>, definition: RuleDefinition, check_class: bool) -> Result<Rule> {
-        let refusals = self.refusals(std::slice::from_ref(&definition), check_class)?;
-        if !refusals.is_empty() {
-            return Err(Error::RulesRefused(refusals));
-        }
-        self.inner.store.edit_rules(|table| {
-            let current = id.map(|id| table.get(id)).transpose()?;
-            let is_same = |other: &Rule| Some(other.id) != id && other.definition.key() == definition.key();
-            if let Some(existing) = table.all()?.into_iter().find(is_same) {
-                let (id, class) = (existing.id, existing.definition.class);
-                let why =
-                    format!("rule {id} ({class}) has the same key; edit that one, or give this one another Precedence");
-                return Err(Error::RulesRefused(vec![(0, why)]));
-            }
-            match current {
-                Some(rule) if rule.definition == definition => Ok(rule),
-                Some(rule) => table.change(rule.id, &definition),
-                None => table.add(&definition),
-            }
-        })
+        self.check_rule(&definition, check_class)?;
+        self.inner.store.edit_rules(|table| save(table, id, &definition))
+    }
+
+    pub(crate) fn check_rule(&self, definition: &RuleDefinition, check_class: bool) -> Result<()> {
+        let refusals = self.refusals(std::slice::from_ref(definition), check_class)?;
+        if refusals.is_empty() { Ok(()) } else { Err(Error::RulesRefused(refusals)) }
     }
 
     /// What is wrong with each rule by itself. A broken rule can always be disabled.
@@ -154,6 +142,31 @@ impl Engine {
         };
         Ok(definitions.iter().enumerate().filter_map(|(at, definition)| Some((at, check(definition).err()?))).collect())
     }
+}
+
+/// Adds a rule, or replaces what the rule `id` says.
+pub(super) fn save(table: &mut RuleEdits, id: Option<i64>, definition: &RuleDefinition) -> Result<Rule> {
+    let current = id.map(|id| table.get(id)).transpose()?;
+    check_key_is_free(&table.all()?, id, definition)?;
+    match current {
+        Some(rule) if rule.definition == *definition => Ok(rule),
+        Some(rule) => table.change(rule.id, definition),
+        None => table.add(definition),
+    }
+}
+
+/// Refuses a definition for the rule `id`, or for a new one, whose key another rule has.
+pub(crate) fn check_key_is_free<'a>(
+    rules: impl IntoIterator<Item = &'a Rule>,
+    id: Option<i64>,
+    definition: &RuleDefinition,
+) -> Result<()> {
+    let is_same = |other: &&Rule| Some(other.id) != id && other.definition.key() == definition.key();
+    let Some(Rule { id, definition: RuleDefinition { class, .. }, .. }) = rules.into_iter().find(is_same) else {
+        return Ok(());
+    };
+    let why = format!("rule {id} ({class}) has the same key; edit that one, or give this one another Precedence");
+    Err(Error::RulesRefused(vec![(0, why)]))
 }
 
 fn merge(

@@ -2,6 +2,7 @@
 
 mod clashes;
 mod counters;
+mod drafts;
 mod dry_run;
 mod effect;
 mod explain;

@@ -2,7 +2,7 @@
 
 use message_transform_api::{Json, Key, did_you_mean};
 
-use crate::{Envelope, QueueName, RoutingKeys};
+use crate::{Envelope, QueueName, RoutingKeys, RuleDefinition};
 
 /// Where the records go that a rule fails for good.
 pub(crate) const ERROR_PORT: &str = "error";
@@ -33,6 +33,15 @@ impl Ports {
 
     pub fn get(&self, port: &str) -> Option<&Binding> {
         self.0.iter().find(|(name, _)| name == port).map(|(_, binding)| binding)
+    }
+}
+
+impl RuleDefinition {
+    /// Each port with its queue. There are none if Ports cannot be read.
+    #[doc(hidden)]
+    pub fn port_queues(&self) -> Vec<(String, String)> {
+        let Ports(bound) = Ports::parse(self.ports.as_deref()).unwrap_or_default();
+        bound.into_iter().map(|(port, binding)| (port, binding.queue)).collect()
     }
 }
 

@@ -50,15 +50,19 @@ impl Store {
 
     /// Oldest first.
     pub fn rule_history(&self, rule: Option<i64>) -> Result<Vec<RuleRevision>> {
-        let (first, last) = rule.map_or((i64::MIN, i64::MAX), |id| (id, id));
-        let select = format!(
-            "SELECT action, changed_at, rule_id, revision, {} FROM rule_history WHERE rule_id BETWEEN ?1 AND ?2 ORDER BY revision",
-            *COLUMNS
-        );
-        let read = |row: &mut Row| {
-            Ok(RuleRevision { action: row.take::<&str>()?.parse()?, at: row.take()?, rule: read_rule(row)? })
-        };
-        self.quick_read(|tx| tx.rows(&select, &values![first, last], read))
+        self.quick_read(|tx| RuleEdits(tx).history(rule))
+    }
+
+    /// Newest first.
+    pub fn rule_history_before(
+        &self,
+        value_chain: Option<i64>,
+        before: i64,
+        limit: usize,
+    ) -> Result<Vec<RuleRevision>> {
+        let (first, last) = range_of(value_chain);
+        let rest = "WHERE value_chain_id BETWEEN ?1 AND ?2 AND revision < ?3 ORDER BY revision DESC LIMIT ?4";
+        self.quick_read(|tx| RuleEdits(tx).revisions(rest, &values![first, last, before, limit]))
     }
 
     pub fn edit_rules<T>(&self, mut edit: impl FnMut(&mut RuleEdits) -> Result<T>) -> Result<T> {
@@ -75,7 +79,30 @@ fn installation(tx: &mut Tx, select: &str) -> Result<i64> {
     tx.row(select, &[], |row| row.take())?.ok_or_else(|| Error::damaged("the table `installation` is empty"))
 }
 
+/// The one id, or else all.
+fn range_of(id: Option<i64>) -> (i64, i64) {
+    id.map_or((i64::MIN, i64::MAX), |id| (id, id))
+}
+
 impl RuleEdits<'_, '_> {
+    fn revisions(&mut self, rest: &str, parameters: &[Value]) -> Result<Vec<RuleRevision>> {
+        let select = format!("SELECT action, changed_at, rule_id, revision, {} FROM rule_history {rest}", *COLUMNS);
+        self.0.rows(&select, parameters, |row| {
+            Ok(RuleRevision { action: row.take::<&str>()?.parse()?, at: row.take()?, rule: read_rule(row)? })
+        })
+    }
+
+    /// Oldest first.
+    pub fn history(&mut self, rule: Option<i64>) -> Result<Vec<RuleRevision>> {
+        let (first, last) = range_of(rule);
+        self.revisions("WHERE rule_id BETWEEN ?1 AND ?2 ORDER BY revision", &values![first, last])
+    }
+
+    /// Oldest first.
+    pub fn history_after(&mut self, revision: i64) -> Result<Vec<RuleRevision>> {
+        self.revisions("WHERE revision > ?1 ORDER BY revision", &values![revision])
+    }
+
     fn select(condition: &str) -> String {
         format!("SELECT id, revision, {} FROM message_transform JOIN rule_head ON rule_id = id {condition}", *COLUMNS)
     }

@@ -2,7 +2,6 @@
 
 mod access;
 mod admin;
-mod browser;
 mod client;
 mod conformance;
 mod console;

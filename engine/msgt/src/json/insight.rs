@@ -111,16 +111,29 @@ pub fn prediction(prediction: &Prediction) -> Value {
     })
 }
 
-/// A submission that proposed rules treat differently.
-pub fn difference(Difference { submission: of, effect, current, proposed, partners, .. }: &Difference) -> Value {
-    json!({
-        "submission": submission(of),
-        "effect": effect,
-        "partners": partners.iter().filter(|name| !name.is_empty()).collect::<Vec<_>>(),
-        "changes": diff::predictions(&of.envelope.queue, current, proposed),
+/// A submission that proposed rules treat differently, and for whom.
+pub fn affected(Difference { submission: of, effect, partners, .. }: &Difference) -> Value {
+    let partners: Vec<_> = partners.iter().filter(|name| !name.is_empty()).collect();
+    json!({"submission": submission(of), "effect": effect, "partners": partners})
+}
+
+/// The same, with what differs.
+pub fn difference(difference @ Difference { submission, current, proposed, .. }: &Difference) -> Value {
+    let outcomes = json!({
+        "changes": diff::predictions(&submission.envelope.queue, current, proposed),
         "current": prediction(current),
         "proposed": prediction(proposed),
-    })
+    });
+    merged(affected(difference), outcomes)
+}
+
+/// The totals of a preview, those of each partner, and how many submissions were stopped either way.
+pub fn preview_by_partner(of: &Preview) -> Value {
+    let partner =
+        |(name, counts): (&String, _)| merged(json!({"partner": Some(name).filter(|it| !it.is_empty())}), counts);
+    let partners: Vec<_> = of.partners.iter().map(partner).collect();
+    let first_stop = of.first_stop.as_ref().map(stop);
+    merged(preview(of), json!({"partners": partners, "stopped": of.stopped, "first_stop": first_stop}))
 }
 
 /// The totals of a preview.

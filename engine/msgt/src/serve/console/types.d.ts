@@ -2,15 +2,50 @@
 
 type Child = Node | string | number | null | undefined | false | Child[];
 type Attributes = Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>;
-type Arguments = Record<string, string | number | boolean | null | undefined>;
+type Arguments = Record<string, string | number | boolean | null | undefined | (string | number)[]>;
+type Bytes = Uint8Array<ArrayBuffer>;
 type Tone = "plain" | "good" | "warn" | "bad" | "accent";
 type Stage = "Enqueue" | "Dequeue";
 type State = "ready" | "leased" | "waiting" | "held" | "done" | "failed";
 
-/** What a page is drawn from. The signal fires when it is left. */
-type Visit = { id: string; query: URLSearchParams; signal: AbortSignal };
+/** What a page is drawn from. */
+type Visit = {
+  path: string;
+  id: string;
+  query: URLSearchParams;
+  /** It fires when the page is left. */
+  signal: AbortSignal;
+  /** What the page finds again when the user comes back to it. */
+  memory: { shown?: number; lint?: { shown?: number }; result?: Child };
+  /** Changes the address, and leaves the page as it is. */
+  setQuery: (given: Arguments) => void;
+  /** Goes on once the work is saved, by default to this page afresh, unless the user has left meanwhile. */
+  finish: (hash?: string) => unknown;
+};
+/** The line or segment of an error. */
+type Spot = { unit: string; number: number };
 
-type Session = { version: string; token: { name: string; role: string } | null; value_chains: number[] };
+type Problem = { code: string; detail: string; rule?: number };
+type Session = {
+  version: string;
+  token: { name: string; role: string; value_chain: number } | null;
+  value_chains: number[];
+};
+type Connector = {
+  name: string;
+  kind: string;
+  direction: "source" | "destination";
+  queue: string;
+  state: string;
+  since: string;
+  error: string | null;
+  host: string;
+  pid: number;
+};
+type Port = { rule: number; class: string; port: string; queue: string };
+type Cause = { kind: "failed" | "held" | "refused"; queue: string; error: string; at: string; ids: number[] };
+type Attention = { refused: { queue: string; count: number }[]; causes: Cause[]; complete: boolean };
+type Resource = { name: string; revision: number; at: string; size: number; sha256: string | null; by?: string | null };
 type Queue = Record<State, number> & { queue: string; paused: boolean; oldest_ready_ms: number | null };
 type Slot = { start: number; enqueued: number; done: number; failed: number };
 type Throughput = { first: number; last: number; slot_seconds: number; queues: { queue: string; slots: Slot[] }[] };
@@ -20,13 +55,19 @@ type Rule = Record<string, string | number | boolean | null> & {
   revision: number;
   transform_class: string;
   transform_on: Stage;
-  precedence: number | null;
+  precedence: number | string | null;
   config: string | null;
   description: string | null;
   enabled: boolean;
   rematch: boolean;
 };
-type Revision = Rule & { action: "added" | "changed" | "removed"; at: string };
+type Revision = Rule & { action: "added" | "changed" | "removed"; at: string; by?: string | null };
+type RevisionInContext = { previous: Revision | null; latest: Revision } & Revision;
+type Imported = {
+  changes: { action: string; before: Rule | null; after: Rule | null }[];
+  unchanged: number;
+  warnings?: string[];
+};
 type Finding = { rule: number; class: string; severity: string; kind: string; other: number | null; text: string };
 type TransformClass = {
   name: string;
@@ -40,6 +81,7 @@ type Envelope = {
   type_name: string | null;
   order_key?: string;
   file_name?: string;
+  line?: number;
   keys: Record<string, string>;
   metadata: Record<string, string>;
   statuses: { severity: string; code: string; text: string }[];
@@ -58,6 +100,7 @@ type Message = Envelope & {
   error: string | null;
   submission: number;
   parent: number | null;
+  port: string | null;
   created_at: string;
   due_at: string | null;
 };
@@ -65,6 +108,7 @@ type AuditEntry = {
   at: string;
   attempt: number;
   event: string;
+  by?: string | null;
   chain: ChainLink[];
   error: string | null;
   log: LogLine[];
@@ -81,9 +125,16 @@ type Submission = Envelope & {
   replayed_as: number | null;
 };
 type SubmissionDetails = Submission & Received & { messages: number[] };
+type Replayed = {
+  submission: number;
+  messages: { id: number; queue: string }[];
+  cancelled: number[];
+  delivered: number[];
+  withheld_ports: string[];
+};
 
 type Change = { place: string; before: string | null; after: string | null };
-type Stop = { stage: Stage; fate: string; error: string; rule: number | null };
+type Stop = { stage: Stage; queue: string; fate: string; error: string; rule: number | null };
 type RuleHead = { rule: number; class: string; enabled: boolean };
 type Step = RuleHead & {
   microseconds: number | null;
@@ -114,4 +165,12 @@ type Explanation = {
   untraced: number;
   duplicate: boolean;
   prediction: { deliveries: Output[]; stops: Stop[]; filtered: number };
+};
+type Effect = "changed" | "newly_failed" | "newly_filtered" | "mended";
+type Affected = { submission: Submission; effect: Effect; partners: string[] };
+type Preview = Record<Effect | "examined" | "unchanged" | "stopped", number> & {
+  first_stop: Stop | null;
+  partners: (Partial<Record<Effect | "unchanged", number>> & { partner: string | null })[];
+  affected: Affected[];
+  differences: (Affected & { changes: Change[] })[];
 };

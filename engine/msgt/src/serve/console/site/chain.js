@@ -1,10 +1,11 @@
 // Draws an explanation: each stream as a line of steps, with the rules that it missed.
 
+import { growing } from "./controls.js";
+import { diff } from "./diff.js";
 import { h } from "./dom.js";
-import { count, label, number } from "./format.js";
-import { badge, card, diff, log, notice, payload, ruleLink } from "./parts.js";
-
-const MOST_DELIVERIES = 20;
+import { count, label } from "./format.js";
+import { badge, card, entry, fold, log, notice, ruleLink } from "./parts.js";
+import { payload } from "./payload.js";
 
 /** @type {Record<string, string>} */
 const SLIPS = {
@@ -15,53 +16,75 @@ const SLIPS = {
   direction: "The message has that value in the other direction's field.",
 };
 
-/** @type {(tone: Tone, head: Child, ...body: Child[]) => HTMLElement} */
-export const stop = (tone, head, ...body) => h(`li.${tone}`, h("div.row", head), body);
-
-/** @type {(title: Child, ...content: Child[]) => HTMLElement} */
-export const fold = (title, ...content) => h("details", h("summary", title), h("div.stack", content));
-
-/** @param {Explanation} explanation */
-export function explained({ streams, untraced, duplicate, prediction }) {
-  const { deliveries, stops, filtered } = prediction;
-  const outcome = [
-    deliveries.length > 0 && `${count(deliveries.length, "message")} would be delivered.`,
-    filtered > 0 && `${count(filtered, "message")} would be filtered out.`,
+/**
+ * It is good news only if all of it reaches a consumer without an error.
+ * @param {Explanation} explanation
+ */
+function verdict({ duplicate, prediction: { deliveries, stops, filtered } }) {
+  const rejected = deliveries.filter(({ port }) => port === "error");
+  const delivered = deliveries.length - rejected.length;
+  const errorQueues = [...new Set(rejected.map(({ queue }) => queue))].join(", ");
+  const sentences = [
+    duplicate && "This sender and id were already accepted, so a real enqueue would refuse it. Were it new:",
     stops.length > 0 && `${count(stops.length, "message")} would be stopped.`,
+    rejected.length > 0 && `${count(rejected.length, "message")} would fail and go to ${errorQueues}.`,
+    filtered > 0 && `${count(filtered, "message")} would be filtered out.`,
+    delivered > 0 && `${count(delivered, "message")} would be delivered.`,
   ];
-  const shown = deliveries
-    .slice(0, MOST_DELIVERIES)
-    .map((message) => [
-      h("div.row", h("b", message.queue), message.port && badge(`port ${message.port}`, "warn")),
-      payload(message.payload, message.payload_base64),
-    ]);
+  const tone = stops.length || rejected.length ? "bad" : duplicate || filtered || !delivered ? "warn" : "good";
+  return notice(tone, sentences.filter(Boolean).join(" "));
+}
+
+/**
+ * The failures come from the prediction, which also covers the streams that are not traced.
+ * @param {Explanation["prediction"]} prediction
+ */
+function failures({ deliveries, stops }) {
+  const rejected = deliveries.filter(({ port }) => port === "error");
+  const all = [
+    ...stops.map(({ fate, stage, queue, error }) => ({ word: fate, text: `On ${stage} in ${queue}: ${error}` })),
+    ...rejected.map(({ queue, statuses }) => ({ word: "error port", text: `To ${queue}: ${statuses.at(-1)?.text}` })),
+  ];
+  /** @param {typeof all} shown */
+  const draw = (shown) => shown.map(({ word, text }) => h("p.log", badge(word, "bad"), " ", text));
+  return all.length > 0 && card("What fails", growing(all, 20, draw));
+}
+
+/** @param {Output} message */
+const delivery = ({ queue, port, ...content }) => [
+  h("div.row", h("b", queue), port && badge(`port ${port}`, port === "error" ? "bad" : "warn")),
+  payload(content),
+];
+
+/**
+ * @param {Explanation} explanation
+ * @param {() => Child} allMisses A button that runs it again, with every rule that does not match.
+ */
+export function explained(explanation, allMisses) {
+  const { streams, untraced, prediction } = explanation;
+  const deliveries = growing(prediction.deliveries, 10, (shown) => shown.map(delivery));
   return [
-    duplicate &&
-      notice("warn", "This sender and id were already accepted, so a real enqueue would refuse the message."),
-    notice(stops.length ? "bad" : deliveries.length ? "good" : "warn", outcome.filter(Boolean).join(" ")),
-    streams.map(stream),
-    untraced > 0 && h("p.muted", `${count(untraced, "further stream")} ran, and are not drawn.`),
-    shown.length > 0 &&
-      card(
-        ["What consumers get", deliveries.length > shown.length && h("span.muted", `the first ${shown.length}`)],
-        shown,
-      ),
+    verdict(explanation),
+    failures(prediction),
+    streams.map((trace) => stream(trace, allMisses)),
+    untraced > 0 && h("p.muted", `${count(untraced, "further message")} ran without a trace, and count above.`),
+    prediction.deliveries.length > 0 && card("What consumers get", deliveries),
   ];
 }
 
-/** @param {Stream} trace */
-function stream({ stage, reached, input, steps, misses, more_misses, stop: stopped }) {
+/** @type {(trace: Stream, allMisses: () => Child) => HTMLElement} */
+function stream({ stage, reached, input, steps, misses, more_misses, stop: stopped }, allMisses) {
   const about = reached ? input.queue : "not reached: this is what would match";
-  const near = misses.filter((miss) => miss.near);
+  /** @type {(some: Miss[]) => Child} */
+  const listed = (some) => some.length > 0 && growing(some, 50, (shown) => shown.map(miss));
   const far = misses.filter((miss) => !miss.near);
-  const missed = [far.map(miss), more_misses > 0 && h("p.muted", `And ${number(more_misses)} more.`)];
-  const isFolded = far.length > 3;
   return card(
     [`On ${stage}`, h("span.muted", about)],
     steps.length ? h("ol.timeline", steps.map(step)) : h("p.muted", "No rule matches, so the message passes as it is."),
     stopped && !steps.some((step) => step.stop) && notice("bad", stopped.error),
-    near.map(miss),
-    isFolded ? fold(`${count(far.length + more_misses, "other rule")} did not match`, missed) : missed,
+    listed(misses.filter((miss) => miss.near)),
+    far.length > 3 ? fold(`${count(far.length, "other rule")} did not match`, listed(far)) : listed(far),
+    more_misses > 0 && h("div.row", allMisses(), h("span.muted", `${count(more_misses, "more rule")} did not match.`)),
   );
 }
 
@@ -72,25 +95,26 @@ function step(trace) {
     microseconds !== null &&
     h("span.muted.end", microseconds < 1000 ? `${microseconds} µs` : `${(microseconds / 1000).toFixed(1)} ms`);
   if (stopped)
-    return stop(
+    return entry(
       "bad",
       [ruleLink(trace), badge(stopped.fate, "bad"), took],
       notice("bad", stopped.error),
       log(trace.log),
     );
-  if (!received && !outputs.length) return stop("plain", [ruleLink(trace), badge("not run")]);
+  if (!received && !outputs.length) return entry("plain", [ruleLink(trace), badge("not run")]);
   const flow = [
     onward !== received && badge(onward || to_ports ? `${received} in, ${onward} out` : "filtered", "accent"),
     to_ports ? badge(`${to_ports} to ports`, "warn") : null,
   ];
   const results = outputs.map((output) => {
     const name = output.port ? `Port ${output.port}, to ${output.queue}` : `Message ${output.id}`;
-    const whole = payload(output.payload, output.payload_base64);
+    const whole = payload(output);
     const changes = output.changes && (output.changes.length ? diff(output.changes) : h("p.muted", "No change."));
     if (outputs.length > 1 || output.port) return fold(name, changes, whole);
     return changes ?? whole;
   });
-  return stop("good", [ruleLink(trace), flow, took], results, log(trace.log));
+  const tone = outputs.some(({ port }) => port === "error") ? "bad" : onward || to_ports ? "good" : "warn";
+  return entry(tone, [ruleLink(trace), flow, took], results, log(trace.log));
 }
 
 /** @param {Miss} missed */

@@ -80,7 +80,12 @@ export function chart(slots) {
   const top = ceiling(slots);
   const ticks = [...slots.filter((_, at) => at % 30 === 0).map(({ start }) => clock(start)), "now"];
   return [
-    h("div.row", total("accent", "enqueued"), total("good", "done"), total("bad", "failed", "failed or refused")),
+    h(
+      "div.row",
+      total("accent", "enqueued"),
+      total("good", "done", "finished by consumers or rules"),
+      total("bad", "failed", "failed or refused"),
+    ),
     h(
       "div.chart",
       h(

@@ -1,7 +1,10 @@
 // Forms, buttons and dialogs, and what tells of their outcome.
 
+import { isDropped } from "./api.js";
 import { fill, h } from "./dom.js";
-import { notice, reasonOf } from "./parts.js";
+import { number } from "./format.js";
+import { failure, notice, prose, reasonOf } from "./parts.js";
+import { guardDraft, mayDiscard, pageSignal } from "./router.js";
 
 /** @type {(title: string, control: Child, hint?: string) => HTMLElement} */
 export const field = (title, control, hint) =>
@@ -11,16 +14,23 @@ export const field = (title, control, hint) =>
 export const input = (name, value, more = {}) =>
   h("input", { name, value: String(value ?? ""), autocomplete: "off", spellcheck: "false" }, more);
 
-/** @type {(name: string, value: string, rows: number) => HTMLElement} */
-export const textarea = (name, value, rows) => h("textarea", { name, rows, spellcheck: "false" }, value);
+/** @type {(name: string, title: Child) => HTMLElement} */
+export const checkbox = (name, title) =>
+  h("label.check", h("input", { type: "checkbox", name, value: "true" }), h("span", title));
 
-/** @type {(name: string, chosen: string | null, options: string[][], more?: Attributes) => HTMLElement} */
+/** @type {(name: string, value: string, rows: number) => HTMLTextAreaElement} */
+export const textarea = (name, value, rows) =>
+  /** @type {HTMLTextAreaElement} */ (h("textarea", { name, rows, spellcheck: "false" }, value));
+
+/** @type {(name: string, chosen: string | null, options: string[][], more?: Attributes) => HTMLSelectElement} */
 export const select = (name, chosen, options, more = {}) =>
-  h(
-    "select",
-    { name },
-    more,
-    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text ?? value)),
+  /** @type {HTMLSelectElement} */ (
+    h(
+      "select",
+      { name },
+      more,
+      options.map(([value, text]) => h("option", { value, selected: value === chosen }, text ?? value)),
+    )
   );
 
 /** @type {(id: string, values: string[]) => HTMLElement} */
@@ -32,82 +42,135 @@ export const suggestions = (id, values) =>
   );
 
 /**
- * A form that runs `work` once at a time, on Enter or on Ctrl+Enter in a text area, and shows what it throws.
+ * A form that runs `work` once at a time, and shows what it throws beside its buttons, within sight. Ctrl+Enter
+ * submits it. So does Enter in a field, unless the form has the class `long`.
  * @param {(form: HTMLFormElement) => Promise<unknown>} work
  * @param {Child} controls
  * @param {Child[]} buttons
  */
 export function form(work, controls, ...buttons) {
   const trouble = h("div.trouble");
-  const element = /** @type {HTMLFormElement} */ (h("form.stack", controls, trouble, h("div.row", buttons)));
+  const footer = h("div.stack.buttons", trouble, h("div.row", buttons));
+  const element = /** @type {HTMLFormElement} */ (h("form.stack", controls, footer));
+  /** @param {unknown} error */
+  const show = (error) => {
+    if (!element.isConnected) return tellFailure(error);
+    fill(trouble, failure(error));
+    footer.scrollIntoView({ block: "nearest" });
+  };
   element.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.requestSubmit();
+    if (event.key !== "Enter") return;
+    const isInField = event.target instanceof HTMLInputElement && event.target.type !== "file";
+    if (event.ctrlKey || event.metaKey) element.requestSubmit();
+    else if (isInField && element.classList.contains("long")) event.preventDefault();
   });
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     fill(trouble);
-    once(element, () => work(element)).catch((error) => fill(trouble, notice("bad", reasonOf(error))));
+    once(element, () => work(element)).catch(show);
   });
   return element;
 }
 
-/** @type {(element: HTMLElement, work: () => Promise<unknown>) => Promise<void>} */
+/** @type {(element: HTMLElement, work: () => unknown) => Promise<void>} */
 async function once(element, work) {
   if (element.ariaBusy) return;
   element.ariaBusy = "true";
-  await work().finally(() => element.removeAttribute("aria-busy"));
+  try {
+    await work();
+  } finally {
+    element.removeAttribute("aria-busy");
+  }
 }
 
 /**
  * A button that runs `work` once at a time, and tells what it throws.
  * @param {string} text
- * @param {() => Promise<unknown>} work
+ * @param {() => unknown} work
  * @param {string} [style]
+ * @param {Attributes} [more]
  */
-export function action(text, work, style = "") {
-  const button = h(`button${style}`, { type: "button" }, text);
-  button.addEventListener("click", () => once(button, work).catch((error) => tell(reasonOf(error), "bad")));
-  return button;
+export function action(text, work, style = "", more = {}) {
+  /** @param {Event} event */
+  const onclick = (event) => once(/** @type {HTMLElement} */ (event.currentTarget), work).catch(tellFailure);
+  return h(`button${style}`, { type: "button", onclick, "data-key": text }, more, text);
 }
 
 /**
- * Asks before doing what cannot be taken back.
+ * The first `step` items, and a button for as many again.
+ * @template T
+ * @param {T[]} items
+ * @param {number} step
+ * @param {(shown: T[]) => Child} draw
+ * @param {{shown?: number}} [memory] Keeps how many are shown.
+ */
+export function growing(items, step, draw, memory = {}) {
+  const element = h("div.stack");
+  /** @param {number} shown */
+  const show = (shown) => {
+    memory.shown = shown;
+    const rest = items.length > shown && h("span.muted", `${number(shown)} of ${number(items.length)} are shown.`);
+    const more = action("Show more", () => show(shown + step), ".small");
+    fill(element, draw(items.slice(0, shown)), rest && h("div.row", more, rest));
+  };
+  show(memory.shown ?? step);
+  return element;
+}
+
+/**
+ * Asks before doing what cannot be taken back. The title names its subject, and the dialog closes when the page is left.
  * @param {string} title
  * @param {Child} content
  * @param {string} verb
- * @param {(form: HTMLFormElement) => Promise<unknown>} work
+ * @param {(form: HTMLFormElement) => Promise<unknown>} work It keeps the dialog open by throwing, or by giving false.
+ * @param {() => boolean} [isChanged] Whether closing the dialog would lose typing.
  */
-export async function ask(title, content, verb, work) {
+export function ask(title, content, verb, work, isChanged = () => false) {
+  const unguard = guardDraft(isChanged);
+  const close = () => {
+    unguard();
+    dialog.close();
+    dialog.remove();
+  };
+  /** @param {Event} event */
+  const dismiss = (event) => {
+    event.preventDefault();
+    if (!isChanged() || mayDiscard()) close();
+  };
+  /** A browser lets `cancel` be refused only once, so Escape is caught before that. @param {Event} event */
+  const onkeydown = (event) => /** @type {KeyboardEvent} */ (event).key === "Escape" && dismiss(event);
+  const body = form(
+    async (filled) => (await work(filled)) === false || close(),
+    [h("h2", title), content],
+    h("button", { type: "button", onclick: dismiss, autofocus: true }, "Cancel"),
+    h("button.primary", verb),
+  );
+  body.classList.add("long");
+  /** @param {Event} event */
+  const oncancel = (event) => event.target === dialog && dismiss(event);
   const dialog = /** @type {HTMLDialogElement} */ (
-    h("dialog", { "aria-label": title, onclose: () => dialog.remove() })
+    h("dialog", { "aria-label": title, oncancel, onkeydown, onclose: close }, body)
   );
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  dialog.append(
-    form(
-      (filled) => work(filled).then(() => dialog.close()),
-      [h("h2", title), content],
-      cancel,
-      h("button.primary", verb),
-    ),
-  );
+  pageSignal().addEventListener("abort", close);
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
 }
 
 export const toasts = h("div.toasts", { "aria-live": "polite" });
 
-/** @type {(text: string, tone?: Tone) => void} */
+/**
+ * A warning or failure stays until it is dismissed. Other news goes away by itself.
+ * @type {(text: Child, tone?: Tone) => void}
+ */
 export function tell(text, tone = "good") {
-  const toast = notice(tone, text);
+  const toast = notice(tone, h("span", text));
+  if (tone === "good" || tone === "accent") setTimeout(() => toast.remove(), 6000);
+  else toast.append(h("button.small", { type: "button", onclick: () => toast.remove() }, "Dismiss"));
   toasts.append(toast);
-  setTimeout(() => toast.remove(), tone === "bad" ? 12000 : 5000);
 }
 
-/**
- * Goes to a page, or draws it afresh if it is this one.
- * @param {string} [hash]
- */
-export function go(hash = location.hash) {
-  if (hash === location.hash) dispatchEvent(new HashChangeEvent("hashchange"));
-  else location.hash = hash;
+/** @param {unknown} error */
+export function tellFailure(error) {
+  if (!isDropped(error)) tell(prose(reasonOf(error)), "bad");
 }

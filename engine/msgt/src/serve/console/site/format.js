@@ -6,11 +6,35 @@ export const KEYS = ["inbound", "outbound"].flatMap((side) =>
   ),
 );
 
+/** The keys that name a partner. */
+export const PARTNER_KEYS = KEYS.filter((key) => key.endsWith("enterprise_name"));
+
+/** What a rule says, in the order in which it is shown. */
+export const RULE_FIELDS = [
+  "transform_class",
+  "transform_on",
+  "precedence",
+  ...KEYS,
+  "config",
+  "ports",
+  "timeout_ms",
+  "enabled",
+  "rematch",
+  "description",
+];
+
 /** @type {(value: number) => string} */
 export const number = (value) => value.toLocaleString("en");
 
 /** @type {(value: number, noun: string) => string} */
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+/** @type {(ids: number[]) => string} */
+export const idList = (ids) =>
+  ids
+    .slice(0, 10)
+    .map((id) => `#${id}`)
+    .join(", ") + (ids.length > 10 ? ` and ${number(ids.length - 10)} more` : "");
 
 /**
  * `Inbound interface` for `inbound_interface`.
@@ -32,6 +56,12 @@ export function span(milliseconds) {
   return `${Math.floor(milliseconds / size)} ${unit}`;
 }
 
+/** @param {string} at */
+export function ago(at) {
+  const age = Date.now() - Date.parse(at);
+  return age < -2000 ? `in ${span(-age)}` : age < 60e3 ? "just now" : `${span(age)} ago`;
+}
+
 /**
  * Indents JSON without parsing its numbers, which would round them. Other text comes back as it is.
  * @param {string} text
@@ -44,7 +74,7 @@ export function indented(text) {
   }
   let depth = 0;
   const line = () => `\n${"  ".repeat(Math.min(depth, 20))}`;
-  return text.replace(/"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
+  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
     if (token === "{" || token === "[") {
       depth += 1;
       return token + line();

@@ -1,35 +1,52 @@
-// The frame around the pages: signing in, navigation and the theme.
+// The frame around the pages: signing in, the sidebar and the theme.
 
-import { get, Refusal } from "./api.js";
-import { action, field, form, go, input, select, toasts } from "./controls.js";
-import { fill, h, valuesOf } from "./dom.js";
+import { get, isRefusal } from "./api.js";
+import { action, field, form, input, select, toasts } from "./controls.js";
+import { fill, h, patch, valueAt, valuesOf } from "./dom.js";
+import { banner, loading, startPolling } from "./freshness.js";
 import { historyPage } from "./pages/history.js";
 import { journalPage, messagesPage } from "./pages/lists.js";
 import { messagePage, submissionPage } from "./pages/message.js";
+import { overviewPage } from "./pages/overview.js";
 import { playgroundPage } from "./pages/playground.js";
 import { queuesPage } from "./pages/queues.js";
+import { resourcePage, resourcesPage } from "./pages/resources.js";
 import { rulePage } from "./pages/rule.js";
+import { importPage } from "./pages/rule-files.js";
 import { rulesPage } from "./pages/rules.js";
-import { address, empty, heading, link, notice, reasonOf } from "./parts.js";
+import { failure, heading, notice, prose, reasonOf } from "./parts.js";
+import { address, go, mayLeave, place, refresh, startRouter } from "./router.js";
+import { endSession, session, storedToken, storeToken, takeEnding } from "./session.js";
 
 /** @typedef {(visit: Visit) => Promise<Child>} Page */
 
-/** @type {{path: string, title: string, page: Page, item?: Page}[]} */
+/** @type {{path: string, title: string, page: Page, item?: Page, isForMonitors?: boolean}[]} */
 const SECTIONS = [
-  { path: "queues", title: "Queues", page: queuesPage },
+  { path: "overview", title: "Overview", page: overviewPage, isForMonitors: true },
+  { path: "queues", title: "Queues", page: queuesPage, isForMonitors: true },
   { path: "messages", title: "Messages", page: messagesPage, item: messagePage },
   { path: "journal", title: "Journal", page: journalPage, item: submissionPage },
-  { path: "rules", title: "Rules", page: rulesPage, item: rulePage },
+  {
+    path: "rules",
+    title: "Rules",
+    page: rulesPage,
+    item: (visit) => (visit.id === "import" ? importPage(visit) : rulePage(visit)),
+  },
+  { path: "resources", title: "Resources", page: resourcesPage, item: resourcePage },
   { path: "history", title: "History", page: historyPage },
   { path: "playground", title: "Playground", page: playgroundPage },
 ];
+const THEMES = [
+  ["", "As the system"],
+  ["light", "Light"],
+  ["dark", "Dark"],
+];
 
 const main = h("main");
+const nav = h("nav", { "aria-label": "Pages" });
+const chains = h("div.trouble");
 const brand = () => h("div.brand", h("img", { src: "console/icon.svg", alt: "" }), "MessageTransform");
-let leaving = new AbortController();
-
-/** @type {(event: Event) => string} */
-const chosen = (event) => /** @type {HTMLSelectElement} */ (event.target).value;
+const offered = () => SECTIONS.filter((section) => session.isAdmin || section.isForMonitors);
 
 /** @param {string | null} theme */
 function setTheme(theme) {
@@ -37,127 +54,111 @@ function setTheme(theme) {
   localStorage.setItem("theme", theme ?? "");
 }
 
-/** @param {Session} session */
-function sidebar({ version, token, value_chains }) {
-  const sections = SECTIONS.filter(({ path }) => path === "queues" || (token?.role ?? "admin") === "admin");
-  const themes = [
-    ["", "As the system"],
-    ["light", "Light"],
-    ["dark", "Dark"],
-  ];
+/** @param {Session} caller */
+function sidebar({ version, token }) {
+  const theme = select("theme", localStorage.getItem("theme"), THEMES, { onchange: (it) => setTheme(valueAt(it)) });
+  const who = token && [h("div.clip", token.name), h("div", `Value chain ${token.value_chain}`)];
+  const signOut = token && action("Sign out", () => mayLeave() && endSession());
+  const footer = h("div.stack.foot", chains, field("Theme", theme), signOut, h("small.muted", who, `msgt ${version}`));
+  return h("aside", brand(), nav, footer);
+}
+
+/** @type {(caller: Session, path: string) => void} */
+function updateSidebar({ token, value_chains }, path) {
+  const links = offered().map((it) =>
+    h("a", { href: address(it.path), "aria-current": it.path === path && "page" }, it.title),
+  );
+  patch(nav, links);
+  const known = [...new Set([...value_chains.map(String), session.valueChain])].map((id) => [id]);
   /** @param {Event} event */
-  const changeValueChain = (event) => {
-    sessionStorage.setItem("valueChain", chosen(event));
-    go(location.hash.split(/[/?]/, 2).join("/"));
+  const onchange = (event) => {
+    go(address(path, { value_chain: valueAt(event) }));
+    /** @type {HTMLSelectElement} */ (event.target).value = session.valueChain;
   };
-  const signOut = async () => {
-    sessionStorage.clear();
-    location.reload();
-  };
-  const chains = value_chains.map((id) => [String(id)]);
-  return h(
-    "aside",
-    brand(),
-    h(
-      "nav",
-      { "aria-label": "Pages" },
-      sections.map(({ path, title }) => link(path, title)),
-    ),
-    h(
-      "footer.stack",
-      chains.length > 1 &&
-        field(
-          "Value chain",
-          select("chain", sessionStorage.getItem("valueChain"), chains, { onchange: changeValueChain }),
-        ),
-      field(
-        "Theme",
-        select("theme", localStorage.getItem("theme"), themes, { onchange: (event) => setTheme(chosen(event)) }),
-      ),
-      token && action("Sign out", signOut),
-      h(
-        "small.muted",
-        token && h("div.clip", token.name),
-        token && h("div", `Value chain ${value_chains[0]}`),
-        `msgt ${version}`,
-      ),
-    ),
+  fill(
+    chains,
+    !token && known.length > 1 && field("Value chain", select("chain", session.valueChain, known, { onchange })),
   );
 }
 
-/** @param {string} [trouble] */
+/** @type {(error: unknown, retry: () => unknown) => Child} */
+function failed(error, retry) {
+  if (isRefusal(error, "not_found")) return [heading("Not found", ""), failure(error)];
+  return [heading("This page cannot be shown", "", action("Try again", retry, ".primary")), failure(error)];
+}
+
+/** @type {(caller: Session, visit: Visit) => Promise<Child>} */
+async function content({ token }, visit) {
+  if (token && String(token.value_chain) !== session.valueChain) {
+    const about = `This link is for value chain ${session.valueChain}, and your token for ${token.value_chain}.`;
+    session.valueChain = String(token.value_chain);
+    return [heading("Another value chain", ""), notice("warn", about)];
+  }
+  const section = offered().find(({ path }) => path === visit.path);
+  const page = visit.id ? section?.item : section?.page;
+  if (page) return page(visit).catch((error) => failed(error, refresh));
+  const isForAdmins = !section && SECTIONS.some(({ path }) => path === visit.path);
+  return isForAdmins
+    ? heading("For admins", "This page takes an admin's token.")
+    : heading("Not found", "There is no such page.");
+}
+
+/** @type {(caller: Session, visit: Visit, isRefresh: boolean) => Promise<void>} */
+async function draw(caller, visit, isRefresh) {
+  const isFirst = !main.firstChild;
+  // Until it is replaced, the old page must not take a click that is meant for the new one.
+  main.ariaBusy = "true";
+  main.inert = true;
+  const page = await loading(() => content(caller, visit));
+  if (visit.signal.aborted) return;
+  main.ariaBusy = null;
+  main.inert = false;
+  fill(main, h("div.page", page));
+  updateSidebar(caller, visit.path);
+  const title = main.querySelector("h1");
+  document.title = `${title?.textContent} · MessageTransform`;
+  if (!isFirst && !(isRefresh && main.contains(document.activeElement))) title?.focus({ preventScroll: true });
+}
+
+/** @param {string | null} trouble */
 function signIn(trouble) {
   /** @param {HTMLFormElement} filled */
-  const submit = async (filled) => {
-    sessionStorage.setItem("token", valuesOf(filled).token?.trim() ?? "");
-    await start();
+  const submit = (filled) => {
+    storeToken(valuesOf(filled).token?.trim() ?? "");
+    return start();
   };
   const token = input("token", "", { type: "password", required: true, pattern: "[ -~]*" });
   const controls = [
     field("Access token", token, "It is kept until this tab is closed."),
-    trouble && notice("bad", trouble),
+    trouble && notice("bad", prose(trouble)),
   ];
   const advice = [h("p.muted", "To make one, on the server:"), h("pre", "msgt tokens create NAME --role admin")];
-  sessionStorage.clear();
-  fill(
-    document.body,
-    h(
-      "main.sign-in",
-      brand(),
-      h(
-        "section.card",
-        h("div.stack", h("h1", "Sign in"), form(submit, controls, h("button.primary", "Sign in")), advice),
-      ),
-    ),
-  );
+  const body = h("div.stack", h("h1", "Sign in"), form(submit, controls, h("button.primary", "Sign in")), advice);
+  fill(document.body, h("main.sign-in", brand(), h("section.card", body)));
   token.focus();
 }
 
-/** @param {unknown} error */
-function failure(error) {
-  const isMissing = error instanceof Refusal && error.status === 404;
-  return [heading(isMissing ? "Not found" : "This page cannot be shown", ""), notice("bad", reasonOf(error))];
-}
-
-/** @param {Event} [event] Present unless this is the first page. */
-async function draw(event) {
-  leaving.abort();
-  leaving = new AbortController();
-  const { signal } = leaving;
-  const [, path = "queues", id = "", query = ""] = /^#\/(\w+)(?:\/(\w+))?(?:\?(.*))?$/.exec(location.hash) ?? [];
-  const section = SECTIONS.find((section) => section.path === path);
-  const page =
-    (id ? section?.item : section?.page) ??
-    (async () => empty("There is no such page", link("queues", "Go to the queues")));
-  main.ariaBusy = "true";
-  const content = await page({ id, query: new URLSearchParams(query), signal }).catch((error) => {
-    if (error instanceof Refusal && error.status === 401) signIn(error.message);
-    return failure(error);
-  });
-  if (signal.aborted) return;
-  main.replaceChildren(h("div.page", content));
-  main.ariaBusy = null;
-  document.title = `${section?.title ?? "Not found"} · MessageTransform`;
-  for (const item of document.querySelectorAll("nav a"))
-    item.ariaCurrent = item.getAttribute("href") === address(path) ? "page" : null;
-  if (event) main.querySelector("h1")?.focus();
-}
-
 async function start() {
+  /** @type {Session} */
+  let caller;
   try {
-    /** @type {Session} */
-    const session = await get("session", { value_chain: null });
-    if (!session.value_chains.some((id) => String(id) === sessionStorage.getItem("valueChain"))) {
-      sessionStorage.setItem("valueChain", session.token ? "" : String(session.value_chains[0] ?? 1));
-    }
-    fill(document.body, h("div.frame", sidebar(session), main), toasts);
-    addEventListener("hashchange", draw);
-    await draw();
+    caller = await get("session");
   } catch (error) {
-    if (error instanceof Refusal && error.status === 401)
-      signIn(sessionStorage.getItem("token") ? error.message : undefined);
-    else fill(document.body, h("main.sign-in", failure(error)));
+    if (!isRefusal(error, "unauthorized")) return fill(document.body, h("main.sign-in", failed(error, start)));
+    const refusal = storedToken() && reasonOf(error);
+    return signIn(takeEnding() ?? refusal);
   }
+  const role = caller.token?.role ?? "admin";
+  if (role !== "admin" && role !== "monitor") {
+    takeEnding();
+    return signIn(`This token has the role \`${role}\`. The console takes \`admin\` or \`monitor\`.`);
+  }
+  session.isAdmin = role === "admin";
+  session.valueChain = String(caller.value_chains[0] ?? 1);
+  updateSidebar(caller, place().path);
+  fill(document.body, h("div.frame", sidebar(caller), main), banner, toasts);
+  startPolling();
+  await startRouter((visit, isRefresh) => draw(caller, visit, isRefresh));
 }
 
 addEventListener("keydown", (event) => {

@@ -1,20 +1,19 @@
 // The pieces that pages are made of.
 
-import { queryOf } from "./api.js";
 import { h } from "./dom.js";
-import { indented, label, number, span } from "./format.js";
-
-/** A longer text would stall the page. */
-const MOST_SHOWN = 100_000;
+import { ago, label } from "./format.js";
+import { address } from "./router.js";
+import { session } from "./session.js";
 
 /** @type {Record<string, Tone>} */
 const TONES = {
   ready: "accent",
   leased: "accent",
   changed: "accent",
-  done: "good",
+  up: "good",
+  mended: "good",
   delivered: "good",
-  queued: "good",
+  queued: "accent",
   added: "good",
   filtered: "warn",
   waiting: "warn",
@@ -23,7 +22,11 @@ const TONES = {
   expired: "warn",
   paused: "warn",
   warning: "warn",
+  newly_filtered: "warn",
+  newly_failed: "bad",
   failed: "bad",
+  refused: "bad",
+  down: "bad",
   removed: "bad",
   error: "bad",
   fatal: "bad",
@@ -35,18 +38,28 @@ export const toneOf = (word) => TONES[word.toLowerCase()] ?? "plain";
 /** @type {(word: string, tone?: Tone) => HTMLElement} */
 export const badge = (word, tone = toneOf(word)) => h(`span.badge.${tone}`, label(word));
 
-/** @type {(path: string, given?: Arguments) => string} */
-export const address = (path, given = {}) => `#/${[path, queryOf(given)].filter(Boolean).join("?")}`;
+/**
+ * A link to a page for admins. A monitor gets its content alone.
+ * @type {(style: string, path: string, given: Arguments, ...content: (Attributes | Child)[]) => HTMLElement}
+ */
+export const linkTo = (style, path, given, ...content) =>
+  session.isAdmin ? h(`a${style}`, { href: address(path, given) }, ...content) : h(`span${style}`, ...content);
 
 /** @type {(path: string, ...content: Child[]) => HTMLElement} */
-export const link = (path, ...content) => h("a", { href: address(path) }, content);
+export const link = (path, ...content) => linkTo("", path, {}, content);
 
-/** @type {(rule: {rule: number, class: string}) => HTMLElement} */
-export const ruleLink = (rule) => link(`rules/${rule.rule}`, rule.class, h("span.muted", ` #${rule.rule}`));
+/** @type {(name: string) => string} */
+export const resourcePath = (name) => `resources/${encodeURIComponent(name)}`;
 
-/** @type {(of: {filtered_by: number | null}) => Child} */
-export const filteredBy = ({ filtered_by }) =>
-  filtered_by !== null && h("span", "Filtered by ", link(`rules/${filtered_by}`, `rule ${filtered_by}`));
+/** @type {(rule: {rule: number, class: string}, revision?: number) => HTMLElement} */
+export const ruleLink = (rule, revision) =>
+  linkTo("", `rules/${rule.rule}`, { revision }, rule.class, h("span.muted", ` #${rule.rule}`));
+
+/** @type {(title: Child, ...content: Child[]) => HTMLElement} */
+export const fold = (title, ...content) => h("details", h("summary", title), h("div.stack", content));
+
+/** An entry of a timeline. @type {(tone: Tone, head: Child, ...body: Child[]) => HTMLElement} */
+export const entry = (tone, head, ...body) => h(`li.${tone}`, h("div.row", head), body);
 
 /** @type {(title: Child, about: Child, ...actions: Child[]) => HTMLElement} */
 export const heading = (title, about, ...actions) =>
@@ -75,21 +88,26 @@ export function prose(text) {
 /** @type {(error: unknown) => string} */
 export const reasonOf = (error) => (error instanceof Error ? error.message : String(error));
 
+/** @type {(error: unknown) => HTMLElement} */
+export const failure = (error) => notice("bad", prose(reasonOf(error)));
+
 /**
  * @param {string[]} titles Those that start with `>` stand at the right.
  * @param {Child[][]} rows
+ * @param {string[]} [keys] What each row is about, for a table that is kept up to date.
  */
-export function table(titles, rows) {
+export function table(titles, rows, keys = []) {
   /** @type {(at: number) => string} */
   const side = (at) => (titles[at]?.startsWith(">") ? ".right" : "");
   const head = titles.map((title, at) => h(`th${side(at)}`, { scope: "col" }, title.replace(/^>/, "")));
-  const body = rows.map((cells) =>
+  const body = rows.map((cells, row) =>
     h(
       "tr",
+      { "data-key": keys[row] },
       cells.map((cell, at) => h(`td${side(at)}`, cell)),
     ),
   );
-  return h("div.table", h("table", h("thead", h("tr", head)), h("tbody", body)));
+  return h("div.table", { tabindex: 0 }, h("table", h("thead", h("tr", head)), h("tbody", body)));
 }
 
 /**
@@ -104,51 +122,28 @@ export function facts(entries) {
   );
 }
 
-/** @param {string} at */
-export function time(at) {
-  const age = Date.now() - Date.parse(at);
-  const text = age < -2000 ? `in ${span(-age)}` : age < 2000 ? "just now" : `${span(age)} ago`;
-  return h("time", { datetime: at, title: new Date(at).toLocaleString() }, text);
-}
+/** @type {(at: string) => HTMLElement} */
+export const time = (at) => h("time", { datetime: at, title: new Date(at).toLocaleString() }, ago(at));
+
+/** @type {(of: Envelope) => Child} */
+export const sentAs = (of) => [
+  h("div.clip", of.file_name ?? of.sender_id),
+  h("div.clip.muted", [of.sender, of.file_name && of.sender_id].filter(Boolean).join(" · ")),
+];
 
 /**
- * A payload, which can be seen indented or byte for byte.
- * @param {string | undefined} text
- * @param {string | undefined} base64 In place of the text, where the bytes are not UTF-8.
+ * A rule's error opens with what its row already says, which would push its cause out of the two lines.
+ * @type {(text: string | null) => Child}
  */
-export function payload(text, base64) {
-  const whole = text ?? base64 ?? "";
-  if (!whole) return h("p.muted", "The payload is empty.");
-  const exact = whole.slice(0, MOST_SHOWN);
-  const neat = indented(exact);
-  const view = h("pre", { tabindex: 0 }, neat);
-  const toggle = h("button.small", { type: "button", "aria-pressed": "false" }, "Exact text");
-  toggle.addEventListener("click", () => {
-    const isExact = toggle.ariaPressed !== "true";
-    toggle.ariaPressed = String(isExact);
-    view.textContent = isExact ? exact : neat;
-  });
-  return h(
-    "div.payload",
-    view,
-    neat !== exact && toggle,
-    text === undefined && h("p.muted", "It is not UTF-8, and is shown in base64."),
-    whole !== exact && h("p.muted", `The first ${number(MOST_SHOWN)} of ${number(whole.length)} characters.`),
-  );
-}
+export const cause = (text) =>
+  text && h("div.reason", { title: text }, text.replace(/^rule \d+ \((.*?)\) .*?: /, "$1: "));
 
-/** @param {Change[]} changes */
-export function diff(changes) {
-  /** @type {(tag: string, text: string | null) => Child} */
-  const side = (tag, text) => text !== null && h(tag, text.length > 2000 ? `${text.slice(0, 2000)}…` : text);
-  const rows = changes
-    .slice(0, 100)
-    .map(({ place, before, after }) => [h("dt", place || "payload"), h("dd", side("del", before), side("ins", after))]);
-  return [
-    h("dl.diff", rows),
-    changes.length > rows.length && h("p.muted", `And ${number(changes.length - rows.length)} more.`),
-  ];
-}
+/** @type {(of: {filtered_by: number | null}) => Child} */
+export const filteredBy = ({ filtered_by: rule }) =>
+  rule !== null && h("span", "Filtered by ", link(`rules/${rule}`, `rule ${rule}`));
+
+/** Who did something, and when. @type {(of: {at: string, by?: string | null}, ...before: Child[]) => HTMLElement} */
+export const byline = ({ at, by }, ...before) => h("span.muted.end", before, by && `by ${by}, `, time(at));
 
 /** @type {(lines: LogLine[]) => Child} */
 export const log = (lines) => lines.map((line) => h("p.log", badge(line.level), " ", line.text));

@@ -2,12 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use message_transform::{Explanation, Finding};
+use message_transform::{Difference, Explanation, Finding, MessageFilter, Preview};
 
 use super::enqueue::{self, PAYLOAD};
 use super::messages::{self, PAGE, own_message, own_submission};
 use super::prelude::*;
 use super::rule_files::{self, FILE, READING};
+use super::rules::{self, EDITED};
 use crate::json;
 
 const MISSES: Argument =
@@ -34,6 +35,14 @@ pub fn routes() -> Vec<Route> {
             .summary("Run a page of past submissions, by default the newest, through today's rules and a file's.")
             .takes(messages::selectors().chain(PAGE).chain(READING))
             .body(FILE),
+        Route::new("previewRule", "POST /v1/rules/preview-one", preview_rule, Json("Preview"))
+            .summary("The same for one new or edited rule, following messages that are forwarded.")
+            .takes(messages::selectors().filter(|it| it.name != EDITED.name).chain(PAGE).chain([EDITED]))
+            .body(Json("RuleFields")),
+        Route::new("previewResource", "POST /v1/resources/{name}/preview", preview_resource, Json("Preview"))
+            .summary("The same for new bytes in a resource file.")
+            .takes(messages::selectors().chain(PAGE))
+            .body(Bytes("The file.")),
         Route::new("lintRules", "GET /v1/rules/lint", lint, List("findings", "Finding"))
             .summary("What is or may be wrong with the rules in force."),
         Route::new("lintFile", "POST /v1/rules/lint", lint_file, List("findings", "Finding"))
@@ -53,15 +62,48 @@ fn explain(mut call: Call) -> Result<Reply> {
     explained(&call, call.engine().explain(message)?)
 }
 
-fn preview(call: Call) -> Result<Reply> {
-    let ((file, import), mut page, mut differences) = (rule_files::read(&call)?, messages::page(&call)?, Vec::new());
+type Report<'a> = &'a mut dyn FnMut(Difference) -> ControlFlow<()>;
+
+/// Answers with what `run` finds in a page of submissions.
+fn previewed(
+    call: &Call,
+    mut page: MessageFilter,
+    run: impl FnOnce(&MessageFilter, Report) -> Result<Preview>,
+) -> Result<Reply> {
     page.newest_first = call.arguments.parse("newest_first")?.unwrap_or(true);
-    let outcome = call.engine().preview(&file.rules, import, &page, |difference| {
+    let mut differences = Vec::new();
+    let mut affected = Vec::new();
+    let preview = run(&page, &mut |difference| {
         differences.extend((differences.len() < MOST_DIFFERENCES).then(|| json::insight::difference(&difference)));
+        affected.push(json::insight::affected(&difference));
         ControlFlow::Continue(())
-    });
-    let totals = json::insight::preview(&rule_files::judged(file, outcome)?);
-    Reply::json(json::merged(totals, json!({"differences": differences})))
+    })?;
+    let details = json!({"differences": differences, "affected": affected});
+    Reply::json(json::merged(json::insight::preview_by_partner(&preview), details))
+}
+
+fn preview(call: Call) -> Result<Reply> {
+    let (file, import) = rule_files::read(&call)?;
+    previewed(&call, messages::page(&call)?, |page, report| {
+        let outcome = call.engine().preview(&file.rules, import, page, report);
+        rule_files::judged(file, outcome)
+    })
+}
+
+fn preview_rule(call: Call) -> Result<Reply> {
+    let mut page = messages::page(&call)?;
+    // Here `rule` names the edited rule, and selects nothing.
+    let id = page.rule.take();
+    let rule = rules::draft(&call, id)?;
+    previewed(&call, page, |page, report| Ok(call.engine().preview_rule(id, rule, page, report)?))
+}
+
+fn preview_resource(mut call: Call) -> Result<Reply> {
+    let name: String = call.arguments.required("name")?;
+    let content = std::mem::take(&mut call.body);
+    previewed(&call, messages::page(&call)?, |page, report| {
+        Ok(call.engine().preview_resource(call.value_chain(), &name, content, page, report)?)
+    })
 }
 
 fn findings(found: &[Finding]) -> Result<Reply> {

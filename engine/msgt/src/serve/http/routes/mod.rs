@@ -1,5 +1,6 @@
 //! The operations, one file a subject.
 
+mod attention;
 mod connectors;
 mod counters;
 mod dequeue;
@@ -42,6 +43,7 @@ pub fn all() -> Vec<Route> {
         types::routes,
         counters::routes,
         connectors::routes,
+        attention::routes,
         status::routes,
     ];
     subjects.into_iter().flat_map(|routes| routes()).collect()

@@ -1,5 +1,6 @@
 //! Reads and replaces the files that rules read.
 
+use axum::http::StatusCode;
 use message_transform::ResourceRevision;
 
 use super::prelude::*;
@@ -16,6 +17,10 @@ pub fn routes() -> Vec<Route> {
             .takes([Argument::integer("revision", "As it was in this revision.")]),
         Route::new("setResource", "PUT /v1/resources/{name}", set, FILES)
             .summary("Add or replace a resource file, unless that would stop a rule. The answer lists what changed.")
+            .takes([Argument::integer(
+                "revision",
+                "Refuse with 409 unless this is still the file's revision, or 0 for none.",
+            )])
             .body(Bytes("The file.")),
         Route::new("removeResource", "DELETE /v1/resources/{name}", remove, FILES)
             .summary("Remove a resource file or folder, unless that would stop a rule."),
@@ -42,7 +47,12 @@ fn show(call: Call) -> Result<Reply> {
 fn set(mut call: Call) -> Result<Reply> {
     let name: String = call.arguments.required("name")?;
     let content = std::mem::take(&mut call.body);
-    reply(call.engine().set_resource(call.value_chain(), &name, content)?)
+    let Some(revision) = call.arguments.parse("revision")? else {
+        return reply(call.engine().set_resource(call.value_chain(), &name, content)?);
+    };
+    let detail = format!("the resource `{name}` has changed since it was read");
+    let saved = call.engine().set_resource_at(call.value_chain(), &name, revision, content)?;
+    reply(saved.ok_or_else(|| Problem::new(StatusCode::CONFLICT, "changed", detail))?)
 }
 
 fn remove(call: Call) -> Result<Reply> {

@@ -66,8 +66,12 @@ fn import(call: Call) -> Result<Reply> {
     import.dry_run = call.arguments.flag("dry_run")? || !file.mistakes.is_empty();
     let _editing = call.server.editing.lock();
     let outcome = call.engine().import_rules(&file.rules, import);
+    let doubts = file.rules.iter().zip(&file.lines);
+    let warnings: Vec<_> =
+        doubts.flat_map(|(rule, line)| rule_file::doubts(rule).map(move |it| format!("line {line}: {it}"))).collect();
     let report = judged(file, outcome)?;
-    Reply::json(json!({"changes": json::import(&report).collect::<Vec<_>>(), "unchanged": report.unchanged}))
+    let answer = json!({"changes": json::import(&report).collect::<Vec<_>>(), "unchanged": report.unchanged});
+    Reply::json(json::merged(answer, (!warnings.is_empty()).then(|| json!({"warnings": warnings}))))
 }
 
 fn export(call: Call) -> Result<Reply> {

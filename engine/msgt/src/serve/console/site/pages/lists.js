@@ -1,129 +1,142 @@
 // The lists of messages and of the journal.
 
-import { call, list } from "../api.js";
-import { action, ask, field, go, input, select, tell } from "../controls.js";
+import { change, list } from "../api.js";
+import { action, field, input, select } from "../controls.js";
 import { h, valuesOf } from "../dom.js";
-import { count, label } from "../format.js";
-import { address, badge, empty, filteredBy, heading, link, table, time } from "../parts.js";
+import { count, label, number } from "../format.js";
+import { watched } from "../freshness.js";
+import { badge, cause, empty, filteredBy, heading, link, linkTo, sentAs, table, time } from "../parts.js";
+import { askToRetry, MOST_IDS } from "../remedies.js";
+import { address, go } from "../router.js";
 
 const PAGE = 50;
+/** One confirmation retries at most this many. */
+const MOST_RETRIED = 20_000;
 const STATES = ["failed", "held", "waiting", "ready", "leased", "done"];
 const OUTCOMES = ["delivered", "filtered", "routed", "skipped", "cancelled"];
+const TEXTS = { sender: "Sender", sender_id: "Sender's id", error: "Error contains" };
 
 /**
  * What both lists have: a filter that lives in the address, and pages from the newest.
  * @template {{id: number}} T
- * @param {string} path
- * @param {URLSearchParams} query
+ * @param {Visit} visit
  * @param {Record<string, string[]>} choices
  * @param {(given: Arguments) => Promise<T[]>} load
  */
-async function listing(path, query, choices, load) {
-  const keys = [...Object.keys(choices), "queue", "sender_id", "error"];
-  const filter = Object.fromEntries(keys.map((key) => [key, query.get(key)]));
+async function listing({ path, query }, choices, load) {
+  const names = [...Object.keys(choices), "queue", ...Object.keys(TEXTS), "submission", "ids"];
+  const chosen = Object.fromEntries(names.flatMap((name) => (query.get(name) ? [[name, query.get(name)]] : [])));
+  const { ids, ...others } = chosen;
+  /** @type {Arguments} */
+  const filter = { ...others, id: ids?.split(",") };
   const before = query.get("before");
   /** @type {[T[], Queue[]]} */
   const [found, queues] = await Promise.all([
-    load({ ...filter, before, newest_first: true, limit: PAGE + 1 }),
+    watched(() => load({ ...filter, before, newest_first: true, limit: PAGE + 1 })),
     list("queues"),
   ]);
   const items = found.slice(0, PAGE);
-  const names = new Set([...queues.map(({ queue }) => queue), ...query.getAll("queue")]);
+  const known = new Set([...queues.map(({ queue }) => queue), ...query.getAll("queue")]);
   /** @param {Event} event */
   const onsubmit = (event) => {
     event.preventDefault();
-    go(address(path, valuesOf(bar)));
+    go(address(path, { ...chosen, ...valuesOf(bar) }));
   };
+  const isFiltered = Object.keys(chosen).length > 0;
   const bar = h(
     "form.filters",
     { onsubmit },
     Object.entries(choices).map(([name, values]) =>
       field(label(name), select(name, query.get(name), [["", "Any"], ...values.map((value) => [value, label(value)])])),
     ),
-    field("Queue", select("queue", query.get("queue"), [["", "Any"], ...[...names].map((queue) => [queue])])),
-    field("Sender's id", input("sender_id", filter.sender_id, { type: "search" })),
-    field("Error contains", input("error", filter.error, { type: "search" })),
+    field("Queue", select("queue", query.get("queue"), [["", "Any"], ...[...known].map((queue) => [queue])])),
+    Object.entries(TEXTS).map(([name, title]) => field(title, input(name, query.get(name), { type: "search" }))),
     h("button", "Filter"),
+    isFiltered && linkTo(".button", path, {}, "Clear"),
   );
+  const words = Object.entries(chosen).map(([name, value]) =>
+    name === "ids" ? count(value?.split(",").length ?? 0, "chosen id") : `${name.replace("_", " ")} “${value}”`,
+  );
+  const description = `The filter is: ${words.join(", ")}.`;
   const pages = h(
     "div.row",
-    before && h("a.button", { href: address(path, filter) }, "Newest"),
-    found.length > PAGE && h("a.button", { href: address(path, { ...filter, before: items.at(-1)?.id }) }, "Older"),
+    before && linkTo(".button", path, chosen, "Newest"),
+    found.length > PAGE && linkTo(".button", path, { ...chosen, before: items.at(-1)?.id }, "Older"),
   );
-  return { filter, items, bar, pages };
+  const nothing =
+    (isFiltered || before) && empty("Nothing passes this filter", before ? "None is older." : description);
+  return {
+    filter,
+    description,
+    items,
+    bar: [bar, (ids || chosen.submission) && h("p.muted", description)],
+    pages,
+    nothing,
+  };
 }
 
-/** @type {(of: Envelope) => Child} */
-const sender = (of) => [
-  h("div.clip", of.file_name ?? of.sender_id),
-  h("div.clip.muted", [of.sender, of.file_name && of.sender_id].filter(Boolean).join(" · ")),
-];
-
 /**
- * A rule's error opens with what the row already says, which would push its cause out of the two lines.
- * @type {(text: string | null) => Child}
+ * Collects the ids first, so that what fails while the question is open is not retried with them.
+ * @type {(visit: Visit, filter: Arguments, description: string) => Promise<unknown>}
  */
-const reason = (text) => text && h("div.reason", { title: text }, text.replace(/^rule \d+ \((.*?)\) .*?: /, "$1: "));
+async function retryAll(visit, filter, description) {
+  /** @type {number[]} */
+  const ids = [];
+  for (let isFull = true; isFull && ids.length < MOST_RETRIED; ) {
+    /** @type {Message[]} */
+    const page = await list("messages", { ...filter, after: ids.at(-1), limit: MOST_IDS });
+    ids.push(...page.map(({ id }) => id));
+    isFull = page.length === MOST_IDS;
+  }
+  if (!ids.length) return visit.finish();
+  /** @type {{count: number} | false} */
+  const all = ids.length === MOST_RETRIED && (await change("POST", "messages/retry", { ...filter, dry_run: true }));
+  const rest = all && ` These are the oldest of ${number(all.count)}: retry again for the rest.`;
+  return askToRetry(ids, [description, rest], () => visit.finish());
+}
 
 /** @param {Visit} visit */
-export async function messagesPage({ query }) {
+export async function messagesPage(visit) {
   /** @type {(given: Arguments) => Promise<Message[]>} */
   const load = (given) => list("messages", given);
-  const { filter, items, bar, pages } = await listing("messages", query, { state: STATES, outcome: OUTCOMES }, load);
-  const isFailed = filter.state === "failed";
-  const retryAll = async () => {
-    /** @type {(more: Arguments) => Promise<{count: number}>} */
-    const retry = (more) => call("POST", "messages/retry", { ...filter, ...more });
-    const all = count((await retry({ dry_run: true })).count, "failed message");
-    await ask(
-      `Retry ${all}?`,
-      h("p", "Each gets all its attempts again, under today's Dequeue rules."),
-      "Retry",
-      async () => {
-        tell(`${count((await retry({})).count, "message")} made ready again.`);
-        go();
-      },
-    );
-  };
+  const choices = { state: STATES, outcome: OUTCOMES };
+  const { filter, description, items, bar, pages, nothing } = await listing(visit, choices, load);
   const rows = items.map((message) => [
     link(`messages/${message.id}`, `#${message.id}`),
-    badge(message.outcome ?? message.state),
+    h("div.row", badge(message.outcome ?? message.state), message.port === "error" && badge("error port", "bad")),
     h("div.clip", message.queue),
-    sender(message),
-    reason(message.error) || filteredBy(message),
+    sentAs(message),
+    cause(message.error) || filteredBy(message),
     message.attempts,
     time(message.created_at),
   ]);
-  const nothing = isFailed
-    ? empty("Nothing has failed", [
-        "Messages that a rule or a consumer gives up on wait here. Those refused on arrival are in the ",
-        link("journal", "journal"),
-        ".",
-      ])
-    : empty("No messages here", "None passes this filter. Done messages are kept for their queue's retention.");
+  const mayRetry = filter.state === "failed" && items.length > 0;
+  const retry = mayRetry && action("Retry all…", () => retryAll(visit, filter, description), ".primary");
   return [
     heading(
       "Messages",
-      "All that is stored, newest first.",
-      isFailed && items.length > 0 && action("Retry all", retryAll, ".primary"),
+      ["Newest first. What was refused on arrival is in the ", link("journal", "journal"), "."],
+      retry,
     ),
     bar,
-    items.length ? table(["Message", "State", "Queue", "Sent as", "Error", ">Attempts", ">Stored"], rows) : nothing,
+    items.length
+      ? table(["Message", "State", "Queue", "Sent as", "Error", ">Attempts", ">Stored"], rows)
+      : nothing || empty("No messages are kept", "Done messages are kept for their queue's retention."),
     pages,
   ];
 }
 
 /** @param {Visit} visit */
-export async function journalPage({ query }) {
+export async function journalPage(visit) {
   /** @type {(given: Arguments) => Promise<Submission[]>} */
   const load = (given) => list("submissions", { ...given, journal: true });
-  const { items, bar, pages } = await listing("journal", query, { outcome: ["failed", "filtered"] }, load);
+  const { items, bar, pages, nothing } = await listing(visit, { outcome: ["failed", "filtered"] }, load);
   const rows = items.map((submission) => [
     link(`journal/${submission.id}`, `#${submission.id}`),
-    h("div.row", badge(submission.outcome), submission.replayed_as !== null && badge("replayed", "good")),
+    h("div.row", badge(submission.outcome), submission.replayed_as !== null && badge("replayed")),
     h("div.clip", submission.queue),
-    sender(submission),
-    reason(submission.error) || filteredBy(submission),
+    sentAs(submission),
+    cause(submission.error) || filteredBy(submission),
     time(submission.received_at),
   ]);
   return [
@@ -131,7 +144,7 @@ export async function journalPage({ query }) {
     bar,
     items.length
       ? table(["Submission", "Outcome", "Queue", "Sent as", "Error", ">Received"], rows)
-      : empty("Nothing in the journal", "No submission that passes this filter was turned away by a rule."),
+      : nothing || empty("Nothing in the journal", "No submission that is kept was turned away by a rule."),
     pages,
   ];
 }

@@ -1,28 +1,32 @@
 // One message or submission: its envelope, payloads and audit trail, and what can be done about it.
 
-import { call, get } from "../api.js";
-import { fold, stop } from "../chain.js";
-import { action, ask, field, go, tell, textarea } from "../controls.js";
-import { h, valuesOf } from "../dom.js";
+import { get, list } from "../api.js";
+import { originalOf } from "../bytes.js";
+import { action, ask } from "../controls.js";
+import { h } from "../dom.js";
 import { count, label } from "../format.js";
+import { watched } from "../freshness.js";
+import { spotOf } from "../layout.js";
 import {
-  address,
   badge,
+  byline,
   card,
+  entry,
   facts,
   filteredBy,
+  fold,
   heading,
   link,
+  linkTo,
   log,
   notice,
-  payload,
   ruleLink,
   time,
   toneOf,
 } from "../parts.js";
-
-/** Past this, a payload is corrected from a file. */
-const MOST_EDITED = 1_000_000;
+import { payload } from "../payload.js";
+import { apply } from "../remedies.js";
+import { replayButtons } from "../replay.js";
 
 /** @type {(of: Envelope, ...more: [string, Child][]) => HTMLElement} */
 function envelope(of, ...more) {
@@ -36,6 +40,7 @@ function envelope(of, ...more) {
       ["Type", of.type_name],
       ["Order key", of.order_key],
       ["File name", of.file_name],
+      ["Line of the original", of.line],
       ...named(of.keys, label),
       ...named(of.metadata, (key) => `Metadata ${key}`),
       ...more,
@@ -44,83 +49,92 @@ function envelope(of, ...more) {
   );
 }
 
-/** @type {(links: ChainLink[]) => Child} */
-const chain = (links) => links.length > 0 && h("div.row.links", links.map(ruleLink));
+/** Each link leads to the revision that ran. @type {(links: ChainLink[]) => Child} */
+const chain = (links) =>
+  links.length > 0 &&
+  h(
+    "div.row.links",
+    links.map((it) => ruleLink(it, it.revision)),
+  );
 
 /** @type {(section: string, id: number | null) => Child} */
 const reference = (section, id) => id !== null && link(`${section}/${id}`, `#${id}`);
 
-/** @param {Visit} visit */
-export async function messagePage({ id }) {
-  /** @type {MessageDetails} */
-  const message = await get(`messages/${id}`);
-  const { state, trail } = message;
-  /** @type {(remedy: string, outcome: string) => Promise<void>} */
-  const apply = async (remedy, outcome) => {
-    /** @type {{count: number}} */
-    const done = await call("POST", `messages/${remedy}`, { id });
-    if (done.count) tell(`Message ${id} ${outcome}.`);
-    else tell(`Message ${id} was left alone: it has moved on, or was replayed.`, "warn");
-    go();
-  };
-  const skip = () =>
-    ask("Skip this message?", h("p", "It is marked as done without being delivered."), "Skip", () =>
-      apply("skip", "was skipped"),
+/** @type {(of: Received & Envelope, spot?: Spot) => HTMLElement} */
+const original = (of, spot) => card("Original, as received", payload(originalOf(of), { name: of.file_name, spot }));
+
+/** @type {(visit: Visit, message: Message) => Child} */
+function remedyButtons(visit, { id, state, outcome, queue, sender_id }) {
+  /** @type {(remedy: string) => Promise<unknown>} */
+  const run = (remedy) => apply(remedy, [id]).then(() => visit.finish());
+  const subject = h("p.muted", [queue, sender_id].filter(Boolean).join(" · "));
+  /** @type {(verb: string, effect: string) => HTMLElement} */
+  const asking = (verb, effect) =>
+    action(`${verb}…`, () =>
+      ask(`${verb} message ${id}?`, [subject, h("p", effect)], verb, () => run(verb.toLowerCase())),
     );
-  const redeliver = () =>
-    ask(
-      "Deliver this message again?",
-      h("p", "Its consumer gets it a second time, under today's Dequeue rules."),
-      "Redeliver",
-      () => apply("redeliver", "is ready again"),
-    );
-  const entries = trail.map((entry) =>
-    stop(
-      toneOf(entry.event),
-      [
-        h("b", label(entry.event)),
-        entry.attempt > 0 && h("span.muted", `attempt ${entry.attempt}`),
-        h("span.muted.end", time(entry.at)),
-      ],
-      chain(entry.chain),
-      entry.error && h("p.text", entry.error),
-      log(entry.log),
-      entry.delivered.map((output) =>
-        fold(`As delivered: ${output.id}`, payload(output.payload, output.payload_base64)),
-      ),
-    ),
+  const again = outcome === "delivered" ? "Its consumer gets it a second time" : "It becomes ready";
+  return [
+    state === "done"
+      ? outcome !== "cancelled" && asking("Redeliver", `${again}, under today's Dequeue rules.`)
+      : state !== "leased" && asking("Skip", "It is marked as done without being delivered."),
+    state === "waiting" && action("Deliver now", () => run("expedite")),
+    state === "failed" && action("Retry", () => run("retry"), ".primary"),
+  ];
+}
+
+/** @param {AuditEntry} it */
+const trailEntry = (it) =>
+  entry(
+    toneOf(it.event),
+    [h("b", label(it.event)), it.attempt > 0 && h("span.muted", `attempt ${it.attempt}`), byline(it)],
+    chain(it.chain),
+    it.error && h("p.text", it.error),
+    log(it.log),
+    it.delivered.map((output) => fold(`As delivered: ${output.id}`, payload(output, { name: output.file_name }))),
   );
-  const arrival = stop(
+
+/** @param {Visit} visit */
+export async function messagePage(visit) {
+  const { id } = visit;
+  /** @type {MessageDetails} */
+  const message = await watched(
+    () => get(`messages/${Number(id)}`),
+    () => list("messages", { id }),
+  );
+  const { state, error, line } = message;
+  const arrival = entry(
     "accent",
-    [h("b", "Enqueued"), h("span.muted.end", time(message.created_at))],
+    [h("b", "Enqueued"), byline({ at: message.created_at })],
     chain(message.enqueue_chain),
     log(message.enqueue_log),
   );
   const isChanged = message.payload !== message.original || message.payload_base64 !== message.original_base64;
+  const rejection = message.port === "error" && (message.statuses.at(-1)?.text ?? "");
+  // The line that an error gives for one record of a file is that of the file.
+  const stored = payload(message, { name: message.file_name, spot: line && isChanged ? undefined : spotOf(error) });
+  const source = line && (error || rejection) ? { unit: "line", number: line } : undefined;
   return [
     heading(
       [`Message ${id} `, badge(message.outcome ?? state)],
       message.queue,
-      h("a.button", { href: address("playground", { message: id }) }, "Explain"),
-      replayButtons(message.submission, message),
-      state === "done" ? action("Redeliver", redeliver) : state !== "leased" && action("Skip", skip),
-      state === "failed" && action("Retry", () => apply("retry", "is ready again"), ".primary"),
+      linkTo(".button", "playground", { message: id }, "Explain"),
+      message.outcome !== "cancelled" && replayButtons(visit, message.submission, message),
+      remedyButtons(visit, message),
     ),
-    message.error && notice(state === "failed" ? "bad" : "warn", message.error),
+    error && notice(state === "failed" ? "bad" : "warn", error),
+    rejection !== false && notice("bad", "A rule failed it, and sent it to its error port. ", rejection),
     message.filtered_by !== null && notice("warn", filteredBy(message)),
     h(
       "div.columns",
+      h("div.page", card("Payload, as stored", stored), isChanged && original(message, source)),
       h(
         "div.page",
-        card("Payload, as stored", payload(message.payload, message.payload_base64)),
-        isChanged && card("Original, as received", payload(message.original, message.original_base64)),
-      ),
-      h(
-        "div.page",
-        card("Audit trail", h("ol.timeline", arrival, entries)),
+        card("Audit trail", h("ol.timeline", arrival, message.trail.map(trailEntry))),
         envelope(
           message,
           ["Due", message.due_at && time(message.due_at)],
+          ["Port", message.port],
           ["Submission", reference("journal", message.submission)],
           ["Parent", reference("messages", message.parent)],
         ),
@@ -130,24 +144,28 @@ export async function messagePage({ id }) {
 }
 
 /** @param {Visit} visit */
-export async function submissionPage({ id }) {
+export async function submissionPage(visit) {
+  const { id } = visit;
   /** @type {SubmissionDetails} */
-  const submission = await get(`submissions/${id}`);
-  const { outcome, messages, replayed_as } = submission;
-  const links = messages.slice(0, 100).map((id) => reference("messages", id));
+  const submission = await watched(
+    () => get(`submissions/${Number(id)}`),
+    () => list("submissions", { id }),
+  );
+  const { outcome, messages, replayed_as, error } = submission;
+  const kept = messages.length > 0 && linkTo("", "messages", { submission: id }, count(messages.length, "message"));
   return [
     heading(
       [`Submission ${id} `, badge(outcome)],
       submission.queue,
-      h("a.button", { href: address("playground", { submission: id }) }, "Explain"),
-      replayed_as === null && replayButtons(submission.id, submission),
+      linkTo(".button", "playground", { submission: id }, "Explain"),
+      replayed_as === null && replayButtons(visit, submission.id, submission),
     ),
-    replayed_as !== null && notice("good", "It was replayed as submission ", reference("journal", replayed_as), "."),
-    submission.error && notice("bad", submission.error),
+    replayed_as !== null && notice("accent", "It was replayed as submission ", reference("journal", replayed_as), "."),
+    error && notice("bad", error),
     submission.filtered_by !== null && notice("warn", filteredBy(submission)),
     h(
       "div.columns",
-      card("Original, as received", payload(submission.original, submission.original_base64)),
+      original(submission, spotOf(error)),
       h(
         "div.page",
         card(
@@ -159,50 +177,9 @@ export async function submissionPage({ id }) {
           submission,
           ["Received", time(submission.received_at)],
           ["Replay of", reference("journal", submission.replay_of)],
-          [count(messages.length, "message"), links.length > 0 && h("div.row", links)],
+          ["Kept", kept],
         ),
       ),
     ),
-  ];
-}
-
-/**
- * @param {number} submission
- * @param {Received} received
- */
-function replayButtons(submission, { original }) {
-  const consequence = () =>
-    h(
-      "p",
-      "The whole submission goes through today's Enqueue rules. Its undelivered messages are cancelled; what was delivered is not taken back.",
-    );
-  /** @type {(how: string, body?: string | Blob) => Promise<void>} */
-  const send = async (how, body) => {
-    /** @type {{submission: number, messages: {id: number}[]}} */
-    const replayed = await call("POST", `submissions/${submission}/${how}`, {}, body);
-    tell(`Replayed: ${count(replayed.messages.length, "message")} queued.`);
-    const [only, second] = replayed.messages;
-    go(address(only && !second ? `messages/${only.id}` : `journal/${replayed.submission}`));
-  };
-  // A text area makes every line ending a line feed, which can be undone only where all were alike.
-  const ending = original?.includes("\r\n") ? "\r\n" : "\n";
-  const isEditable =
-    original !== undefined && original.length <= MOST_EDITED && original.replace(/\r\n?|\n/g, ending) === original;
-  const correct = () => {
-    const file = /** @type {HTMLInputElement} */ (h("input", { type: "file", required: !isEditable }));
-    const controls = [
-      isEditable && field("Payload", textarea("payload", original, 14)),
-      isEditable
-        ? field("Or a corrected file", file)
-        : field("The corrected file", file, "This payload cannot be edited here without changing other bytes."),
-      consequence(),
-    ];
-    return ask("Correct and replay", controls, "Replay", (filled) =>
-      send("correct", file.files?.[0] ?? valuesOf(filled).payload?.replace(/\r?\n/g, ending)),
-    );
-  };
-  return [
-    action("Correct…", correct),
-    action("Replay", () => ask("Replay the original?", consequence(), "Replay", () => send("replay"))),
   ];
 }

@@ -1,13 +1,12 @@
 // The rule table, with what lint finds.
 
 import { list } from "../api.js";
-import { fold } from "../chain.js";
-import { field, input, select } from "../controls.js";
+import { field, growing, input, select, suggestions } from "../controls.js";
 import { fill, h, valuesOf } from "../dom.js";
-import { count, KEYS, label, number } from "../format.js";
-import { address, badge, card, empty, heading, link, prose, ruleLink, table } from "../parts.js";
-
-const MOST_ROWS = 300;
+import { count, KEYS, label, number, PARTNER_KEYS } from "../format.js";
+import { watched } from "../freshness.js";
+import { badge, card, empty, heading, link, linkTo, prose, ruleLink, table } from "../parts.js";
+import { exportButton } from "./rule-files.js";
 
 /** @param {Finding} found */
 export const finding = (found) =>
@@ -29,84 +28,97 @@ function matches(rule) {
   return keys.length ? keys : h("span.muted", "Every message");
 }
 
-export async function rulesPage() {
+/** @type {(rule: Rule, findings: Finding[]) => Child[]} */
+const row = (rule, findings) => [
+  [h("div.name", ruleLink({ rule: rule.id, class: rule.transform_class })), h("div.muted.clip", rule.description)],
+  badge(rule.transform_on, rule.transform_on === "Enqueue" ? "accent" : "plain"),
+  rule.precedence ?? h("span.muted", "last"),
+  matches(rule),
+  h("div.reason.mono", rule.config?.slice(0, 300)),
+  h(
+    "div.row",
+    rule.enabled ? !findings.length && badge("active", "good") : badge("disabled"),
+    findings.map((found) => badge(found.kind, found.severity === "error" ? "bad" : "warn")),
+  ),
+];
+
+/** @type {(rule: Rule) => string[]} */
+const partnersOf = (rule) => PARTNER_KEYS.flatMap((key) => rule[key]?.toString() ?? []);
+
+/**
+ * A partner's rules are those that name exactly it, and the general ones that name none.
+ * @type {(filter: Record<string, string>) => (rule: Rule) => boolean}
+ */
+function passes({ text = "", stage, partner }) {
+  const words = text.toLowerCase().split(/\s+/);
+  return (rule) => {
+    const partners = partnersOf(rule);
+    if (partner && partners.length && !partners.includes(partner)) return false;
+    if (stage && stage !== rule.transform_on) return false;
+    const fields = ["transform_class", "config", "description", "ports", ...KEYS].map((name) => rule[name]);
+    const all = [`#${rule.id}`, ...fields].join(" ").toLowerCase();
+    return words.every((word) => all.includes(word));
+  };
+}
+
+/** @param {Visit} visit */
+export async function rulesPage({ query, memory, setQuery }) {
   /** @type {[Rule[], Finding[]]} */
-  const [rules, findings] = await Promise.all([list("rules"), list("rules/lint")]);
+  const [rules, findings] = await watched(
+    () => Promise.all([list("rules"), list("rules/lint")]),
+    () => list("rules/changes", { limit: 1 }),
+  );
   const head = heading(
     "Rules",
     "Every rule that matches a message runs, in this order.",
-    h("a.button.primary", { href: address("rules/new") }, "New rule"),
+    linkTo(".button", "rules/import", {}, "Import…"),
+    rules.length > 0 && exportButton(),
+    linkTo(".button.primary", "rules/new", {}, "New rule"),
   );
-  if (!rules.length) {
-    return [
-      head,
-      empty(
-        "No rules yet",
-        "Without rules, messages pass as they are. Add one here, or import a file:",
-        "msgt rules import rules.csv",
-      ),
-    ];
-  }
+  if (!rules.length) return [head, empty("No rules yet", "Without rules, messages pass as they are.")];
   rules.sort((one, other) => other.transform_on.localeCompare(one.transform_on));
-  /** @param {Rule} rule */
-  const row = (rule) => {
-    const own = findings.filter((found) => found.rule === rule.id);
-    return [
-      [h("div.name", ruleLink({ rule: rule.id, class: rule.transform_class })), h("div.muted.clip", rule.description)],
-      badge(rule.transform_on, rule.transform_on === "Enqueue" ? "accent" : "plain"),
-      rule.precedence ?? h("span.muted", "last"),
-      matches(rule),
-      h("div.reason.mono", rule.config?.slice(0, 300)),
-      h(
-        "div.row",
-        rule.enabled ? !own.length && badge("active", "good") : badge("disabled"),
-        own.map((found) => badge(found.kind, found.severity === "error" ? "bad" : "warn")),
-      ),
-    ];
-  };
-  const results = h("div.page");
+  const byRule = Map.groupBy(findings, (found) => found.rule);
+  /** @param {Rule[]} shown */
+  const draw = (shown) =>
+    table(
+      ["Rule", "On", ">Precedence", "Matches", "Config", "Status"],
+      shown.map((rule) => row(rule, byRule.get(rule.id) ?? [])),
+    );
+  const status = h("p.muted", { role: "status" });
+  const results = h("div");
   const show = () => {
-    const { text = "", stage } = valuesOf(bar);
-    const words = text.toLowerCase().split(/\s+/);
-    const found = rules.filter((rule) => {
-      const all = [
-        `#${rule.id}`,
-        rule.transform_class,
-        rule.config,
-        rule.description,
-        rule.ports,
-        ...KEYS.map((key) => rule[key]),
-      ]
-        .join(" ")
-        .toLowerCase();
-      return (!stage || stage === rule.transform_on) && words.every((word) => all.includes(word));
-    });
-    const shown = found.slice(0, MOST_ROWS);
+    const filter = valuesOf(bar);
+    const found = rules.filter(passes(filter));
+    const own = found.filter((rule) => partnersOf(rule).length).length;
+    const split = filter.partner && `: ${number(own)} for ${filter.partner}, and ${number(found.length - own)} general`;
+    fill(status, `${number(found.length)} of ${count(rules.length, "rule")}${split}.`);
     fill(
       results,
-      shown.length
-        ? table(["Rule", "On", ">Precedence", "Matches", "Config", "Status"], shown.map(row))
-        : empty("No rule passes this filter", "Try fewer words."),
-      h(
-        "p.muted",
-        { role: "status" },
-        `${number(shown.length)} of ${count(rules.length, "rule")}.`,
-        shown.length < found.length && " Narrow the filter to see the others.",
-      ),
+      found.length ? growing(found, 100, draw, memory) : empty("No rule passes this filter", "Try fewer words."),
     );
+  };
+  const oninput = () => {
+    setQuery(valuesOf(bar));
+    memory.shown = undefined;
+    show();
   };
   const bar = h(
     "form.filters",
-    { oninput: show, onsubmit: (event) => event.preventDefault() },
-    field("Filter", input("text", "", { type: "search", placeholder: "Class, key, Config or description" })),
-    field("Stage", select("stage", "", [["", "Both"], ["Enqueue"], ["Dequeue"]])),
+    { oninput, onsubmit: (event) => event.preventDefault() },
+    field(
+      "Filter",
+      input("text", query.get("text"), { type: "search", placeholder: "Class, key, Config or description" }),
+    ),
+    field("Partner", input("partner", query.get("partner"), { type: "search", list: "partners", placeholder: "Any" })),
+    field("Stage", select("stage", query.get("stage"), [["", "Both"], ["Enqueue"], ["Dequeue"]])),
+    suggestions("partners", rules.flatMap(partnersOf)),
   );
   show();
-  const [first, more] = [findings.slice(0, 3), findings.slice(3, MOST_ROWS)];
+  memory.lint ??= { shown: 3 };
+  const worstFirst = findings.toSorted((one, other) => one.severity.localeCompare(other.severity));
   const lint = card(
     ["Lint", h("span.muted", count(findings.length, "finding"))],
-    first.map(finding),
-    more.length > 0 && fold("More", more.map(finding)),
+    growing(worstFirst, 200, (shown) => shown.map(finding), memory.lint),
   );
-  return [head, findings.length > 0 && lint, bar, results];
+  return [head, findings.length > 0 && lint, bar, status, results];
 }
