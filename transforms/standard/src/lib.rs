@@ -31,6 +31,8 @@ mod template;
 mod testing;
 mod zones;
 
+#[doc(hidden)]
+pub use formats::edi::GuideSamples;
 pub use zones::{ZoneRules, time_zone, zone_rules};
 
 message_transform_api::link_transforms! {

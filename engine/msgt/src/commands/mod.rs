@@ -11,6 +11,7 @@ mod dequeue;
 mod doctor;
 mod enqueue;
 mod explain;
+mod guides;
 mod init;
 mod messages;
 mod migrate;
@@ -42,6 +43,8 @@ pub enum Command {
     Init(init::Init),
     Deploy(deploy::Deploy),
     Resources(resources::Resources),
+    #[command(subcommand)]
+    Guides(guides::Guides),
     #[command(subcommand)]
     Queues(queues::Queues),
     #[command(subcommand)]
@@ -76,6 +79,7 @@ impl Command {
             Command::Init(command) => command.run(),
             Command::Deploy(command) => command.run(globals),
             Command::Resources(command) => command.run(globals),
+            Command::Guides(command) => command.run(globals),
             Command::Queues(command) => command.run(globals),
             Command::Explain(command) => command.run(globals),
             Command::Submissions(command) => command.run(globals),

@@ -26,8 +26,8 @@ impl MessageTransform for EdifactToJson {
         .example(Example::new("{strict: true}", &order.replace("UNT+3", "UNT+9")).fails("but should be 3"))
     }
 
-    fn init(&mut self, _: &Setup) -> TransformResult {
-        self.0.check(Standard::Edifact)
+    fn init(&mut self, setup: &Setup) -> TransformResult {
+        self.0.init(setup, Standard::Edifact)
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {

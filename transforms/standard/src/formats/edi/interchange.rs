@@ -10,6 +10,7 @@ use std::ops::Range;
 use message_transform_api::prelude::*;
 
 use super::delimiters::Delimiters;
+use super::guide::violation::Violation;
 use super::scanner::Scanner;
 use super::segment::{Segment, agree};
 use super::standard::{Level, NO_TAG, Role, Standard};
@@ -26,6 +27,8 @@ pub(super) struct Interchange<'a> {
     pub groups: Vec<Group<'a>>,
     pub trailer: Segment,
     pub faults: Vec<Fault>,
+    /// Whether it is addressed to someone else.
+    pub is_refused: bool,
 }
 
 #[derive(Default)]
@@ -34,6 +37,8 @@ pub(super) struct Group<'a> {
     pub envelope: Option<(Segment, Segment)>,
     pub transactions: Vec<Transaction<'a>>,
     pub faults: Vec<Fault>,
+    /// Whether it is addressed to someone else.
+    pub is_refused: bool,
 }
 
 /// Its segments are scanned again when they are wanted, so that a large file is never cut up all at once.
@@ -45,6 +50,8 @@ pub(super) struct Transaction<'a> {
     /// Its bytes in the text.
     pub span: Range<usize>,
     pub faults: Vec<Fault>,
+    /// The details of the fault `Violations`.
+    pub violations: Vec<Violation>,
 }
 
 pub(super) struct Fault {
@@ -62,15 +69,23 @@ pub(super) enum FaultKind {
     ControlNumber,
     MissingControlNumber,
     RepeatedControlNumber,
+    WrongReceiver,
+    /// The rule has guides, but none for this type and version.
+    Unsupported,
+    /// Its guide names another kind of group.
+    WrongGroup,
+    /// It breaks its guide.
+    Violations,
 }
 
 impl Fault {
-    fn new(kind: FaultKind, segment: &Segment, reason: impl std::fmt::Display) -> Self {
+    pub fn new(kind: FaultKind, segment: &Segment, reason: impl std::fmt::Display) -> Self {
         Self { kind, reason: format!("{}: {reason}", segment.place()) }
     }
 
     pub fn rejects(&self, strict: bool) -> bool {
-        strict || matches!(self.kind, FaultKind::MissingTrailer | FaultKind::MissingType | FaultKind::BadSegment)
+        use FaultKind::{ControlNumber, Count, MissingControlNumber, RepeatedControlNumber};
+        strict || !matches!(self.kind, Count | ControlNumber | MissingControlNumber | RepeatedControlNumber)
     }
 }
 
@@ -115,7 +130,7 @@ impl<'a> Interchange<'a> {
         };
         let mut faults = Vec::from_iter(parser.check_number(Level::Interchange, &header, &mut HashSet::new()));
         faults.extend(parser.check_trailer(Level::Interchange, &header, &trailer, count));
-        Ok(Some(Self { delimiters, header, extensions, groups, trailer, faults }))
+        Ok(Some(Self { delimiters, header, extensions, groups, trailer, faults, is_refused: false }))
     }
 
     /// The header, with the segments that extend it.
@@ -202,7 +217,7 @@ impl<'a> Parser<'_, 'a> {
         let trailer = self.advance()?;
         let mut faults = Vec::from_iter(self.check_number(Level::Group, &header, numbers));
         faults.extend(self.check_trailer(Level::Group, &header, &trailer, transactions.len()));
-        Ok(Group { envelope: Some((header, trailer)), transactions, faults })
+        Ok(Group { envelope: Some((header, trailer)), transactions, faults, is_refused: false })
     }
 
     fn transactions(&mut self) -> TransformResult<Vec<Transaction<'a>>> {
@@ -216,7 +231,14 @@ impl<'a> Parser<'_, 'a> {
 
     fn start_transaction(&mut self) -> TransformResult<Transaction<'a>> {
         let (after_header, header) = (self.scanner.clone(), self.take_header()?);
-        Ok(Transaction { span: header.span.clone(), header, after_header, length: 1, faults: Vec::new() })
+        Ok(Transaction {
+            span: header.span.clone(),
+            header,
+            after_header,
+            length: 1,
+            faults: Vec::new(),
+            violations: Vec::new(),
+        })
     }
 
     fn advance_within(&mut self, transaction: &mut Transaction) -> TransformResult<Segment> {

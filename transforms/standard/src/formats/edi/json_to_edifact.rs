@@ -23,8 +23,8 @@ impl MessageTransform for JsonToEdifact {
             .example(Example::new("{}", document).gives(invoice))
     }
 
-    fn init(&mut self, _: &Setup) -> TransformResult {
-        self.0.check(Standard::Edifact)
+    fn init(&mut self, setup: &Setup) -> TransformResult {
+        self.0.init(setup, Standard::Edifact)
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {

@@ -30,8 +30,8 @@ impl MessageTransform for JsonToX12 {
             )
     }
 
-    fn init(&mut self, _: &Setup) -> TransformResult {
-        self.0.check(Standard::X12)
+    fn init(&mut self, setup: &Setup) -> TransformResult {
+        self.0.init(setup, Standard::X12)
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {

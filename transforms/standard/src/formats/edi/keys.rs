@@ -15,7 +15,7 @@ pub(super) struct Keys {
     sender: String,
 }
 
-fn sender(standard: Standard, header: &Segment) -> &str {
+pub(super) fn sender(standard: Standard, header: &Segment) -> &str {
     header.text(if standard == Standard::X12 { 5 } else { 1 })
 }
 

@@ -1,11 +1,12 @@
 //! X12 and EDIFACT. `scanner` cuts text into segments, `interchange` checks their envelopes, and
-//! `document` maps them to JSON and back. `envelopes` completes them for `printer`.
+//! `document` maps them to JSON and back. `envelopes` completes them for `printer`. `guide` knows their content.
 
 mod acknowledgement;
 mod delimiters;
 mod document;
 pub(crate) mod edifact_to_json;
 mod envelopes;
+mod guide;
 mod interchange;
 mod isa;
 pub(crate) mod json_to_edifact;
@@ -14,6 +15,7 @@ mod keys;
 mod loops;
 mod printer;
 mod reading;
+mod receivers;
 mod scanner;
 mod segment;
 mod standard;
@@ -22,4 +24,5 @@ mod tests;
 mod writing;
 pub(crate) mod x12_to_json;
 
+pub use guide::infer::GuideSamples;
 pub(super) use keys::recognise;

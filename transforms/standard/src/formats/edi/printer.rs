@@ -96,9 +96,12 @@ impl Printer<'_> {
         *text += &segment.tag;
         for index in 0..if is_isa { isa::WIDTHS.len() } else { elements.len() } {
             text.push(delimiters.element);
-            let pushed = match is_isa {
-                true => isa::element(segment, index, delimiters, encoding, self.is_reply).map(|value| *text += &value),
-                false => push_element(&segment.elements[index], delimiters, text),
+            let pushed = match elements.get(index).filter(|_| !is_isa) {
+                None => isa::element(segment, index, delimiters, encoding, self.is_reply).map(|value| *text += &value),
+                Some(Element::Simple(value)) if segment.has_separators_as_text => {
+                    push_value(value, &Delimiters { component: delimiters.element, repeat: None, ..*delimiters }, text)
+                }
+                Some(element) => push_element(element, delimiters, text),
             };
             pushed.or_else(|error| segment.fail(format_args!("{}{:02}: {error}", segment.tag, index + 1)))?;
         }

@@ -2,24 +2,26 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
+use encoding_rs::mem::encode_latin1_lossy;
 use message_transform_api::prelude::*;
 
+use super::acknowledgement::{self, Functional, Policy};
 use super::delimiters::Delimiters;
 use super::document::{Document, MAX_WARNINGS};
+use super::guide::incoming::Outcome;
+use super::guide::{self, Guides, Names};
 use super::interchange::{Fault, FaultKind, Group, Interchange, Transaction};
 use super::keys::Keys;
 use super::loops::Loops;
 use super::printer::Printer;
-use super::scanner::Scanner;
+use super::scanner::{Scanner, Source};
 use super::segment::Segment;
 use super::standard::{Role, Standard};
-use super::{acknowledgement, envelopes};
-use crate::formats::binary::refuse_binary;
-use crate::formats::encoding::{self, Encoding, decode};
+use super::{envelopes, receivers};
+use crate::formats::encoding::{self, Encoding};
 use crate::formats::lines::LineEnding;
 use crate::formats::records::new_record;
-use crate::formats::{VENDOR, fail};
+use crate::formats::{VENDOR, check_size, fail};
 
 const ACK_PORT: &str = "ack";
 
@@ -31,6 +33,13 @@ pub(super) struct Options {
     loops: Loops,
     strict: bool,
     encoding: Option<Encoding>,
+    guide: Option<Names>,
+    warn: bool,
+    receiver: Option<Names>,
+    ack: Option<Functional>,
+    ta1: Option<bool>,
+    #[serde(skip)]
+    guides: Option<Guides>,
 }
 
 impl Options {
@@ -46,6 +55,9 @@ impl Options {
                 "Sets InboundInterface (`850`, `ORDERS`), InboundInterfaceVersion (`004010`, `D96A`) and \
                  InboundQueueEnterpriseName (the interchange's sender). Without `split`, all transactions must agree.",
             )
+            .option("guide", guide::OPTION)
+            .option("warn", "Accepts what breaks the guide or has none, with `GUIDE` warnings.")
+            .option("receiver", "Our id, or a list of them. An interchange or group for anyone else is refused.")
             .option("loops", "For each tag that opens a loop, the tags to nest in its `segments`. Loops may nest.")
             .option(
                 "strict",
@@ -55,7 +67,17 @@ impl Options {
             .option("encoding", encoding::READ_OPTION)
     }
 
-    pub fn check(&self, standard: Standard) -> TransformResult {
+    pub fn init(&mut self, setup: &Setup, standard: Standard) -> TransformResult {
+        if self.guide.is_some() && !self.loops.is_empty() {
+            return fail("give `guide` or `loops`, not both");
+        }
+        if standard == Standard::Edifact && (self.ack.is_some() || self.ta1.is_some()) {
+            return fail("`ack` and `ta1` are options of X12");
+        }
+        if self.receiver.as_ref().is_some_and(|ids| ids.all().is_empty()) {
+            return fail("`receiver` is an empty list, which would refuse everything");
+        }
+        self.guides = Guides::load(setup, standard, self.guide.as_ref(), self.warn)?;
         standard.check_tags(self.loops.keys().chain(self.loops.values().flatten())).map_err(|error| error.at("loops"))
     }
 
@@ -66,11 +88,7 @@ impl Options {
         context: &mut MessageTransformContext,
     ) -> TransformResult {
         let whole = message.read_bytes(|bytes| {
-            refuse_binary(bytes)?;
-            // Each EDIFACT interchange declares its own encoding, so the scanner has to decode those.
-            let is_bytes =
-                standard == Standard::Edifact && self.encoding.is_none() && Encoding::marked(bytes).is_none();
-            let text = if is_bytes { decode_latin1(bytes) } else { decode(bytes, self.encoding.as_ref(), "encoding")? };
+            let Source { text, is_bytes } = Source::decode(standard, bytes, self.encoding.as_ref())?;
             let misdecoded =
                 self.encoding.as_ref().and_then(|given| Encoding::of(bytes, Some(given)).utf8_warning(bytes));
             Reading { options: self, standard, text, is_bytes, misdecoded, limit: context.max_payload() }.run(context)
@@ -83,10 +101,18 @@ impl Options {
 }
 
 /// A file that is not split.
+#[derive(Default)]
 struct Whole {
     json: Vec<u8>,
     warnings: Vec<Status>,
     keys: Option<Keys>,
+}
+
+impl Whole {
+    fn warn(&mut self, warnings: impl IntoIterator<Item = Status>) {
+        let room = MAX_WARNINGS.saturating_sub(self.warnings.len());
+        self.warnings.extend(warnings.into_iter().take(room));
+    }
 }
 
 struct Reading<'a> {
@@ -105,42 +131,35 @@ fn warning(fault: &Fault) -> Status {
 
 impl Reading<'_> {
     fn run(&self, context: &mut MessageTransformContext) -> TransformResult<Option<Whole>> {
-        let Options { split, strict, ref loops, .. } = *self.options;
+        let Options { split, strict, ref loops, ref guides, ref receiver, ack, ta1, .. } = *self.options;
         let mut scanner = Scanner::new(self.standard, &self.text, self.is_bytes);
         let is_answered = context.binds(ACK_PORT);
         let mut document = None;
-        let mut warnings = Vec::new();
+        let mut whole = Whole::default();
         let mut answers = Vec::new();
-        let mut keys = None;
         let mut is_empty = true;
-        while let Some(interchange) = Interchange::read(&mut scanner)? {
+        while let Some(mut interchange) = Interchange::read(&mut scanner)? {
             is_empty = false;
+            if let Some(ours) = receiver {
+                receivers::refuse_others(self.standard, &mut interchange, ours.all());
+            }
             let inner = interchange.transactions().filter(|_| !split).flat_map(|(_, transaction)| &transaction.faults);
             for fault in inner.chain(interchange.envelope_faults()) {
                 if fault.rejects(strict) {
                     return fail(&fault.reason);
                 }
-                warnings.extend((warnings.len() < MAX_WARNINGS).then(|| warning(fault)));
+                whole.warn([warning(fault)]);
             }
-            if split {
-                interchange.transactions().try_for_each(|(group, one)| self.emit(&interchange, group, one, context))?;
-            } else {
+            self.each_transaction(&mut interchange, &mut whole, context)?;
+            if !split && guides.is_none() {
                 let document = document.get_or_insert_with(|| Document::new(interchange.delimiters, loops, self.limit));
                 document.add(interchange.delimiters, interchange.segments())?;
-                for (group, transaction) in interchange.transactions().filter(|_| self.options.keys) {
-                    let own = || Keys::of(self.standard, &interchange, group, transaction);
-                    if *keys.get_or_insert_with(own) != own() {
-                        return transaction
-                            .header
-                            .fail("its type, version or sender is not that of the first, so `keys` needs `split`");
-                    }
-                }
             }
             if is_answered {
                 let keys =
                     |type_name| self.options.keys.then(|| Keys::of_answer(self.standard, &interchange, type_name));
-                let own = acknowledgement::answer(self.standard, &interchange, strict).into_iter();
-                answers.extend(own.map(|(type_name, segments)| (type_name, segments, keys(type_name))));
+                let own = acknowledgement::answer(self.standard, &interchange, Policy { strict, functional: ack, ta1 });
+                answers.extend(own.into_iter().map(|(type_name, segments)| (type_name, segments, keys(type_name))));
             }
         }
         if is_empty {
@@ -151,16 +170,97 @@ impl Reading<'_> {
             self.acknowledge(type_name, segments, keys, context)
                 .map_err(|error| error.at(format_args!("in the {type_name}")))?;
         }
-        Ok(document.map(|document| {
-            let (json, of_segments) = self.finish(document);
-            Whole { json, warnings: [warnings, of_segments].concat(), keys }
-        }))
+        if split {
+            return Ok(None);
+        }
+        if let Some(document) = document {
+            let (json, warnings) = document.finish();
+            whole.json = json;
+            whole.warnings.extend(warnings);
+        } else {
+            whole.json.extend(if whole.json.is_empty() { &b"[]"[..] } else { b"]" });
+        }
+        whole.warnings.extend(self.encoding_warning(&whole.json));
+        Ok(Some(whole))
     }
 
-    fn finish(&self, document: Document) -> (Vec<u8>, Vec<Status>) {
-        let (json, mut warnings) = document.finish();
-        warnings.extend(self.misdecoded.as_ref().filter(|_| !json.is_ascii()).cloned());
-        (json, warnings)
+    /// Applies any guide to each transaction, and emits it or adds it to the whole.
+    fn each_transaction(
+        &self,
+        interchange: &mut Interchange,
+        whole: &mut Whole,
+        context: &mut MessageTransformContext,
+    ) -> TransformResult {
+        for group in 0..interchange.groups.len() {
+            for index in 0..interchange.groups[group].transactions.len() {
+                let outcome = match &self.options.guides {
+                    Some(guides) => guides.read(interchange, (group, index), context)?,
+                    None => Outcome::default(),
+                };
+                let group = &interchange.groups[group];
+                if self.options.split {
+                    self.emit(interchange, group, &group.transactions[index], outcome, context)?;
+                } else {
+                    self.collect(interchange, group, &group.transactions[index], outcome, whole)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// With guides, a file that is not split is an array of what `split` would give.
+    fn collect(
+        &self,
+        interchange: &Interchange,
+        group: &Group,
+        transaction: &Transaction,
+        outcome: Outcome,
+        whole: &mut Whole,
+    ) -> TransformResult {
+        let own = || Keys::of(self.standard, interchange, group, transaction);
+        if self.options.keys && *whole.keys.get_or_insert_with(own) != own() {
+            return transaction
+                .header
+                .fail("its type, version or sender is not that of the first, so `keys` needs `split`");
+        }
+        if self.options.guides.is_none() {
+            return Ok(());
+        }
+        if let Some(fault) = transaction.rejection(self.options.strict) {
+            return fail(&fault.reason);
+        }
+        let (json, warnings) = self.document(interchange, group, transaction, outcome)?;
+        whole.json.push(if whole.json.is_empty() { b'[' } else { b',' });
+        whole.json.extend(json);
+        whole.warn(warnings);
+        check_size(whole.json.len(), self.limit).or_else(|error| transaction.header.fail(error))
+    }
+
+    /// The JSON of one transaction, and its warnings. With no guide, it is an interchange of its own.
+    fn document(
+        &self,
+        interchange: &Interchange,
+        group: &Group,
+        transaction: &Transaction,
+        Outcome { json, warnings }: Outcome,
+    ) -> TransformResult<(Vec<u8>, Vec<Status>)> {
+        if let Some(json) = json {
+            return Ok((json, warnings));
+        }
+        let count = if self.standard.role(&transaction.header.tag) == Role::Receipt { "0" } else { "1" };
+        let headers = interchange.headers().chain(group.header()).map(Cow::Borrowed);
+        let trailers = group.trailer().into_iter().chain([&interchange.trailer]).cloned().map(|mut trailer| {
+            trailer.set(0, count);
+            Cow::Owned(trailer)
+        });
+        let mut document = Document::new(interchange.delimiters, &self.options.loops, self.limit);
+        document.add(interchange.delimiters, headers.chain(transaction.segments()).chain(trailers))?;
+        let (json, of_segments) = document.finish();
+        Ok((json, [warnings, of_segments].concat()))
+    }
+
+    fn encoding_warning(&self, json: &[u8]) -> Option<Status> {
+        self.misdecoded.as_ref().filter(|_| !json.is_ascii()).cloned()
     }
 
     fn printer(&self) -> Printer<'_> {
@@ -194,26 +294,18 @@ impl Reading<'_> {
         interchange: &Interchange,
         group: &Group,
         transaction: &Transaction,
+        outcome: Outcome,
         context: &mut MessageTransformContext,
     ) -> TransformResult {
         let (first, rejection) = (&transaction.header, transaction.rejection(self.options.strict));
-        let headers = interchange.headers().chain(group.header());
-        let trailers = group.trailer().into_iter().chain([&interchange.trailer]);
-        let (payload, warnings) = if rejection.is_some() {
+        let (payload, mut warnings) = if rejection.is_some() {
+            let headers = interchange.headers().chain(group.header());
+            let trailers = group.trailer().into_iter().chain([&interchange.trailer]);
             (self.as_received(headers, transaction, trailers, &interchange.delimiters)?, Vec::new())
         } else {
-            let count = if self.standard.role(&first.tag) == Role::Receipt { "0" } else { "1" };
-            let trailers = trailers.cloned().map(|mut trailer| {
-                trailer.set(0, count);
-                Cow::Owned(trailer)
-            });
-            let mut document = Document::new(interchange.delimiters, &self.options.loops, self.limit);
-            document.add(
-                interchange.delimiters,
-                headers.map(Cow::Borrowed).chain(transaction.segments()).chain(trailers),
-            )?;
-            self.finish(document)
+            self.document(interchange, group, transaction, outcome)?
         };
+        warnings.extend(self.encoding_warning(&payload));
         let mut message = new_record(context, first.line, &payload)?;
         message.set_type_name(self.standard.type_name(first))?;
         if self.options.keys {

@@ -1,12 +1,15 @@
 //! Cuts text into segments, by the delimiters that each interchange announces.
 
-use encoding_rs::mem::encode_latin1_lossy;
+use std::borrow::Cow;
+
+use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
 use message_transform_api::prelude::*;
 
 use super::delimiters::{Delimiters, EdifactMarks};
 use super::segment::{Element, Segment};
 use super::standard::Standard;
-use crate::formats::encoding::Encoding;
+use crate::formats::binary::refuse_binary;
+use crate::formats::encoding::{Encoding, decode};
 use crate::formats::lines::{count_breaks, is_break};
 use crate::formats::{fail, quoted};
 
@@ -24,6 +27,22 @@ pub(super) struct Scanner<'a> {
     delimiters: Delimiters,
     /// The number, line and offset of the latest segment.
     latest: (u64, u64, usize),
+}
+
+/// A payload as text.
+pub(super) struct Source<'a> {
+    pub text: Cow<'a, str>,
+    /// Whether each character is still a byte. Each EDIFACT interchange declares its encoding, so the scanner decodes those.
+    pub is_bytes: bool,
+}
+
+impl<'a> Source<'a> {
+    pub fn decode(standard: Standard, bytes: &'a [u8], encoding: Option<&Encoding>) -> TransformResult<Self> {
+        refuse_binary(bytes)?;
+        let is_bytes = standard == Standard::Edifact && encoding.is_none() && Encoding::marked(bytes).is_none();
+        let text = if is_bytes { decode_latin1(bytes) } else { decode(bytes, encoding, "encoding")? };
+        Ok(Self { text, is_bytes })
+    }
 }
 
 /// What may stand between segments: indentation, the marks of joined files, and the fill of a last block.

@@ -57,6 +57,8 @@ pub(super) struct Segment {
     pub span: Range<usize>,
     /// Set if it seems to be in another encoding than it was read in.
     pub misdecoded: Option<Box<Status>>,
+    /// Whether its simple elements may hold the component and repetition separators, since a guide says they are simple.
+    pub has_separators_as_text: bool,
 }
 
 impl Segment {

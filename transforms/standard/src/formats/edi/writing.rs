@@ -4,6 +4,7 @@ use message_transform_api::prelude::*;
 
 use super::document::segments_of;
 use super::envelopes;
+use super::guide::{self, Guides, Names};
 use super::printer::Printer;
 use super::segment::Segment;
 use super::standard::Standard;
@@ -21,11 +22,18 @@ pub(super) struct Options {
     encoding: Option<Encoding>,
     #[serde(default)]
     una: bool,
+    guide: Option<Names>,
+    #[serde(default)]
+    warn: bool,
+    #[serde(skip)]
+    guides: Option<Guides>,
 }
 
 impl Options {
     pub fn describe(summary: &str) -> Description {
         Description::new(summary)
+            .option("guide", guide::OPTION)
+            .option("warn", "Writes what breaks the guide, with `GUIDE` warnings. A value that would have to be changed still fails.")
             .option(
                 "recount",
                 "Sets each trailer's count and control number, adds missing trailers, and fills in empty \
@@ -39,13 +47,17 @@ impl Options {
             .option("line_ending", "What follows each terminator: `none` (default), `lf` or `crlf`.")
     }
 
-    pub fn check(&self, standard: Standard) -> TransformResult {
+    pub fn init(&mut self, setup: &Setup, standard: Standard) -> TransformResult {
         if self.control_numbers && !self.recount {
             return fail("`control_numbers` needs `recount`, which copies them to the trailers");
         }
         if self.una && standard == Standard::X12 {
             return fail("`una` is an option of EDIFACT");
         }
+        if self.guide.is_some() && !self.recount {
+            return fail("`guide` needs `recount`, which writes the trailers");
+        }
+        self.guides = Guides::load(setup, standard, self.guide.as_ref(), self.warn)?;
         Ok(())
     }
 
@@ -55,8 +67,11 @@ impl Options {
         message: &mut Message,
         context: &mut MessageTransformContext,
     ) -> TransformResult {
-        // Without `recount`, leaving a segment out would make the given count wrong.
-        let mut segments = segments_of(standard, &message.to_json()?, self.recount)?;
+        let (mut segments, mut warnings) = match &self.guides {
+            Some(guides) => guides.write(&message.to_json()?, context)?,
+            // Without `recount`, leaving a segment out would make the given count wrong.
+            None => (segments_of(standard, &message.to_json()?, self.recount)?, Vec::new()),
+        };
         if self.recount {
             segments = envelopes::complete(standard, segments, self.control_numbers, context)?;
         }
@@ -64,7 +79,8 @@ impl Options {
         let printer =
             Printer { standard, encoding: self.encoding.as_ref(), line_ending, una: self.una, is_reply: false };
         message.set_bytes(printer.print(&segments)?)?;
-        level_a_warning(&segments).map_or(Ok(()), |status| message.add_status(Severity::Warning, status))
+        warnings.extend(level_a_warning(&segments));
+        warnings.into_iter().try_for_each(|status| message.add_status(Severity::Warning, status))
     }
 }
 

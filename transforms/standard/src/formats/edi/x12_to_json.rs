@@ -27,14 +27,16 @@ impl MessageTransform for X12ToJson {
         );
         Options::describe(
             "Reads X12 as `delimiters` and `segments`. A composite is an array, and a repeat is `{\"repeat\": [...]}`. \
-             If the rule binds the port `ack`, each functional group gets a 997 there.",
+             If the rule binds the port `ack`, each functional group gets a 997 or 999 there.",
         )
+        .option("ack", "`997` or `999`. By default a 999 answers implementations from 005010 on, such as 005010X222A1.")
+        .option("ta1", "Whether the port `ack` gets a TA1. By default it does if ISA14 asks for one, or `receiver` refuses the interchange.")
         .example(Example::new("{loops: {PO1: ['PID']}}", order).gives(document))
         .example(Example::new("{}", &order.replace("SE*4*0001~", "")).fails("its trailer SE is missing"))
     }
 
-    fn init(&mut self, _: &Setup) -> TransformResult {
-        self.0.check(Standard::X12)
+    fn init(&mut self, setup: &Setup) -> TransformResult {
+        self.0.init(setup, Standard::X12)
     }
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {

@@ -1,0 +1,177 @@
+//! Writes a drafted guide's lines.
+
+use std::collections::HashMap;
+
+use super::loops::Draft;
+use super::{Sample, customs, values};
+use crate::formats::edi::guide::elements::{components, is_blank, joined, repeats};
+use crate::formats::edi::guide::model::{Field, Position, Total};
+use crate::formats::edi::guide::totals::Totals;
+use crate::formats::edi::segment::Element;
+use crate::formats::edi::standard::Standard;
+
+/// Fewer rounds than this say little about what is required.
+const FEW: usize = 3;
+const HASH_DIGITS: usize = 10;
+
+pub struct Text<'a> {
+    pub standard: Standard,
+    pub samples: &'a [Sample],
+    pub text: String,
+    /// Whether a number had a zero before its point.
+    pub has_leading_zero: bool,
+}
+
+impl Text<'_> {
+    fn line(&mut self, depth: usize, words: &str, doubts: &[String]) {
+        let line = format!("{}{words}", "  ".repeat(depth));
+        self.text += &if doubts.is_empty() {
+            format!("{line}\n")
+        } else {
+            format!("{line:50} # unsure: {}\n", doubts.join("; "))
+        };
+    }
+
+    pub fn block(&mut self, drafts: &[Draft], depth: usize) {
+        let mut uses = HashMap::new();
+        for draft in drafts {
+            let tag = &draft.segments[0].tag;
+            let name = draft.variant.map_or(tag.clone(), |(_, code)| format!("{tag}_{code}")).to_lowercase();
+            let earlier = uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+            let mut words = if *earlier == 1 { format!("{tag} {name}") } else { format!("{tag} {name}_no{earlier}") };
+            let (seen, of) = draft.seen;
+            words += if seen == of { " required" } else { "" };
+            words += if draft.is_list { " many" } else { "" };
+            words.extend(draft.variant.map(|(position, code)| format!(" when {position}={code}")));
+            let doubts = [
+                (seen == of && of < FEW).then(|| format!("required by {seen} of {of}")),
+                draft.is_guessed_loop.then(|| "a loop, since these segments repeat together".to_owned()),
+            ];
+            self.line(depth, &words, &Vec::from_iter(doubts.into_iter().flatten()));
+            let count = draft.segments.iter().map(|segment| segment.elements.len()).max().unwrap_or(0);
+            (if tag == "HL" { 2 } else { 0 }..count.min(99)).for_each(|index| self.element(draft, index, depth + 1));
+            self.block(&draft.children, depth + 1);
+        }
+    }
+
+    fn element(&mut self, draft: &Draft, index: usize, depth: usize) {
+        let all = draft.segments.iter().filter_map(|segment| segment.elements.get(index));
+        let elements: Vec<&Element> = all.filter(|element| !is_blank(element)).collect();
+        let occurrences: Vec<_> = elements.iter().flat_map(|it| repeats(it)).filter(|it| !is_blank(it)).collect();
+        let used = |element: &&Element| components(element).iter().rposition(|part| !part.trim().is_empty());
+        let Some(last) = occurrences.iter().filter_map(used).max() else { return };
+        let is_list = elements.iter().any(|element| repeats(element).len() > 1);
+        let whole = Position::of(index);
+        let of = draft.segments.len();
+        let has_separators = is_list || occurrences.iter().any(|element| components(element).len() > 1);
+        let has_spaces = || occurrences.iter().flat_map(|it| components(it)).any(|part| part.contains(' '));
+        if self.standard == Standard::X12 && has_separators && (has_spaces() || last == 0 && !is_list) {
+            let texts: Vec<_> =
+                elements.iter().map(|it| joined(it, &self.samples[0].delimiters).into_owned()).collect();
+            return self.field(
+                draft,
+                whole,
+                &texts,
+                (texts.len() == of, false),
+                depth,
+                Some("it holds a separator, and may be a composite"),
+            );
+        }
+        let part =
+            |element: &Element, component: usize| components(element).get(component).cloned().unwrap_or_default();
+        let column = |component| {
+            Vec::from_iter(occurrences.iter().map(|it| part(it, component)).filter(|it| !it.trim().is_empty()))
+        };
+        if last == 0 {
+            return self.field(draft, whole, &column(0), (elements.len() == of, is_list), depth, None);
+        }
+        if is_list {
+            let usage = if elements.len() == of { " required" } else { "" };
+            self.line(depth, &format!("{whole} {} composite{usage} many", name(draft, whole)), &[]);
+        }
+        for component in 0..=last.min(98) {
+            let values = column(component);
+            let is_required = values.len() == if is_list { occurrences.len() } else { of };
+            self.field(
+                draft,
+                Position::within(index, component),
+                &values,
+                (is_required, false),
+                depth + usize::from(is_list),
+                None,
+            );
+        }
+    }
+
+    fn field(
+        &mut self,
+        draft: &Draft,
+        position: Position,
+        values: &[String],
+        (is_required, is_list): (bool, bool),
+        depth: usize,
+        doubt: Option<&str>,
+    ) {
+        let is_qualifier =
+            |(own, _): (Position, _)| own.element == position.element && position.component.unwrap_or(0) == 0;
+        if values.is_empty() || draft.variant.is_some_and(is_qualifier) {
+            return;
+        }
+        let tag = draft.segments[0].tag.as_str();
+        let marks = if self.standard == Standard::X12 { &['.'][..] } else { &['.', ','] };
+        let mut guess = values::guess(values, customs::kind(self.standard, tag, position), marks);
+        let format = Position::within(0, 2);
+        let dates = draft.segments.iter().map(|segment| (position.value(segment), format.value(segment)));
+        if tag == "DTM" && position == Position::within(0, 1) && values::are_coded_dates(dates) {
+            guess = values::Guess { kind: format!("DT format {format}"), codes: Vec::new(), doubt: None };
+        } else if tag == "DTM" && position == format && values.iter().all(|code| values::is_code(code)) {
+            guess = values::Guess { kind: "ID 1/3".to_owned(), codes: Vec::new(), doubt: None };
+        } else if tag == "HL" && position == Position::of(3) && values.iter().all(|code| code == "0" || code == "1") {
+            guess =
+                values::Guess { kind: "ID 1/1".to_owned(), codes: vec!["0".to_owned(), "1".to_owned()], doubt: None };
+        }
+        let is_number = guess.kind.starts_with("R ") || guess.kind.starts_with("N0 ");
+        self.has_leading_zero |=
+            is_number && values.iter().any(|value| value.trim_start_matches('-').starts_with("0."));
+        let total = self.total(draft, position).filter(|_| is_number);
+        let mut words = format!("{position} {} ", name(draft, position));
+        words += &match total {
+            Some(Total { tag, hashed: Some(hashed) }) => format!("R 1/{HASH_DIGITS} hash {tag} {hashed}"),
+            Some(Total { tag, hashed: None }) => format!("{} counts {tag}", guess.kind),
+            None => guess.kind,
+        };
+        words += if is_required { " required" } else { "" };
+        words += if is_list { " many" } else { "" };
+        words.extend((!guess.codes.is_empty()).then(|| format!(" codes {}", guess.codes.join(" "))));
+        self.line(depth, &words, &Vec::from_iter(doubt.or(guess.doubt).map(str::to_owned)));
+    }
+
+    /// The total that this element holds in every sample.
+    fn total(&self, draft: &Draft, position: Position) -> Option<Total> {
+        let tag = draft.segments[0].tag.as_str();
+        let (tags, hashed) = match (tag, position.element, draft.variant) {
+            ("CTT", 0, _) | ("CNT", 0, Some((_, "2"))) => (&customs::COUNTED[..], None),
+            ("CTT", 1, _) => (&customs::HASHED[..], Some(Position::of(1))),
+            _ => return None,
+        };
+        tags.iter().map(|tag| Total { tag: (*tag).to_owned(), hashed }).find(|total| {
+            let field = Field { total: Some(total.clone()), length: Some((1, HASH_DIGITS)), ..Field::default() };
+            let holds = |sample: &Sample| {
+                let mut totals = Totals::new(std::slice::from_ref(total));
+                sample.body.iter().all(|segment| {
+                    totals.add(segment);
+                    let is_own = segment.tag == tag && draft.variant.is_none_or(|(at, code)| at.value(segment) == code);
+                    !is_own
+                        || position.value(segment).is_empty()
+                        || position.value(segment).parse().ok() == totals.of(&field)
+                })
+            };
+            self.samples.iter().flat_map(|sample| &sample.body).any(|it| it.tag == total.tag)
+                && self.samples.iter().all(holds)
+        })
+    }
+}
+
+fn name(draft: &Draft, position: Position) -> String {
+    format!("{}{position}", draft.segments[0].tag).to_lowercase().replace('.', "_")
+}
