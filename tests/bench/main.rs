@@ -6,6 +6,7 @@ mod chain;
 mod connectors;
 mod deployment;
 mod growth;
+mod guides;
 mod http;
 mod insight;
 mod kafka;
@@ -31,6 +32,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("peers", peers::run),
     ("program", program::run),
     ("xml", xml::run),
+    ("guides", guides::run),
     ("insight", insight::run),
     ("growth", growth::run),
     ("deployment", deployment::run),

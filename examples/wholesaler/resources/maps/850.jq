@@ -1,3 +1,4 @@
+import "edi" as edi;
 import "x12" as x12;
 
-x12::order(x12::line)
+edi::order(x12::line)
