@@ -5,6 +5,7 @@ mod deploy;
 mod dequeue;
 mod enqueue;
 mod guide;
+mod guides;
 mod insight;
 mod libraries;
 mod operating;

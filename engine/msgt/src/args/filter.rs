@@ -10,7 +10,7 @@ use crate::args::envelope::{KeyArgs, queue_hint, queue_text};
 use crate::args::values;
 use crate::print::report::{self, Exit, Problem};
 
-const HEADING: &str = "Filters";
+pub const HEADING: &str = "Filters";
 
 #[derive(Args)]
 pub struct FilterArgs {

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Subcommand};
+use clap::{Arg, Args, Subcommand};
 use message_transform_api::TransformError;
 use message_transform_standard::GuideSamples;
 
-use crate::args::filter::FilterArgs;
+use crate::args::filter::{self, FilterArgs};
 use crate::args::globals::Globals;
 use crate::input;
 use crate::print::output;
@@ -24,9 +24,10 @@ pub enum Guides {
 #[command(after_help = "Examples:
   msgt guides infer samples/*.x12 > resources/guides/shop-850.guide
   msgt guides infer --queue inbox --since 30d --type 850 --partner SHOP")]
+#[command(mut_args = refuse_filter_with_files)]
 pub struct Infer {
     /// X12 or EDIFACT files, or - for standard input. With --queue instead, the originals of its submissions
-    #[arg(required_unless_present = "queue", conflicts_with = "queue")]
+    #[arg(required_unless_present = "queue")]
     files: Vec<PathBuf>,
     /// Only transactions of this type, such as 850 or ORDERS
     #[arg(long = "type", value_name = "TYPE")]
@@ -42,6 +43,10 @@ pub struct Infer {
     limit: usize,
     #[command(flatten)]
     filter: FilterArgs,
+}
+
+fn refuse_filter_with_files(arg: Arg) -> Arg {
+    if arg.get_help_heading() == Some(filter::HEADING) { arg.conflicts_with("files") } else { arg }
 }
 
 fn problem(error: TransformError) -> Problem {

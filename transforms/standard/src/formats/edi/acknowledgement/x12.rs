@@ -43,7 +43,9 @@ fn receipt(received: &Interchange) -> Segment {
         Some(_) => ("E", "018"),
     };
     let isa = &received.header;
-    Segment::new("TA1", [&format!("{:0>9}", isa.text(12)), isa.text(8), isa.text(9), verdict, note])
+    let ta1 = Segment::new("TA1", [&format!("{:0>9}", isa.text(12)), isa.text(8), isa.text(9), verdict, note]);
+    // The elements of ISA are not cut at separators, so they may hold some.
+    Segment { has_separators_as_text: true, ..ta1 }
 }
 
 /// What an acknowledgement can say, which depends on its type and version.

@@ -13,6 +13,7 @@ use super::violation::MAX_VIOLATIONS;
 use crate::formats::edi::delimiters::Delimiters;
 use crate::formats::edi::segment::{Element, Segment};
 use crate::formats::lines::is_break;
+use crate::formats::quoted;
 
 /// A path, and what is wrong there.
 pub type Remark = (String, String);
@@ -247,7 +248,12 @@ impl Builder<'_> {
                     member(object, &format.name).and_then(Json::as_text).unwrap_or(constant(node, format))
                 });
                 let forms = dates::forms(field, code);
-                let Some(first) = forms.clone().next() else { return Ok(text.to_owned()) };
+                let Some(first) = forms.clone().next() else {
+                    let is_iso = text.get(..10).is_some_and(|date| dates::DATE.write(date).is_some());
+                    let unknown =
+                        || format!("cannot be converted to the format {}; give it as EDI has it", quoted(code));
+                    return if is_iso { Err(unknown()) } else { Ok(text.to_owned()) };
+                };
                 let exact = forms.clone().filter(|form| form.iso.len() == text.len());
                 let written = exact.chain(forms).find_map(|form| form.write(text));
                 written

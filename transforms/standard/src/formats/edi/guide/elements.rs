@@ -141,11 +141,15 @@ impl Elements<'_> {
             if first.position.component.is_some() {
                 return self.components(fields, components(element));
             }
-            if !first.name.is_empty() {
-                push_key(self.json, &first.name);
-                self.occurrence(fields, if is_text { element } else { &all[0] });
+            if first.name.is_empty() {
+                // The JSON leaves out a qualifier, but not what follows it in its element.
+                let rest = components(element).iter().enumerate().skip(1).filter(|(_, text)| !text.trim().is_empty());
+                return rest.for_each(|(index, text)| {
+                    self.keep(Position::within(whole.element, index), ElementProblem::TooManyComponents, text);
+                });
             }
-            return;
+            push_key(self.json, &first.name);
+            return self.occurrence(fields, if is_text { element } else { &all[0] });
         };
         if count > max {
             self.report(whole, ElementProblem::TooManyRepeats, "", format_args!("may come {max} times, not {count}"));

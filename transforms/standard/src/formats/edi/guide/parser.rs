@@ -33,6 +33,8 @@ const ELEMENT_WORDS: [&str; 14] = [
     "hash",
 ];
 const MAX_EXTENDS: usize = 10;
+/// Siblings are compared with each other, and with each segment that is read.
+const MAX_SIBLINGS: usize = 1000;
 
 /// Gives the bytes of a resource.
 pub type Load<'a> = &'a dyn Fn(&str) -> TransformResult<Vec<u8>>;
@@ -253,6 +255,9 @@ impl Parser {
             return origin.fail(format_args!("`{name}` is the name of an earlier segment here too"));
         }
         let siblings = &mut parent.children;
+        if siblings.len() == MAX_SIBLINGS {
+            return origin.fail(format_args!("a loop may have {MAX_SIBLINGS} segments"));
+        }
         let index_of = |siblings: &[Node], name: &str| siblings.iter().position(|sibling| sibling.name == name);
         let mut place = index_of(siblings, &name);
         let mut node = match place {

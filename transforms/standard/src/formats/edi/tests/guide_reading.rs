@@ -131,6 +131,13 @@ fn warn_keeps_what_has_no_place_apart_from_what_has() {
 }
 
 #[test]
+fn what_follows_a_qualifier_is_not_dropped() {
+    let (json, warnings) = read("EdifactToJson", "edifact INVOIC\nRFF order when 01=ON", &invoic("RFF+ON:7'"));
+    assert_eq!(json, r#"{"order":{"01.2":"7"}}"#);
+    assert_eq!(warnings, [r#"order: RFF01.2 "7" is not in the guide"#]);
+}
+
+#[test]
 fn the_type_and_version_choose_among_guides() {
     let guide = |version: &str, name: &str| format!("x12 850\n{version}\nBEG {name}\n 01 purpose ID");
     let harness = rule("X12ToJson", "{split: true, guide: ['orders', 'shipment']}")

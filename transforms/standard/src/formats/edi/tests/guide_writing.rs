@@ -57,7 +57,9 @@ fn edifact_gets_its_envelope_and_constants_from_the_guide() {
     );
     let wanted = "UNB+UNOC:3+MILL+SHOP+250101:0000+1'UNH+1+INVOIC:D:96A:UN'BGM++R?+1'DTM+137:20250115:102'UNS+S'CNT+2:0'\
                   MOA+77:0.50'UNT+7+1'UNZ+1+1'";
-    assert_eq!(writer("JsonToEdifact", INVOIC_GUIDE).run(document).unwrap().texts(), [wanted]);
+    assert_eq!(writer("JsonToEdifact", INVOIC_GUIDE).run(&*document).unwrap().texts(), [wanted]);
+    let unknown = document.replace(r#""date""#, r#""format":"616","date""#);
+    assert_fails(&writer("JsonToEdifact", INVOIC_GUIDE), unknown, r#"cannot be converted to the format "616""#);
 }
 
 #[test]
