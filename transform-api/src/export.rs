@@ -27,13 +27,13 @@ macro_rules! export_transforms {
 /// these, whereas the exported symbol can stand in it only once.
 #[macro_export]
 macro_rules! link_transforms {
-    ($($name:literal => $class:ty),+ $(,)?) => {
+    ($($(#[$attribute:meta])* $name:literal => $class:ty),+ $(,)?) => {
         /// This crate's transform classes, to link into an engine or a test.
         pub fn library() -> $crate::Library {
             #[allow(unsafe_code)]
             unsafe extern "C" fn entry(host: *const $crate::abi::Host) -> *const $crate::abi::Library {
                 static DESCRIPTOR: $crate::__private::Descriptor = $crate::__private::Descriptor::new();
-                let classes = || ::std::vec![$($crate::__private::class::<$class, _>($name)),+];
+                let classes = || ::std::vec![$($(#[$attribute])* $crate::__private::class::<$class, _>($name)),+];
                 // SAFETY: the host passes its table, as the ABI requires.
                 unsafe { DESCRIPTOR.open(host, classes) }
             }

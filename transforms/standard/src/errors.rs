@@ -4,9 +4,28 @@ use message_transform_api::prelude::*;
 
 /// The vendor of the statuses that these classes attach.
 pub(crate) const VENDOR: &str = "std";
+/// The engine keeps 4,000 characters of a failure's reason.
+const MAX_REASON: usize = 3900;
 
 pub(crate) fn fail<T>(reason: impl Into<String>) -> TransformResult<T> {
     Err(TransformError::failed(reason))
+}
+
+/// Fails with as many violations as a reason can hold, and logs the rest.
+pub(crate) fn fail_with_all(
+    violations: impl ExactSizeIterator<Item = String>,
+    context: &mut MessageTransformContext,
+) -> TransformResult {
+    let mut rest = violations.peekable();
+    let mut reason = rest.next().unwrap_or_default();
+    while let Some(next) = rest.next_if(|next| reason.len() + next.len() < MAX_REASON) {
+        reason.extend(["; ", &next]);
+    }
+    if rest.len() > 0 {
+        reason += &format!("; and {} more, which are logged", rest.len());
+    }
+    rest.for_each(|violation| context.log(Level::Error, violation));
+    fail(reason)
 }
 
 /// Stops output that outgrows its input before it is all in memory.

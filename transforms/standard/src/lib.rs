@@ -29,6 +29,8 @@ mod tables;
 mod template;
 #[cfg(test)]
 mod testing;
+#[cfg(feature = "xml-validation")]
+mod xml_validation;
 mod zones;
 
 #[doc(hidden)]
@@ -66,6 +68,8 @@ message_transform_api::link_transforms! {
     "std.Split" => flow::split::Split,
     "std.Join" => flow::join::Join,
     "std.Validate" => flow::validate::Validate,
+    #[cfg(feature = "xml-validation")]
+    "std.ValidateXml" => xml_validation::ValidateXml,
     "std.Lookup" => services::lookup::Lookup,
     "std.Call" => services::call::Call,
     "std.Digest" => bytes::digest::Digest,

@@ -3,10 +3,7 @@
 use message_transform_api::Violation;
 use message_transform_api::prelude::*;
 
-use crate::errors::{VENDOR, fail};
-
-/// The engine keeps 4,000 characters of a failure's reason.
-const MAX_REASON: usize = 3900;
+use crate::errors::{VENDOR, fail, fail_with_all};
 
 #[derive(Deserialize)]
 struct Options {
@@ -45,20 +42,6 @@ fn explain(Violation { path, reason, .. }: &Violation) -> String {
     if path.is_empty() { reason.clone() } else { format!("{path}: {reason}") }
 }
 
-/// Names as many violations as a reason can hold, and logs the rest.
-fn fail_with(violations: &[Violation], context: &mut MessageTransformContext) -> TransformResult {
-    let mut reason = explain(&violations[0]);
-    let mut rest = violations[1..].iter().map(explain).peekable();
-    while let Some(next) = rest.next_if(|next| reason.len() + next.len() < MAX_REASON) {
-        reason.extend(["; ", &next]);
-    }
-    if rest.len() > 0 {
-        reason += &format!("; and {} more, which are logged", rest.len());
-    }
-    rest.for_each(|violation| context.log(Level::Error, violation));
-    fail(reason)
-}
-
 impl MessageTransform for Validate {
     fn describe() -> Description {
         Description::new(
@@ -93,7 +76,7 @@ impl MessageTransform for Validate {
             return Ok(());
         }
         if self.port.is_none() && !self.warn {
-            return fail_with(&violations, context);
+            return fail_with_all(violations.iter().map(explain), context);
         }
         let line = message.line()?.map(|line| format!("line {line}: ")).unwrap_or_default();
         let severity = if self.warn { Severity::Warning } else { Severity::Error };

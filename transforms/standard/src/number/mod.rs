@@ -125,6 +125,12 @@ impl Num {
         })
     }
 
+    /// The same value in the form whose arithmetic is not limited to a decimal's digits.
+    #[cfg(feature = "xml-validation")]
+    pub fn to_fraction(&self) -> Calculated {
+        Ok(Num::Fraction(Arc::new(self.ratio()?)))
+    }
+
     /// The value, if it is whole and not too large.
     pub fn to_int(&self) -> Option<i64> {
         match self.value() {

@@ -15,7 +15,7 @@ const MAX_EXPANSION: usize = 1 << 20;
 const MAX_DEPTH: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Entities<'a> {
+pub(crate) struct Entities<'a> {
     /// Sorted by name, each with its value as written, or `None` if it is external.
     declared: Vec<(&'a str, Option<&'a str>)>,
     has_doctype: bool,

@@ -1,8 +1,9 @@
 //! XML.
 
-mod entities;
+pub(crate) mod entities;
+pub(crate) mod events;
 pub(crate) mod json_to_xml;
-pub(super) mod namespaces;
+pub(crate) mod namespaces;
 mod reader;
 #[cfg(test)]
 mod tests;

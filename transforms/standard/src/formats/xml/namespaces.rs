@@ -14,7 +14,7 @@ pub(crate) const OPTION: &str = "Each prefix with its URI. Names in those namesp
                                  sender chose. The prefix `''` gives names with none.";
 
 /// Bounds the time that looking up a prefix takes.
-pub(super) const MAX_DECLARATIONS: usize = 256;
+pub(crate) const MAX_DECLARATIONS: usize = 256;
 
 /// Each URI by its prefix.
 #[derive(Default, Deserialize)]
@@ -103,7 +103,7 @@ pub(crate) fn declared_prefix(attribute: &str) -> Option<&str> {
 }
 
 /// The name of the attribute that declares `prefix`.
-pub(super) fn declaration(prefix: &str) -> String {
+pub(crate) fn declaration(prefix: &str) -> String {
     if prefix.is_empty() { "xmlns".to_owned() } else { format!("xmlns:{prefix}") }
 }
 

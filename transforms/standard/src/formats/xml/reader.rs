@@ -3,22 +3,17 @@
 use std::borrow::Cow;
 
 use message_transform_api::prelude::*;
-use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::{BytesStart, Event};
 
 use super::entities::Entities;
+use super::events::{MAX_DEPTH, attributes, checked, decode_document, for_each_event};
 use super::namespaces::{
     Declarations, MAX_DECLARATIONS, Namespaces, Scope, declaration, declared_prefix, other_prefix_warning,
 };
 use super::tree::Tree;
-use super::{is_allowed, is_name};
-use crate::formats::encoding::{Encoding, decode};
-use crate::formats::lines::{count_breaks, line_at};
+use crate::formats::encoding::Encoding;
 use crate::formats::{VENDOR, fail, quoted};
 use crate::paths::local_name;
-
-/// An element in a list takes two levels of JSON, and the engine's default limit is 256 of those.
-const MAX_DEPTH: usize = 120;
 
 /// The elements to keep. All else is only checked.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,54 +41,13 @@ pub(crate) fn read(
     options: &Options,
     mut selected: impl FnMut(&mut Tree, u64) -> TransformResult,
 ) -> TransformResult<(Tree, Option<Status>)> {
-    let declared = if options.encoding.is_some() { None } else { declared_encoding(bytes)? };
-    let text = decode(bytes, options.encoding.or(declared.as_ref()), "encoding")?;
-    if let Some((at, character)) = text.char_indices().find(|(_, character)| !is_allowed(*character)) {
-        let hint = if character == '\0' { "; if the file is UTF-16, set `encoding`" } else { "" };
-        return fail(format!("line {}: XML does not allow {character:?}{hint}", line_at(&text, at)));
-    }
-    let mut events = quick_xml::Reader::from_str(&text);
-    events.config_mut().expand_empty_elements = true;
+    let text = decode_document(bytes, options.encoding)?;
     let mut reader = Reader::new(options);
-    let mut line = 1;
-    loop {
-        let start = events.buffer_position() as usize;
-        let event = events.read_event().or_else(|error| {
-            let line = line_at(&text, events.error_position() as usize);
-            fail(format!("line {line}: not XML: {:.200}", explain(&error)))
-        })?;
-        if matches!(event, Event::Eof) {
-            return reader.finish();
-        }
+    for_each_event(&text, |event, line| {
         let completed = reader.take(event, line).map_err(|error| error.at(format_args!("line {line}")))?;
-        if let Some(first_line) = completed {
-            selected(&mut reader.tree, first_line)?;
-        }
-        line += text.get(start..events.buffer_position() as usize).map_or(0, count_breaks);
-    }
-}
-
-/// The error's own text is only its kind.
-fn explain(error: &Error) -> String {
-    match error {
-        Error::IllFormed(IllFormedError::UnclosedReference) => "a plain & is written &amp;".to_owned(),
-        _ => std::error::Error::source(error).unwrap_or(error).to_string(),
-    }
-}
-
-fn declared_encoding(bytes: &[u8]) -> TransformResult<Option<Encoding>> {
-    let bytes = bytes.trim_ascii_start();
-    if !bytes.starts_with(b"<?xml") {
-        return Ok(None);
-    }
-    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1024)]);
-    let Ok(Event::Decl(declaration)) = quick_xml::Reader::from_str(&start).read_event() else { return Ok(None) };
-    let Some(Ok(label)) = declaration.encoding() else { return Ok(None) };
-    match Encoding::named(&label) {
-        Some(encoding) if !encoding.is_utf16() => Ok(Some(encoding)),
-        Some(_) => fail("the declaration says UTF-16, which the bytes are not; set `encoding`, perhaps to utf-8"),
-        None => fail(format!("the declaration names the unknown encoding {}; set `encoding`", quoted(&label))),
-    }
+        completed.map_or(Ok(()), |first_line| selected(&mut reader.tree, first_line))
+    })?;
+    reader.finish()
 }
 
 struct OpenElement {
@@ -336,18 +290,4 @@ impl<'a> Reader<'a> {
         let passed_over = self.passed_over.map(|found| other_prefix_warning(option, wanted, &found));
         Ok((self.tree, passed_over.or(root.map(lone_root))))
     }
-}
-
-fn checked(name: &str) -> TransformResult<&str> {
-    if is_name(name) { Ok(name) } else { fail(format!("{} is no XML name; a plain < is written &lt;", quoted(name))) }
-}
-
-/// Each name, and its value as written. Repeated names are looked for once prefixes have been replaced.
-fn attributes<'t>(tag: &'t BytesStart) -> impl Iterator<Item = TransformResult<(&'t str, Cow<'t, str>)>> {
-    let mut attributes = tag.attributes();
-    attributes.with_checks(false);
-    attributes.map(|attribute| match attribute {
-        Ok(attribute) => Ok((checked(attribute.key.into_inner())?, attribute.value)),
-        Err(error) => fail(format!("in <{}>: {error}", tag.name().into_inner())),
-    })
 }
