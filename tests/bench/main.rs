@@ -16,6 +16,7 @@ mod peers;
 mod postgresql;
 mod program;
 mod queue;
+mod schematron;
 mod sftp;
 mod workload;
 mod xml;
@@ -33,6 +34,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("program", program::run),
     ("xml", xml::run),
     ("guides", guides::run),
+    ("schematron", schematron::run),
     ("insight", insight::run),
     ("growth", growth::run),
     ("deployment", deployment::run),

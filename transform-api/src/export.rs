@@ -25,6 +25,8 @@ macro_rules! export_transforms {
 
 /// Like [`export_transforms!`], but only defines `library()`. One program can link any number of
 /// these, whereas the exported symbol can stand in it only once.
+///
+/// In both, a class may have a `#[cfg]` before its name.
 #[macro_export]
 macro_rules! link_transforms {
     ($($(#[$attribute:meta])* $name:literal => $class:ty),+ $(,)?) => {

@@ -62,6 +62,9 @@ impl Ratio {
 /// Rounded to the digits that a decimal has, with no zeros at the end. A tiny value gets more places.
 impl fmt::Display for Ratio {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.above.is_zero() {
+            return f.write_str("0");
+        }
         let length = |value: &BigInt| value.magnitude().to_string().len() as i64;
         let whole = &self.above / &self.below;
         let places = match whole.is_zero() {

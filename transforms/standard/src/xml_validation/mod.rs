@@ -8,6 +8,7 @@ mod tests;
 mod violations;
 mod xpath;
 mod xsd;
+mod xsd_vocabulary;
 
 use document::{Document, Kind};
 use files::Files;

@@ -11,9 +11,10 @@ use crate::errors::VENDOR;
 pub(super) const MAX_OF_EACH: usize = 100;
 const MAX_TEXT: usize = 2000;
 /// The flags that fail no message.
-const WARNINGS: [&str; 4] = ["warning", "warn", "information", "info"];
+const WARNINGS: [&str; 4] = [WARNING, "warn", "information", "info"];
 /// The flag of a violation that comes with none.
 pub(super) const ERROR: &str = "error";
+pub(super) const WARNING: &str = "warning";
 
 fn is_warning(flag: &str) -> bool {
     WARNINGS.iter().any(|warning| flag.eq_ignore_ascii_case(warning))
@@ -72,7 +73,7 @@ impl Violations {
     }
 
     pub fn into_list(mut self) -> Vec<Violation> {
-        for (count, flag) in [(self.errors, ERROR), (self.warnings, WARNINGS[0])] {
+        for (count, flag) in [(self.errors, ERROR), (self.warnings, WARNING)] {
             if count > MAX_OF_EACH {
                 let text = format!("only the first {MAX_OF_EACH} {flag}s are listed");
                 self.kept.push(Violation { id: "TOO_MANY".into(), flag: flag.into(), text, place: None });

@@ -3,9 +3,10 @@
 //! A validator of `xsd-schema` cannot leave the thread that made it, and is slow to make. So each lives on a thread of
 //! its own, and there are as many as documents have been checked at once.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 
 use message_transform_api::prelude::*;
@@ -14,11 +15,15 @@ use xsd_schema::validation::{
     InstancePath, SchemaValidator, SchemaValidity, ValidationError, ValidationFlags, ValidationSink, ValidationWarning,
     drive_quick_xml,
 };
-use xsd_schema::{EmbeddedLoader, SchemaError, SchemaLoader, SchemaResult, SchemaSet, SchemaSetBuilder};
+use xsd_schema::{
+    EmbeddedLoader, LocationRequest, SchemaError, SchemaLoader, SchemaResolver, SchemaResult, SchemaSet,
+    SchemaSetBuilder,
+};
 
 use super::document::{Document, Kind, Name, NodeId, ROOT};
 use super::files::Files;
 use super::violations::{ERROR, MAX_OF_EACH, Violations};
+use super::xsd_vocabulary::check_vocabulary;
 use crate::formats::xml::events::decode_document;
 
 /// With a scheme, the crate resolves references as URIs and never looks at the disk.
@@ -32,6 +37,16 @@ const STACK_BYTES: usize = 8 << 20;
 struct Sources {
     named: Vec<String>,
     files: Arc<BTreeMap<String, Vec<u8>>>,
+    /// The crate goes on without a file that it cannot load, and then reports only what follows from that.
+    first_error: Arc<OnceLock<String>>,
+}
+
+fn file_name(location: &str) -> Option<Cow<'_, str>> {
+    location.strip_prefix(BASE).map(|name| percent_decode_str(name).decode_utf8_lossy())
+}
+
+fn location(name: &str) -> String {
+    format!("{BASE}{}", utf8_percent_encode(name, ESCAPED))
 }
 
 impl SchemaLoader for Sources {
@@ -39,12 +54,13 @@ impl SchemaLoader for Sources {
         if EmbeddedLoader.can_load(location) {
             return EmbeddedLoader.load(location);
         }
-        let name = location.strip_prefix(BASE).map(|name| percent_decode_str(name).decode_utf8_lossy());
-        let bytes = name.and_then(|name| self.files.get(&*name));
+        let bytes = file_name(location).and_then(|name| self.files.get(&*name));
         let bytes = bytes.ok_or_else(|| SchemaError::resolution("it is no .xsd file of the same resource"))?;
-        decode_document(bytes, None)
-            .map(Into::into)
-            .map_err(|error| SchemaError::resolution(format!("{location}: {error}")))
+        let text = decode_document(bytes, None).and_then(|text| check_vocabulary(&text).map(|()| text.into()));
+        text.map_err(|error| {
+            let reason = format!("{}: {error}", file_name(location).unwrap_or_default());
+            SchemaError::resolution(self.first_error.get_or_init(|| reason))
+        })
     }
 
     fn can_load(&self, _: &str) -> bool {
@@ -55,18 +71,29 @@ impl SchemaLoader for Sources {
 impl Sources {
     fn compile(&self) -> Result<SchemaSet, String> {
         let mut builder = SchemaSetBuilder::with_loader(Box::new(self.clone()));
-        for name in &self.named {
-            let location = format!("{BASE}{}", utf8_percent_encode(name, ESCAPED));
-            builder.try_add(&location).map_err(|error| format!("{name}: {error}"))?;
+        // A file is loaded once for each spelling of its location, and a space has two.
+        builder.set_location_rewriter(|request: &LocationRequest, resolver: &SchemaResolver| {
+            let resolved = resolver.resolve_location(request.location, request.base_uri).ok()?;
+            file_name(&resolved).map(|name| location(&name))
+        });
+        let added = self.named.iter().try_for_each(|name| builder.try_add(&location(name)).map(drop));
+        let compiled = added.and_then(|()| builder.compile());
+        if let Some(reason) = self.first_error.get() {
+            return Err(reason.clone());
         }
-        let compiled = builder.compile().map_err(|error| error.to_string())?;
+        let compiled = compiled.map_err(|error| error.to_string())?;
         // To the standard a location is only a hint, and a schema with a part missing would still compile.
         if let Some(failure) = compiled.directive_failures().iter().find(|failure| !failure.namespace_supplied()) {
             let place = failure.location().map(ToString::to_string).unwrap_or_default();
             let wanted = failure.schema_location().or(failure.namespace()).unwrap_or_default();
             return Err(format!("{place}: cannot read {wanted}: {}", failure.error()));
         }
-        Ok(compiled.into_schema_set())
+        let schemas = compiled.into_schema_set();
+        // The standard lets a missing type go unnoticed until a document needs it.
+        let of_elements = schemas.arenas.elements.values().map(|element| &element.deferred_type_error);
+        let of_lists = schemas.arenas.simple_types.values().map(|list| &list.deferred_item_type_error);
+        let missing = of_elements.chain(of_lists).flatten().next().map(|missing| missing.message.clone());
+        missing.map_or(Ok(schemas), Err)
     }
 }
 
@@ -84,7 +111,16 @@ impl ValidationSink for &mut Errors {
     fn on_warning(&mut self, _: ValidationWarning) {}
 }
 
-fn validate(validator: &SchemaValidator, schemas: &SchemaSet, text: &str) -> Vec<ValidationError> {
+/// The text of a document, and the name of its root.
+type Request = (String, Name);
+
+fn validate(validator: &SchemaValidator, schemas: &SchemaSet, (text, root): &Request) -> Vec<ValidationError> {
+    // The standard lets `xsi:type` stand in for the root's declaration, and with `xs:anyType` anything is valid.
+    let namespace = (!root.namespace.is_empty()).then(|| schemas.name_table.add(&root.namespace));
+    if schemas.lookup_element(namespace, schemas.name_table.add(&root.local)).is_none() {
+        let reason = format!("the schema has no element {} in the namespace \"{}\"", root.local, root.namespace);
+        return vec![xsd_schema::validation_error("cvc-elt.1", reason, None)];
+    }
     let mut errors = Errors::default();
     let outcome = drive_quick_xml(text.as_bytes(), &mut validator.start_run(&mut errors), schemas);
     let doubt = match outcome {
@@ -100,7 +136,7 @@ fn validate(validator: &SchemaValidator, schemas: &SchemaSet, text: &str) -> Vec
 type Answer = Result<Vec<ValidationError>, String>;
 
 /// Answers once when the schema is compiled, and then once for each document.
-fn serve(sources: &Sources, documents: &Receiver<String>, answers: &Sender<Answer>) -> Result<(), String> {
+fn serve(sources: &Sources, documents: &Receiver<Request>, answers: &Sender<Answer>) -> Result<(), String> {
     let mut answer = Vec::new();
     loop {
         let schemas = sources.compile()?;
@@ -110,14 +146,16 @@ fn serve(sources: &Sources, documents: &Receiver<String>, answers: &Sender<Answe
         }
         let limit = schemas.name_table.heap_bytes() + MAX_NAME_GROWTH;
         while schemas.name_table.heap_bytes() < limit {
-            let Some(text) = answers.send(Ok(answer)).ok().and_then(|()| documents.recv().ok()) else { return Ok(()) };
-            answer = validate(&validator, &schemas, &text);
+            let Some(request) = answers.send(Ok(answer)).ok().and_then(|()| documents.recv().ok()) else {
+                return Ok(());
+            };
+            answer = validate(&validator, &schemas, &request);
         }
     }
 }
 
 struct Worker {
-    documents: Sender<String>,
+    documents: Sender<Request>,
     answers: Receiver<Answer>,
     /// Is dropped after `documents`, whose end stops the thread.
     _thread: JoinOnDrop,
@@ -161,20 +199,22 @@ impl Xsd {
         let named = files.named("xsd")?;
         let read = |name: String| files.bytes(&name).map(|bytes| (name, bytes));
         let files = Arc::new(files.reachable("xsd")?.into_iter().map(read).collect::<TransformResult<_>>()?);
-        let sources = Sources { named, files };
+        let sources = Sources { named, files, first_error: Arc::default() };
         Ok(Self { idle: Mutex::new(vec![Worker::start(sources.clone())?]), sources })
     }
 
     /// `document` is `text`, parsed.
     pub fn check(&self, text: &str, document: &Document, violations: &mut Violations) -> TransformResult {
+        let root = document.root_element();
+        let name = document.name(root).ok_or_else(|| TransformError::failed("there is no root element"))?;
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let worker = idle().pop();
         let worker = worker.map_or_else(|| Worker::start(self.sources.clone()), Ok)?;
-        worker.documents.send(text.to_owned())?;
+        worker.documents.send((text.to_owned(), name.clone()))?;
         let errors = worker.answer()?;
         idle().push(worker);
         for error in errors {
-            let node = error.instance_path().map_or(ROOT, |path| find(document, path));
+            let node = error.instance_path().map_or(root, |path| find(document, path));
             violations.add(error.constraint, ERROR, &error.message, Some((document, node)));
         }
         Ok(())

@@ -10,7 +10,7 @@ use source::{Reader, SCHEMATRON};
 
 use super::document::{Document, Name, NodeId};
 use super::files::Files;
-use super::violations::{ERROR, Violations};
+use super::violations::{ERROR, Violations, WARNING};
 use super::xpath::{Evaluator, Expr, Program, normalize_space};
 use crate::errors::fail;
 
@@ -83,13 +83,7 @@ impl Schematron {
         let mut taken_by = vec![usize::MAX; document.len()];
         for (pattern, rules) in self.patterns.iter().enumerate() {
             for rule in rules {
-                let nodes = evaluator.matches(&rule.context).unwrap_or_else(|(reason, node)| {
-                    let first = rule.assertions().next().map_or("a rule", |assertion| &assertion.id);
-                    let text = format!("cannot tell whether {first} applies: {reason}");
-                    violations.add("NOT_EVALUATED", ERROR, &text, Some((document, node)));
-                    Vec::new()
-                });
-                for node in nodes {
+                for node in rule.nodes(&mut evaluator, document, violations) {
                     if std::mem::replace(&mut taken_by[node as usize], pattern) != pattern && !evaluator.is_exhausted()
                     {
                         has_applied = true;
@@ -111,6 +105,27 @@ impl Rule {
         self.statements.iter().filter_map(|statement| match statement {
             Statement::Assertion(assertion) => Some(assertion),
             Statement::Variable(_) => None,
+        })
+    }
+
+    /// Peppol's rules compare a code with numbers in a context, and rely on `ZZZ` not matching. So a node that a predicate
+    /// fails on gives only a warning.
+    fn nodes<'a>(
+        &'a self,
+        evaluator: &mut Evaluator<'a>,
+        document: &Document,
+        violations: &mut Violations,
+    ) -> Vec<NodeId> {
+        let first = self.assertions().next().map_or("a rule", |assertion| &assertion.id);
+        let mut undecided = Vec::new();
+        let nodes = evaluator.matches(&self.context, &mut undecided);
+        for (node, reason) in undecided {
+            let text = format!("the context of {first} cannot be evaluated, and so does not match: {reason}");
+            violations.add("NOT_MATCHED", WARNING, &text, Some((document, node)));
+        }
+        nodes.unwrap_or_else(|reason| {
+            violations.add("NOT_EVALUATED", ERROR, &format!("the context of {first}: {reason}"), None);
+            Vec::new()
         })
     }
 

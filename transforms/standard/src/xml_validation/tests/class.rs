@@ -45,8 +45,14 @@ fn an_error_fails_the_message_or_sends_it_to_the_port() {
 fn what_cannot_be_evaluated_is_an_error_whatever_its_flag() {
     let reason = "W-1 (error) line 1, /order/line: cannot be evaluated: \"1,50\" is not an xs:decimal";
     assert_fails(&checking(""), order("id='1'", "<line qty='1' price='1,50'/>"), reason);
-    let reason = "NOT_EVALUATED (error) line 1, /order/line: cannot tell whether W-1 applies: \"many\"";
-    assert_fails(&checking(""), order("id='1'", "<line qty='many'/>"), reason);
+}
+
+#[test]
+fn a_context_that_fails_on_one_node_warns_and_still_applies_to_the_others() {
+    let found = found(&checking(""), order("id='1'", &format!("<line qty='many'/>{FREE}")));
+    let undecided = "NOT_MATCHED line 1, /order/line[1]: the context of W-1 cannot be evaluated, and so does not match: \
+                     \"many\" is not an xs:integer";
+    assert_eq!(found, [undecided, "W-1 line 1, /order/line[2]: It is free."]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tests of `std.ValidateXml`.
 
 mod class;
+mod example;
 mod schematron;
 mod xpath;
 mod xsd;
@@ -33,7 +34,7 @@ fn found(chain: &Harness, document: impl AsRef<[u8]>) -> Vec<String> {
 fn assert_refused(chain: &Harness, mention: &str) {
     match chain.run("<a/>") {
         Err(message_transform::Error::Transform(failure)) => {
-            assert_eq!(failure.kind, message_transform::FailureKind::Unavailable, "{failure}");
+            assert_eq!(failure.kind, message_transform::FailureKind::Unavailable, "wanted `{mention}`: {failure}");
             assert!(failure.to_string().contains(mention), "`{mention}` is not in: {failure}");
         }
         other => panic!("wanted a refusal with `{mention}`, not {:?}", other.map(|run| statuses(&run))),

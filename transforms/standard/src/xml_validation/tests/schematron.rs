@@ -8,9 +8,9 @@ const SCH: &str = "xmlns='http://purl.oclc.org/dsdl/schematron'";
 #[test]
 fn only_the_first_matching_rule_of_each_pattern_applies() {
     let chain = warning_rule(
-        "<pattern><rule context='b[@x] | c/b'><report id='A' test='1'>first</report></rule>\
+        "<pattern><rule context='b[@x] | (c | d)/b'><report id='A' test='1'>first</report></rule>\
          <rule context='b'><report id='B' test='1'><name/> is <emph>second</emph></report></rule></pattern>\
-         <pattern><rule context='/a/b[1]/@x'><assert id='C' test='. = 2'>is <value-of select='.'/></assert></rule></pattern>",
+         <pattern><rule context='(/z | /a)[b]/b[1]/@x'><assert id='C' test='. = 2'>is <value-of select='.'/></assert></rule></pattern>",
     );
     assert_eq!(
         found(&chain, "<a><b x='1'/>\n<b/>\n<c><b/></c></a>"),

@@ -44,7 +44,8 @@ fn violations_have_their_constraint_and_place() {
                 "cvc-datatype-valid line 1, /o:order/@day",
                 "cvc-fractionDigits-valid line 2, /o:order/price[1]",
                 "cvc-maxInclusive-valid line 3, /o:order/price[2]",
-                "cvc-complex-type.2.4 line 4, /o:order/tax"
+                "cvc-complex-type.2.4 line 1, /o:order",
+                "cvc-elt.1 line 4, /o:order/tax"
             ]
         );
     }
@@ -68,7 +69,7 @@ fn an_import_is_looked_for_only_within_the_resource() {
         .unwrap();
     let on_disk = on_disk.to_str().unwrap();
     for location in ["../../other/money.xsd", "missing.xsd", on_disk, &format!("file://{on_disk}")] {
-        assert_refused(&order_schema("shop/main/order.xsd", location), location);
+        assert_refused(&order_schema("shop/main/order.xsd", location), "could not be read");
     }
 }
 
@@ -78,7 +79,10 @@ fn a_schema_that_cannot_be_checked_in_full_refuses_the_rule() {
         ("<include schemaLocation='unused.xsd'/><element name='a'/>", "cannot read unused.xsd"),
         ("<element name='a'><complexType><assert test='false()'/></complexType></element>", "assert"),
         ("<element name='a' type='decmal'/>", "decmal"),
-        ("<elment name='a'/>", "elment"),
+        ("<elment name='a'/>", "a.xsd: line 1: XSD 1.0 has no <elment> in <schema>"),
+        ("<element name='a' typ='int'/>", "typ"),
+        ("<element name='a'><sequence/></element>", "sequence"),
+        ("<simpleType name='a'><restriction base='string'><pattern value='('/></restriction></simpleType>", "pattern"),
     ] {
         assert_refused(&rule("ValidateXml", "{xsd: 'a.xsd'}").resource("a.xsd", xsd("urn:a", content)), reason);
     }

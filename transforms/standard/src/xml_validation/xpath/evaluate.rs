@@ -19,6 +19,8 @@ const MAX_DEPTH: usize = 250;
 /// The work that one document may take is `BASE_STEPS`, and `STEPS_PER_NODE` for each of its nodes.
 const BASE_STEPS: usize = 20_000_000;
 const STEPS_PER_NODE: usize = 2000;
+/// What compiling a regular expression counts as.
+const STEPS_PER_REGEX: usize = 1000;
 /// How many more items a sequence may have than the document has nodes.
 const EXTRA_ITEMS: usize = 1_000_000;
 
@@ -53,8 +55,9 @@ pub(crate) struct Evaluator<'a> {
     frame: usize,
     depth: usize,
     steps_left: usize,
-    /// The node on which a predicate last could not be evaluated.
-    failed_at: NodeId,
+    limit_reached: Option<String>,
+    /// While a pattern is matched: the nodes on which its predicates could not be evaluated, with the reasons.
+    undecided: Option<Vec<(NodeId, String)>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -70,7 +73,8 @@ impl<'a> Evaluator<'a> {
             frame: 0,
             depth: 0,
             steps_left: BASE_STEPS + STEPS_PER_NODE * document.len(),
-            failed_at: ROOT,
+            limit_reached: None,
+            undecided: None,
         }
     }
 
@@ -78,12 +82,14 @@ impl<'a> Evaluator<'a> {
         self.steps_left == 0
     }
 
-    /// The nodes that a pattern matches, or the reason and the node at which it could not be evaluated.
-    pub fn matches(&mut self, pattern: &'a Expr) -> std::result::Result<Vec<NodeId>, (String, NodeId)> {
+    /// The nodes that a pattern matches. As XSLT lays down, a node on which a predicate fails is not one of them.
+    /// Such nodes are added to `undecided`.
+    pub fn matches(&mut self, pattern: &'a Expr, undecided: &mut Vec<(NodeId, String)>) -> Result<Vec<NodeId>> {
         self.locals.clear();
-        self.failed_at = ROOT;
-        let nodes = self.evaluate_at(pattern, ROOT).and_then(|nodes| nodes.iter().map(Item::node).collect());
-        nodes.map_err(|reason| (reason, self.failed_at))
+        self.undecided = Some(Vec::new());
+        let nodes = self.evaluate_at(pattern, ROOT);
+        undecided.extend(self.undecided.take().unwrap_or_default());
+        nodes?.iter().map(Item::node).collect()
     }
 
     /// Makes `node` the first local, and the only one.
@@ -111,12 +117,18 @@ impl<'a> Evaluator<'a> {
 
     fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps_left = self.steps_left.saturating_sub(steps);
-        if self.is_exhausted() { Err("the rules take too many steps on this document".into()) } else { Ok(()) }
+        if self.is_exhausted() { self.give_up("the rules take too many steps on this document".into()) } else { Ok(()) }
     }
 
-    fn check_length(&self, length: usize) -> Result<()> {
+    /// A limit ends the evaluation of the whole document, and the first to be reached is the reason for all that follows.
+    fn give_up<T>(&mut self, reason: String) -> Result<T> {
+        self.steps_left = 0;
+        Err(self.limit_reached.get_or_insert(reason).clone())
+    }
+
+    fn check_length(&mut self, length: usize) -> Result<()> {
         let limit = EXTRA_ITEMS + self.document.len();
-        if length > limit { Err(format!("a sequence has more than {limit} items")) } else { Ok(()) }
+        if length > limit { self.give_up(format!("a sequence has more than {limit} items")) } else { Ok(()) }
     }
 
     fn append(&mut self, all: &mut Sequence<'a>, more: Sequence<'a>) -> Result<()> {
@@ -132,7 +144,8 @@ impl<'a> Evaluator<'a> {
     fn evaluate(&mut self, expr: &'a Expr, focus: Focus<'_, 'a>) -> Result<Sequence<'a>> {
         self.spend(1)?;
         if self.depth == MAX_DEPTH {
-            return Err(format!("expressions, variables and function calls are nested more than {MAX_DEPTH} deep"));
+            return self
+                .give_up(format!("expressions, variables and function calls are nested more than {MAX_DEPTH} deep"));
         }
         self.depth += 1;
         let value = self.dispatch(expr, focus);
@@ -201,7 +214,9 @@ impl<'a> Evaluator<'a> {
         if let Some(known) = &self.cache[slot] {
             return known.clone();
         }
+        let undecided = self.undecided.take();
         let value = make(self);
+        self.undecided = undecided;
         self.cache[slot].insert(value).clone()
     }
 
@@ -248,6 +263,9 @@ impl<'a> Evaluator<'a> {
         }
         if function.reads_all {
             self.spend(values.iter().map(|value| value.len()).sum())?;
+        }
+        if function.flags_at.is_some() && regex.is_none() {
+            self.spend(STEPS_PER_REGEX)?;
         }
         let call = Call { function, arguments: &values, regex, focus, document: self.document, now: self.now };
         self.charged((function.run)(&call).map_err(|reason| format!("{}(): {reason}", function.name))?)
@@ -434,14 +452,17 @@ impl<'a> Evaluator<'a> {
         for predicate in predicates {
             let mut kept = Sequence::Empty;
             for (index, item) in items.iter().enumerate() {
+                let undecided = self.undecided.take();
                 let holds = self.evaluate(predicate, Focus::on(&items, index)).and_then(|value| match &*value {
                     [Item::Atomic(number)] if number.type_of().is_numeric() => {
                         Ok(Comparison::Equal.holds(order(number, &Atomic::integer(index as i64 + 1))?))
                     }
                     _ => value.truth(),
                 });
-                if holds.inspect_err(|_| self.failed_at = item.node().unwrap_or(ROOT))? {
-                    kept.extend([item.clone()]);
+                self.undecided = undecided;
+                match (holds, &mut self.undecided) {
+                    (Err(reason), Some(undecided)) if self.steps_left > 0 => undecided.push((item.node()?, reason)),
+                    (holds, _) => kept.extend(holds?.then(|| item.clone())),
                 }
             }
             items = kept;

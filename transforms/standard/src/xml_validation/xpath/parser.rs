@@ -64,6 +64,8 @@ pub(crate) struct Parser<'a> {
     scope: &'a mut Scope,
     needs: Needs,
     nesting: usize,
+    /// In a pattern, and outside its predicates. Errors are treated differently there, so nothing is cached.
+    in_pattern: bool,
 }
 
 fn pair(left: Expr, right: Expr) -> Box<[Expr; 2]> {
@@ -87,7 +89,16 @@ impl<'a> Parser<'a> {
         scope: &'a mut Scope,
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let mut parser = Self { source, tokens: tokens(source)?, at: 0, program, scope, needs: NOTHING, nesting: 0 };
+        let mut parser = Self {
+            source,
+            tokens: tokens(source)?,
+            at: 0,
+            program,
+            scope,
+            needs: NOTHING,
+            nesting: 0,
+            in_pattern: false,
+        };
         let parsed = read(&mut parser)?;
         if parser.class() == Class::End { Ok(parsed) } else { parser.unexpected("the end") }
     }
@@ -170,7 +181,12 @@ impl<'a> Parser<'a> {
             focus: focus || outer.focus,
             lowest_local: lowest_local.min(outer.lowest_local),
         };
-        if !root || focus || lowest_local < self.scope.locals.len() || matches!(expr, Expr::Cached(..)) {
+        if self.in_pattern
+            || !root
+            || focus
+            || lowest_local < self.scope.locals.len()
+            || matches!(expr, Expr::Cached(..))
+        {
             return Ok(expr);
         }
         let text = self.text_since(first);
@@ -187,10 +203,17 @@ impl<'a> Parser<'a> {
 
     /// An XSLT pattern, as the expression that gives all the nodes that it matches.
     pub fn pattern(&mut self) -> Result<Expr> {
-        let branch = |parser: &mut Self| match parser.peek(0) {
-            "/" | "//" => parser.path(),
-            _ => parser.steps(vec![Expr::Root], true),
+        let branch = |parser: &mut Self| {
+            let first = parser.at;
+            parser.needs = NOTHING;
+            let absolute = parser.path()?;
+            if !parser.needs.focus {
+                return Ok(absolute);
+            }
+            parser.at = first;
+            parser.steps(vec![Expr::Root], true)
         };
+        self.in_pattern = true;
         Ok(Expr::Union(self.separated(&["|", "union"], branch)?))
     }
 
@@ -399,11 +422,13 @@ impl<'a> Parser<'a> {
     }
 
     fn predicates(&mut self) -> Result<Vec<Expr>> {
+        let in_pattern = std::mem::take(&mut self.in_pattern);
         let mut predicates = Vec::new();
         while self.eat("[") {
             predicates.push(self.refocused(Self::expression)?);
             self.expect("]")?;
         }
+        self.in_pattern = in_pattern;
         Ok(predicates)
     }
 
@@ -532,7 +557,11 @@ impl<'a> Parser<'a> {
             Implicit::Position => self.needs.focus = true,
             _ => {}
         }
-        let literal = |index: usize| match arguments.get(index) {
+        let argument = |index: usize| match arguments.get(index)? {
+            variable @ Expr::Global(global) => self.program.globals.get(*global).or(Some(variable)),
+            other => Some(other),
+        };
+        let literal = |index: usize| match argument(index) {
             Some(Expr::Literal(Atomic::String(text))) => Some(&**text),
             Some(_) => None,
             None => Some(""),
