@@ -1,8 +1,8 @@
 //! All of a message but its payload.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use message_transform_api::{Key, Status};
+use message_transform_api::{Key, Message, Status};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Error, Result};
@@ -115,6 +115,9 @@ pub struct Envelope {
     /// Entries of the sender's and of classes.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, String>,
+    /// The values by which it can be found, such as an order's number, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub references: BTreeMap<String, BTreeSet<String>>,
     /// The statuses that classes attached.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub statuses: Vec<Status>,
@@ -129,6 +132,65 @@ pub struct Envelope {
 impl Envelope {
     /// The entry of a port message's source metadata that differs from run to run.
     pub(crate) const PARENT_STREAM_ID: &str = "ParentStreamId";
+
+    /// The reference that names the batch which a message was made from.
+    pub(crate) const BATCH_REFERENCE: &str = "batch";
+    /// The metadata entry that marks an alert, with its kind. Ports and forwards pass it on.
+    pub(crate) const ALERT: &str = "msgt.alert";
+
+    /// Gives the value as it is kept, which is without the spaces around it. An empty one is not added.
+    pub(crate) fn add_reference<'a>(&mut self, name: &str, value: &'a str) -> Result<&'a str> {
+        let value = value.trim();
+        let refuse = |why: String| Err(Error::Invalid(why));
+        if !(1..=64).contains(&name.len())
+            || name.contains(|it: char| it == '=' || it.is_whitespace() || it.is_control())
+        {
+            return refuse(format!(
+                "{:.80} is no name for a reference: use 1 to 64 bytes, without spaces or `=`",
+                format!("{name:?}")
+            ));
+        }
+        if value.len() > 256 || value.contains(char::is_control) {
+            return refuse(format!("the reference `{name}` can have at most 256 bytes, and no control characters"));
+        }
+        if value.is_empty() || self.references.get(name).is_some_and(|values| values.contains(value)) {
+            return Ok(value);
+        }
+        if self.references.values().map(BTreeSet::len).sum::<usize>() >= Message::MAX_REFERENCES {
+            return refuse(format!("a message can have at most {} references", Message::MAX_REFERENCES));
+        }
+        self.references.entry(name.to_owned()).or_default().insert(value.to_owned());
+        Ok(value)
+    }
+
+    /// Each name with each of its values.
+    pub(crate) fn each_reference(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.references.iter().flat_map(|(name, values)| values.iter().map(|value| (name.as_str(), value.as_str())))
+    }
+
+    /// The values of a field by which batches can be grouped.
+    pub(crate) fn values_of(&self, field: &str) -> Result<Vec<&str>> {
+        let value = match field.split_once('.') {
+            Some(("references", name)) => {
+                return Ok(self.references.get(name).into_iter().flatten().map(String::as_str).collect());
+            }
+            Some(("metadata", name)) => self.metadata.get(name).map(String::as_str),
+            _ if field == "sender" => self.sender.as_deref(),
+            _ if field == "order_key" => self.order_key.as_deref(),
+            _ if field == "type_name" => self.type_name.as_deref(),
+            _ if field == "file_name" => self.file_name.as_deref(),
+            _ => {
+                let plain = field.replace('_', "");
+                let key = Key::ALL.into_iter().find(|key| key.name().eq_ignore_ascii_case(&plain));
+                self.keys.get(key.ok_or_else(|| {
+                    let fields = "sender, order_key, type_name, file_name, metadata.NAME, references.NAME";
+                    let key = "a routing key such as OutboundQueueEnterpriseName";
+                    Error::Invalid(format!("`{field}` is no field to batch by: use {fields}, or {key}"))
+                })?)
+            }
+        };
+        Ok(value.into_iter().collect())
+    }
 
     /// Fills the routing keys that name the queue. Those with a value stay, unless `replace`.
     pub(crate) fn fill_queue_keys(&mut self, replace: bool) {

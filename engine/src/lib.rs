@@ -10,6 +10,7 @@
 //! | Register rules | [`RuleDefinition`], [`Engine::import_rules`] |
 //! | Keep rules, resources, types and queue settings together | [`Deployment`], [`Engine::deploy`] |
 //! | See what rules would do | [`Engine::explain`], [`Engine::preview`], [`Engine::lint`] |
+//! | Follow a document to its end | [`Engine::trace`], [`Engine::search`], [`Engine::expectations`] |
 //! | Mend what went wrong | [`MessageFilter`], [`Engine::recover`], [`Engine::replay`] |
 //! | Contain a library's crashes | [`Isolation`] |
 // Without the queue, much of what it calls goes unused.
@@ -21,6 +22,9 @@ mod chain;
 #[cfg(feature = "sqlite")]
 mod chunked;
 mod clock;
+#[cfg(feature = "sqlite")]
+#[doc(hidden)]
+pub mod cron;
 #[cfg(feature = "sqlite")]
 mod deploy;
 mod document;
@@ -84,6 +88,7 @@ pub use model::{
     QueueInfo, QueueSettings, QueuedMessage, RuleAction, RuleRevision, State, SubmissionDetails, SubmissionOutcome,
     SubmissionSummary,
 };
+pub use model::{BatchInfo, Expectation, ExpectationFilter, ExpectationState, Search, Trace, TraceEntry};
 #[doc(hidden)]
 pub use model::{ConnectorRecord, Pick, Refund, SourceLease};
 pub use model::{DeployOptions, Deployment, DeploymentChange, DeploymentRecord, Evidence};

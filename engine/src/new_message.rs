@@ -108,6 +108,12 @@ impl NewMessage {
         self
     }
 
+    /// Adds a value by which it can be found, such as `po` and `4500012345`. A name may have several values.
+    pub fn reference(mut self, name: &str, value: &str) -> Self {
+        self.refusal = self.refusal.or(self.envelope.add_reference(name, value).err());
+        self
+    }
+
     /// Where it came from.
     pub fn source(mut self, source: Source) -> Self {
         self.envelope.source = Some(Box::new(source));

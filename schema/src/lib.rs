@@ -12,6 +12,7 @@ pub const SQLITE: &[&str] = &[
     include_str!("../sqlite/0003_connectors.sql"),
     include_str!("../sqlite/0004_deployment.sql"),
     include_str!("../sqlite/0005_partners.sql"),
+    include_str!("../sqlite/0006_exchanges.sql"),
 ];
 
 /// The migrations for PostgreSQL 15 and later, in order. They give the same tables and columns as SQLite's.
@@ -21,4 +22,5 @@ pub const POSTGRES: &[&str] = &[
     include_str!("../postgres/0003_connectors.sql"),
     include_str!("../postgres/0004_deployment.sql"),
     include_str!("../postgres/0005_partners.sql"),
+    include_str!("../postgres/0006_exchanges.sql"),
 ];

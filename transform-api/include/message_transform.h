@@ -82,6 +82,13 @@
 // Message field: the file name.
 #define MSGT_FIELD_FILE_NAME 11
 
+// Message field: its references, as a JSON object of arrays. Setting adds one value to the reference `name`, and an
+// absent value removes all of that name. On Dequeue, the stored message gains the value too.
+#define MSGT_FIELD_REFERENCES 12
+
+// Message field, only to set: as `MSGT_FIELD_REFERENCES`, but the stored message gains nothing.
+#define MSGT_FIELD_INHERITED_REFERENCE 13
+
 // Context value: the rule's Config. Also in `configure`.
 #define MSGT_CONTEXT_CONFIG 0
 
@@ -336,6 +343,19 @@ typedef struct {
   MsgtCode (*control)(uint64_t connection, uint32_t what);
   // Calls a function of the service with a JSON object, and gives a JSON array of rows.
   MsgtCode (*call)(uint64_t connection, MsgtBytes function, MsgtBytes parameters, MsgtBytes *out);
+  // Marks `key` as seen with this message for `window_ms`, once the stream commits. Gives 1 if the key is new, and
+  // 0, marking nothing, if it has been seen. Keys are shared by all rules of the value chain.
+  MsgtCode (*mark)(uint64_t message, MsgtBytes key, uint64_t window_ms, uint64_t *out);
+  // Expects an answer to this message within `within_ms` of the stream's commit. `key` is a JSON array of strings.
+  // If it is overdue or rejected, an alert goes to the rule's port `overdue`.
+  MsgtCode (*expect)(uint64_t message, MsgtBytes name, MsgtBytes key, uint64_t within_ms);
+  // Says that this message answers the expectations whose keys start with `key`. `accepted` is 0 or 1, and `reason`
+  // may be absent. If it answers none, an alert goes to the rule's port `unmatched`.
+  MsgtCode (*fulfil)(uint64_t message,
+                     MsgtBytes name,
+                     MsgtBytes key,
+                     uint32_t accepted,
+                     MsgtBytes reason);
 } MsgtHost;
 
 // The exported `msgt_library_v1`. It may be called more than once, on any thread, always with the

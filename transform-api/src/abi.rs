@@ -141,6 +141,11 @@ pub const FIELD_PACKED: u32 = 9;
 pub const FIELD_SENDER: u32 = 10;
 /// Message field: the file name.
 pub const FIELD_FILE_NAME: u32 = 11;
+/// Message field: its references, as a JSON object of arrays. Setting adds one value to the reference `name`, and an
+/// absent value removes all of that name. On Dequeue, the stored message gains the value too.
+pub const FIELD_REFERENCES: u32 = 12;
+/// Message field, only to set: as `FIELD_REFERENCES`, but the stored message gains nothing.
+pub const FIELD_INHERITED_REFERENCE: u32 = 13;
 
 /// Context value: the rule's Config. Also in `configure`.
 pub const CONTEXT_CONFIG: u32 = 0;
@@ -279,6 +284,16 @@ pub struct Host {
     pub control: unsafe extern "C" fn(connection: u64, what: u32) -> Code,
     /// Calls a function of the service with a JSON object, and gives a JSON array of rows.
     pub call: unsafe extern "C" fn(connection: u64, function: Bytes, parameters: Bytes, out: *mut Bytes) -> Code,
+
+    /// Marks `key` as seen with this message for `window_ms`, once the stream commits. Gives 1 if the key is new, and
+    /// 0, marking nothing, if it has been seen. Keys are shared by all rules of the value chain.
+    pub mark: unsafe extern "C" fn(message: u64, key: Bytes, window_ms: u64, out: *mut u64) -> Code,
+    /// Expects an answer to this message within `within_ms` of the stream's commit. `key` is a JSON array of strings.
+    /// If it is overdue or rejected, an alert goes to the rule's port `overdue`.
+    pub expect: unsafe extern "C" fn(message: u64, name: Bytes, key: Bytes, within_ms: u64) -> Code,
+    /// Says that this message answers the expectations whose keys start with `key`. `accepted` is 0 or 1, and `reason`
+    /// may be absent. If it answers none, an alert goes to the rule's port `unmatched`.
+    pub fulfil: unsafe extern "C" fn(message: u64, name: Bytes, key: Bytes, accepted: u32, reason: Bytes) -> Code,
 }
 
 /// Class flag: a message that the class does not `commit` by `prepare_commit` is retried.

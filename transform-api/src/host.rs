@@ -221,6 +221,18 @@ pub(crate) fn call(connection: u64, function: &str, parameters: &str) -> Transfo
     ask_text!(call(connection, lend(function), lend(parameters))).map(Option::unwrap_or_default)
 }
 
+pub(crate) fn mark(message: u64, key: &[u8], window_ms: u64) -> TransformResult<bool> {
+    fetch_integer(|out| ask!(mark(message, Bytes::lend(key), window_ms, out))).map(|is_new| is_new != 0)
+}
+
+pub(crate) fn expect(message: u64, name: &str, key: &str, within_ms: u64) -> TransformResult {
+    done(ask!(expect(message, lend(name), lend(key), within_ms)))
+}
+
+pub(crate) fn fulfil(message: u64, name: &str, key: &str, accepted: bool, reason: Option<&str>) -> TransformResult {
+    done(ask!(fulfil(message, lend(name), lend(key), accepted.into(), lend_optional(reason))))
+}
+
 /// Segments, and the same in the form that crosses the boundary.
 #[derive(Default)]
 pub(crate) struct Compiled {

@@ -34,6 +34,7 @@ mod description;
 mod digest;
 mod document;
 mod error;
+mod exchange;
 #[allow(unsafe_code)]
 mod export;
 #[allow(unsafe_code)]
@@ -56,6 +57,7 @@ pub use description::{Description, Example, OptionDescription};
 pub use digest::{Algorithm, Digest};
 pub use document::Kind;
 pub use error::{MessageTransformFailed, TransformError, TransformResult};
+pub use exchange::Answer;
 pub use export::Library;
 pub use json::{Json, Number};
 pub use keys::Key;

@@ -40,6 +40,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     message_transform::run_worker_if_asked(&[message_transform_standard::library()]);
+    message_transform::cron::use_time_zones(message_transform_standard::time_zone);
     let matches = globals::plugins_at_each_level(Cli::command()).get_matches();
     let Cli { command, mut globals } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     globals.gather_plugins(&matches);

@@ -2,6 +2,7 @@
 
 mod connectors;
 mod counters;
+mod exchanges;
 mod manage;
 mod nodes;
 mod recover;

@@ -12,7 +12,8 @@ use crate::queue::Engine;
 use crate::store::Heartbeat;
 use crate::{ConnectorInfo, Error, LibraryInfo, NodeInfo, Result, process};
 
-const BEAT_EVERY: Duration = Duration::from_secs(5);
+const TICK: Duration = Duration::from_secs(1);
+const TICKS_PER_BEAT: usize = 5;
 
 /// Keeps this process in [`Engine::nodes`], and its engine open, until it is dropped.
 #[derive(Debug)]
@@ -44,7 +45,7 @@ impl NodeRegistration {
 impl Engine {
     /// Lists this process as a node, with its libraries, and has a thread report every 5 seconds that it is alive.
     ///
-    /// An application needs this only to be seen by operators.
+    /// An application needs this only to be seen by operators, and to raise alerts while it does not dequeue.
     pub fn register_node(&self, role: impl Into<String>) -> Result<NodeRegistration> {
         let id = fastrand::i64(..);
         let mut heartbeat = Heartbeat {
@@ -62,9 +63,12 @@ impl Engine {
         let run = move || {
             let (engine, heartbeat) = &*shared;
             // Errors are ignored here, since the node's other work reports an outage.
-            while stopped.recv_timeout(BEAT_EVERY) == Err(RecvTimeoutError::Timeout) {
-                let reported = engine.report(&mut heartbeat.lock());
-                reported.unwrap_or_else(|error| tracing::debug!("cannot report as a node: {error}"));
+            for tick in (1..).take_while(|_| stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout)) {
+                if tick % TICKS_PER_BEAT == 0 {
+                    let reported = engine.report(&mut heartbeat.lock());
+                    reported.unwrap_or_else(|error| tracing::debug!("cannot report as a node: {error}"));
+                }
+                engine.inner.raise_alerts_if_due();
             }
             let removed = engine.inner.store.remove_node(id);
             removed.unwrap_or_else(|error| tracing::debug!("cannot leave the list of nodes: {error}"));

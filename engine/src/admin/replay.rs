@@ -128,14 +128,23 @@ impl Inner {
         let payload = payload.clone();
         let plan = self.plan()?;
         let (now, salt) = (self.store.local_now(), self.replay_salt(summary.id));
-        let job = Job { envelope, payload, attempt: 1, now, salt, is_timed: self.observer.is_some(), ..Job::default() };
+        let job = Job {
+            envelope,
+            payload,
+            submission: Some(summary.id),
+            attempt: 1,
+            now,
+            salt,
+            is_timed: self.observer.is_some(),
+            ..Job::default()
+        };
         let context = plan.context(&*self.store, false);
         let chain = plan
             .chain(&self.runner, context, Stage::Enqueue, &job.envelope)
             .map_err(|Unavailable { rule, reason }| job.failure(FailureKind::Unavailable, &rule, reason))?;
         let mut task = Task { chain, job };
-        let Outcome { mut outputs, log, ending, .. } =
-            self.run_observed(&plan, std::slice::from_mut(&mut task))?.remove(0);
+        let Outcome { mut outputs, side_effects, log, ending, .. } =
+            self.run_observed(&plan, std::slice::from_mut(&mut task), &*self.store)?.remove(0);
         ending.failure.map_or(Ok(()), Err)?;
 
         let port_counts = count_ports(&mut outputs)?;
@@ -150,6 +159,7 @@ impl Inner {
             outputs: without(outputs, &withheld_ports)?,
             filtered_by: ending.filtered_by,
             replay_of: None,
+            side_effects,
         };
         self.store.replay(&mut Rerun {
             old: summary.id,

@@ -109,10 +109,12 @@ impl Draft {
             (ItemKey::new(ItemKind::Type, *value_chain, name), checked)
         });
         let queues = deployment.queues.iter().map(|(queue, settings)| {
-            let checked = QueueName::check(&queue.name).and_then(|()| settings.check());
+            let checked = QueueName::check(&queue.name).and_then(|()| settings.check(queue));
             let key = ItemKey::new(ItemKind::Queue, queue.value_chain, &queue.name);
             (key, checked.map(|()| Content::Queue(as_stored(settings))))
         });
+        let cycle = crate::store::refuse_cycles(deployment.queues.iter()).err();
+        self.mistakes.extend(cycle.map(|error| (None, error.to_string())));
         for (key, checked) in files.chain(types).chain(queues) {
             match checked {
                 Ok(content) => items.push((key, content)),
@@ -150,6 +152,9 @@ fn as_stored(settings: &QueueSettings) -> QueueSettings {
         lease: whole(settings.lease),
         retention: whole(settings.retention),
         duplicate_window: whole(settings.duplicate_window),
+        batch_wait: settings.batch_wait.map(whole),
+        alert_after: whole(settings.alert_after),
+        expect_every: settings.expect_every.map(whole),
         ..settings.clone()
     }
 }

@@ -1,11 +1,11 @@
-//! Counters that give the numbers that a real run would get, and draw none.
+//! Counters that give the numbers that a real run would get, and draw none. Marks are likewise only read.
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::failure::Fault;
 use crate::store::Store;
-use crate::stream::Counters;
+use crate::stream::{Counters, MarkOwner, Marks, Sighting};
 
 pub(super) struct DryCounters<'a> {
     /// Without a store, every counter starts from zero.
@@ -38,5 +38,14 @@ impl Counters for DryCounters<'_> {
                 .and_modify(|drawn| *drawn += 1)
                 .or_insert(1)
         }))
+    }
+}
+
+/// A past submission sees only the marks that are older than it, as it did then.
+impl Marks for DryCounters<'_> {
+    fn find(&self, key: &str, owner: MarkOwner) -> Result<Sighting, Fault> {
+        let maker = self.store.map(|store| store.mark_maker(key)).transpose().map_err(Fault::retry)?.flatten();
+        let is_older = maker.is_some_and(|maker| owner.submission.is_none_or(|own| maker < own));
+        Ok(if is_older { Sighting::Committed } else { Sighting::New })
     }
 }

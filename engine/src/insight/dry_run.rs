@@ -95,7 +95,7 @@ impl<'a> DryRunContext<'a> {
         let payload = payload.clone();
         let now = summary.received_at.timestamp_millis();
         let salt = summary.replay_of.map_or(self.engine.salt, |replayed| self.engine.replay_salt(replayed));
-        Job { envelope, payload, attempt: 1, now, salt, ..Job::default() }
+        Job { envelope, payload, submission: Some(summary.id), attempt: 1, now, salt, ..Job::default() }
     }
 
     fn queue(&self, name: QueueName) -> Result<Option<Arc<Queue>>> {
@@ -125,7 +125,7 @@ pub(super) fn run_streams<'a, 'b: 'a>(
     }
     let outcomes =
         engine.runner.run_on(workers.as_ref(), plan, &mut tasks, &|at| dry_runs[owners[at]].run_context(plan));
-    for (at, Outcome { outputs, log, trace, ending, reached }) in owners.into_iter().zip(outcomes) {
+    for (at, Outcome { outputs, log, trace, ending, reached, .. }) in owners.into_iter().zip(outcomes) {
         let stream = &mut streams[at];
         (stream.log, stream.trace, stream.times) = (log, trace, ending.times);
         stream.later = reached.into_iter().map(|(place, _)| place).collect();
@@ -169,7 +169,7 @@ impl<'r> DryRun<'r> {
 
     fn queue(&self, name: QueueName) -> Result<Option<Arc<Queue>>> {
         match self.queues.and_then(|queues| queues.get(&name)).cloned() {
-            Some(settings) => Ok(Some(Arc::new(Queue { id: 0, name, settings }))),
+            Some(settings) => Ok(Some(Arc::new(Queue { id: 0, name, settings, has_dependants: false }))),
             None => self.context.queue(name),
         }
     }
@@ -193,7 +193,7 @@ impl<'r> DryRun<'r> {
     }
 
     fn run_context<'a>(&'a self, plan: &'a Plan) -> RunContext<'a> {
-        RunContext { is_muted: true, ..plan.context(&self.counters, true) }
+        RunContext { is_muted: true, marks: &self.counters, ..plan.context(&self.counters, true) }
     }
 
     /// Stops the stream instead if its chain cannot run.
@@ -233,7 +233,9 @@ impl<'r> DryRun<'r> {
             let message = Some(self.next_id);
             let now = stream.job.now;
             let salt = self.salt;
-            self.queued.push_back((Job { envelope, payload, message, attempt: 1, now, salt, ..Job::default() }, port));
+            let submission = stream.job.submission;
+            let job = Job { envelope, payload, message, submission, attempt: 1, now, salt, ..Job::default() };
+            self.queued.push_back((job, port));
             self.next_id += 1;
         }
         if let Err(reason) = self.deliver(&stream.job, onward) {
@@ -257,7 +259,7 @@ impl<'r> DryRun<'r> {
                     let (envelope, payload) =
                         new.seal(&self.context.engine.runner.limits).map_err(|it| it.to_string())?;
                     let next = Job { envelope, payload, attempt: 1, now: job.now, salt: self.salt, ..Job::default() };
-                    forwarded.push((next, message.port));
+                    forwarded.push((Job { submission: job.submission, ..next }, message.port));
                 }
             }
         }

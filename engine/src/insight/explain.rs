@@ -71,7 +71,16 @@ impl Engine {
         let (now, salt) = (engine.store.local_now(), engine.store.salt_of(id)?.combined_with(engine.salt));
         let mut dry_run = context.dry_run(engine.store.last_id()? + 1);
         dry_run.queued.push_back((
-            Job { envelope, payload, message: Some(id), attempt, now, salt, ..Job::default() },
+            Job {
+                envelope,
+                payload,
+                message: Some(id),
+                submission: Some(summary.submission),
+                attempt,
+                now,
+                salt,
+                ..Job::default()
+            },
             summary.port,
         ));
         builder.follow(dry_run)

@@ -60,6 +60,7 @@ pub struct DeployOptions {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "every variant has the same fields")]
+#[expect(clippy::large_enum_variant, reason = "its fields are released API")]
 pub enum DeploymentChange {
     /// A rule.
     #[non_exhaustive]

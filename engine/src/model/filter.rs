@@ -38,6 +38,19 @@ pub struct MessageFilter {
     pub keys: RoutingKeys,
     /// Only those with this order key.
     pub order_key: Option<String>,
+    /// Only those with each of these references, whatever the case of the value's ASCII letters. An empty name stands
+    /// for any.
+    pub references: Vec<(String, String)>,
+    /// Only the members of this batch.
+    pub batch: Option<i64>,
+    /// Only those with this text in their payload or original, whatever its case. This reads them all.
+    pub contains: Option<String>,
+    /// Only those with this text in their file name or source path, whatever its case. This reads all envelopes.
+    pub file_name: Option<String>,
+    /// Only those with each of these entries in their own or their source's metadata. This reads all envelopes.
+    pub metadata: Vec<(String, String)>,
+    /// As `contains`, but the text may also be in a value of the envelope.
+    pub(crate) mentions: Option<String>,
     /// Only those stored at this time or later.
     pub since: Option<DateTime<Utc>>,
     /// Only those stored before this time.
@@ -62,6 +75,16 @@ impl MessageFilter {
     /// Takes the messages or submissions with these ids.
     pub fn of(ids: impl IntoIterator<Item = i64>) -> Self {
         Self { ids: Some(ids.into_iter().collect()), ..Self::default() }
+    }
+
+    /// Whether it has a condition that only reading each message can decide.
+    pub(crate) fn needs_scan(&self) -> bool {
+        self.contains.is_some() || self.file_name.is_some() || self.mentions.is_some() || !self.metadata.is_empty()
+    }
+
+    /// The same without those conditions.
+    pub(crate) fn without_scan(&self) -> Self {
+        Self { contains: None, file_name: None, mentions: None, metadata: Vec::new(), ..self.clone() }
     }
 
     /// The first page of at most `size`.

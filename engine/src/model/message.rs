@@ -52,13 +52,17 @@ pub struct MessageSummary {
     pub filtered_by: Option<i64>,
     /// Whether an older message with its order key is unfinished.
     pub blocked: bool,
+    /// The message that it waits for: the oldest with its order key, or one in a queue that its own depends on.
+    pub blocked_by: Option<i64>,
+    /// The batch that it is in or, once it is done, that it left in.
+    pub batch: Option<i64>,
     /// The attempts that it has spent.
     pub attempts: u32,
     /// Why it is waiting, held or failed.
     pub error: Option<String>,
     /// When it was stored.
     pub created_at: DateTime<Utc>,
-    /// When its wait or its lease ends. A message that is parked for a destination has no such time.
+    /// When its wait or its lease ends. A message that waits in a batch or for a destination has no such time.
     pub due_at: Option<DateTime<Utc>>,
     /// When it became done or failed.
     pub finished_at: Option<DateTime<Utc>>,
@@ -80,6 +84,10 @@ pub struct MessageDetails {
     pub children: Vec<i64>,
     /// What receivers answered for it, oldest first.
     pub evidence: Vec<Evidence>,
+    /// The names and values by which it can be found: those of its envelope, and those that Dequeue rules gave it.
+    pub references: Vec<(String, String)>,
+    /// The answers that are expected to it, and the expectations that it answered.
+    pub expectations: Vec<crate::Expectation>,
 }
 
 /// A receiver's answer that is kept with a message, such as an AS2 MDN.

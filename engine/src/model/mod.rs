@@ -3,6 +3,7 @@
 mod access;
 mod connector;
 mod deployment;
+mod exchange;
 mod explanation;
 mod filter;
 mod history;
@@ -17,6 +18,7 @@ mod token;
 pub use access::{AccessToken, Grant, Role};
 pub use connector::{ConnectorInfo, ConnectorRecord, ConnectorState, Direction, Pick, Refund, SourceLease};
 pub use deployment::{DeployOptions, Deployment, DeploymentChange, DeploymentRecord};
+pub use exchange::{BatchInfo, Expectation, ExpectationFilter, ExpectationState, Search, Trace, TraceEntry};
 pub use explanation::{Difference, Effect, Explanation, Fate, Finding, FindingKind, Mismatch, Miss, Prediction, Slip};
 pub use explanation::{StepTally, StepTrace, Stop, StreamTrace};
 pub use filter::MessageFilter;

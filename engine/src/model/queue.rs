@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::{Error, MessageOutcome, QueueName, Result, State};
+use crate::{Envelope, Error, MessageOutcome, QueueName, Result, State};
 
 /// How a queue treats its messages.
 // The history of deployments holds its JSON: add fields, but never rename one.
@@ -29,6 +29,25 @@ pub struct QueueSettings {
     pub keep_delivered: bool,
     /// If there are any, a message whose Dequeue chain has none of these classes is held.
     pub required_classes: Vec<String>,
+    /// A message is not claimed while one of these queues of its value chain has an older one that is unfinished.
+    pub depends_on: Vec<String>,
+    /// A batch is due once it has this many members. This, `batch_wait` or `batch_at` makes the queue deliver batches.
+    pub batch_size: Option<u32>,
+    /// A batch is due once its first member is this old.
+    pub batch_wait: Option<Duration>,
+    /// A batch is due at the next time of this cron expression.
+    pub batch_at: Option<String>,
+    /// The time zone of `batch_at`. The default is UTC.
+    pub batch_zone: Option<String>,
+    /// The envelope fields in which the members of a batch are equal: `sender`, `order_key`, `type_name`, `file_name`,
+    /// a routing key, `metadata.NAME` or `references.NAME`.
+    pub batch_by: Vec<String>,
+    /// The queue of its value chain that gets the alerts about this one.
+    pub alerts: Option<String>,
+    /// How long it may be stuck, or a connector down, before that is an alert. The default is 5 minutes.
+    pub alert_after: Duration,
+    /// It is an alert if nothing arrives for this long.
+    pub expect_every: Option<Duration>,
 }
 
 /// Those of a new queue.
@@ -45,20 +64,64 @@ impl Default for QueueSettings {
             paused: false,
             keep_delivered: false,
             required_classes: Vec::new(),
+            depends_on: Vec::new(),
+            batch_size: None,
+            batch_wait: None,
+            batch_at: None,
+            batch_zone: None,
+            batch_by: Vec::new(),
+            alerts: None,
+            alert_after: Duration::from_secs(300),
+            expect_every: None,
         }
     }
 }
 
 impl QueueSettings {
-    pub(crate) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self, queue: &QueueName) -> Result<()> {
         let refuse = |why: &str| Err(Error::Invalid(why.to_owned()));
+        if self.alerts.as_ref() == Some(&queue.name) {
+            return refuse("the alerts about a queue need another queue to go to");
+        }
         if self.max_attempts == 0 {
             return refuse("a queue must allow at least one attempt");
         }
         if self.lease < Duration::from_millis(100) {
             return refuse("a lease must last at least 100 ms");
         }
-        Ok(())
+        if self.alert_after < Duration::from_secs(1) || self.expect_every.is_some_and(|every| every.as_secs() == 0) {
+            return refuse("`alert_after` and `expect_every` must be at least a second");
+        }
+        if self.expect_every.is_some() && self.alerts.is_none() {
+            return refuse("`expect_every` needs `alerts`, the queue that is told of a silence");
+        }
+        self.depends_on.iter().chain(&self.alerts).try_for_each(|name| QueueName::check(name))?;
+        if self.batch_size.is_some_and(|size| !(1..=Self::MAX_BATCH_SIZE).contains(&size)) {
+            return refuse("`batch_size` must be from 1 to 1000000");
+        }
+        if !self.batch_by.is_empty() && !self.has_batches() {
+            return refuse("`batch_by` needs `batch_size`, `batch_wait` or `batch_at`, which say when a batch is due");
+        }
+        if self.batch_zone.is_some() && self.batch_at.is_none() {
+            return refuse("`batch_zone` needs `batch_at`");
+        }
+        #[cfg(feature = "sqlite")]
+        self.batch_schedule()?;
+        self.batch_by.iter().try_for_each(|field| Envelope::default().values_of(field).map(drop))
+    }
+
+    pub(crate) const MAX_BATCH_SIZE: u32 = 1_000_000;
+
+    pub(crate) fn has_batches(&self) -> bool {
+        self.batch_size.is_some() || self.batch_wait.is_some() || self.batch_at.is_some()
+    }
+
+    #[cfg(feature = "sqlite")]
+    pub(crate) fn batch_schedule(&self) -> Result<Option<(crate::cron::Cron, jiff::tz::TimeZone)>> {
+        let Some(text) = &self.batch_at else { return Ok(None) };
+        let cron = crate::cron::Cron::parse(text).map_err(|why| Error::Invalid(format!("`batch_at`: {why}")))?;
+        let zone = self.batch_zone.as_deref().map(crate::cron::time_zone).transpose().map_err(Error::Invalid)?;
+        Ok(Some((cron, zone.unwrap_or(jiff::tz::TimeZone::UTC))))
     }
 
     /// The wait after this many attempts.

@@ -6,7 +6,7 @@ use crate::{Enqueued, Error, Result, State};
 words! {
     /// What can be done to stored messages. None touches a message under a lease that is still running.
     Remedy, "remedy" {
-        /// Makes a failed message ready, with all its attempts.
+        /// Makes a failed message ready, with all its attempts. If its whole batch failed, the other members go with it.
         Retry = "retry",
         /// Makes a done message ready, to pass through today's Dequeue rules, unless a replay has taken its place.
         Redeliver = "redeliver",
@@ -14,7 +14,7 @@ words! {
         Skip = "skip",
         /// Deletes a message with its audit trail, and with the original if it is the last of its submission.
         Purge = "purge",
-        /// Makes a waiting message ready now. It keeps the attempts that it has spent.
+        /// Makes a waiting message ready now. It keeps the attempts that it has spent. One that waits in a batch is left alone.
         Expedite = "expedite",
     }
 }

@@ -47,7 +47,7 @@ words! {
         Ready = "ready",
         /// A consumer has it.
         Leased = "leased",
-        /// Its delay or backoff has not passed, or it is parked until its destination can take it.
+        /// Its delay or backoff has not passed, it is in a batch, or it is parked until its destination can take it.
         Waiting = "waiting",
         /// A rule that matches it cannot run. It becomes ready by itself when that is mended.
         Held = "held",

@@ -47,7 +47,10 @@ impl Engine {
     pub fn dequeue_picked(&self, queue: &QueueName, lane: Option<i64>, pick: Pick, max: usize) -> Result<Batch> {
         let store = &self.inner.store;
         match store.snapshot(queue)?.filter(|snapshot| lane.is_none() || snapshot.has_waiting()) {
-            Some(snapshot) => self.prepare_batch(store.claim_picked(&snapshot.queue, lane, pick, max)?),
+            Some(snapshot) => {
+                self.inner.collect(&snapshot)?;
+                self.prepare_batch(store.claim_picked(&snapshot.queue, lane, pick, max)?)
+            }
             None => Ok(Batch::default()),
         }
     }

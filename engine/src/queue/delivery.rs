@@ -8,7 +8,7 @@ use super::{Engine, KeptLeases};
 use crate::store::{End, Settlement};
 use crate::{Event, Failure, LeaseToken, OutputMessage, Result, State};
 
-/// What the Dequeue rules made of one stored message, under one lease.
+/// What the Dequeue rules made of one stored message, or of one batch of them, under one lease.
 ///
 /// If it is dropped unsettled, the message comes again when the lease expires.
 #[derive(Debug)]
@@ -34,6 +34,8 @@ pub struct Batch {
     pub setbacks: Vec<Setback>,
     /// The messages for which the rules sent nothing onward. They are already acknowledged.
     pub filtered: Vec<i64>,
+    /// Messages were put back unreported, so more may be due although this is empty.
+    pub(super) has_put_back: bool,
 }
 
 impl Batch {
@@ -93,7 +95,7 @@ impl From<Verdict> for End {
 }
 
 impl Delivery {
-    /// The stored message.
+    /// The stored message or, of a batch, the first.
     pub fn id(&self) -> i64 {
         self.token.message
     }

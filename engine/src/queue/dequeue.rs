@@ -6,7 +6,7 @@ use super::holds::{Obstacle, SUSPENSION, hold, require_of_outputs};
 use super::{Batch, Delivery, Engine, Setback, log_text};
 use crate::runner::{Plan, Unavailable};
 use crate::store::{Claim, Claimed, Content, End, Queue, QueueSnapshot, Settlement, Staging};
-use crate::stream::{DeadEnd, Job, Outcome, Output, Task};
+use crate::stream::{DeadEnd, Job, Outcome, Output, SideEffect, Target, Task};
 use crate::{Event, Failure, FailureKind, LeaseToken, OutputMessage, QueueName, Result, State};
 
 const MAX_BATCH: usize = 10_000;
@@ -20,6 +20,7 @@ struct Success {
     onward: Vec<Output>,
     ports: Vec<Output>,
     filtered_by: Option<i64>,
+    side_effects: Vec<(Target, SideEffect)>,
 }
 
 /// The messages of one claim that go to no consumer.
@@ -89,6 +90,7 @@ impl Engine {
         QueueName::check(&name.name)?;
         let max = max.min(MAX_BATCH);
         loop {
+            self.inner.raise_alerts_if_due();
             let listener = store.notifier.listen(&name);
             if let Some(batch) = self.claim_express(&name, max)?.filter(|batch| !batch.is_empty()) {
                 return Ok(batch);
@@ -103,6 +105,7 @@ impl Engine {
             }
             let left = wait.saturating_sub(started.elapsed());
             match batch.unwrap_or_default() {
+                batch if batch.is_empty() && batch.has_put_back => {}
                 batch if !batch.is_empty() || left.is_zero() => return Ok(batch),
                 _ => {
                     // What was due and yet not claimed has gone to another consumer.
@@ -130,6 +133,7 @@ impl Engine {
         if !is_due && satisfied.is_empty() {
             return Ok(Batch::default());
         }
+        engine.collect(snapshot)?;
         self.prepare_batch(engine.store.claim(snapshot, max, &satisfied)?)
     }
 
@@ -156,7 +160,10 @@ impl Engine {
         let mut undelivered = Undelivered::default();
         let claimed_at = Instant::now();
         let successes = self.run_chains(plan, queue, leased, &mut undelivered)?;
-        for Success { token, attempt, salt, onward, filtered_by, .. } in self.stage(queue, successes)? {
+        let count = successes.len();
+        let staged = self.stage(queue, successes)?;
+        batch.has_put_back = staged.len() < count;
+        for Success { token, attempt, salt, onward, filtered_by, .. } in staged {
             if onward.is_empty() {
                 let end = filtered_by.map_or(End::Done(Event::Routed), End::Filter);
                 undelivered.push(Settlement { token, end, log: None }, attempt, None);
@@ -189,26 +196,30 @@ impl Engine {
         let mut tasks = Vec::with_capacity(leased.len());
         let mut tokens = Vec::with_capacity(leased.len());
         let now = engine.store.local_now();
-        for Claimed { token, attempt, content } in leased {
+        for Claimed { token, attempt, submission, batch, content } in leased {
             let mut refuse = |end, failure| undelivered.push(Settlement { token, end, log: None }, attempt, failure);
             let mut job = match content {
                 Ok(Content { envelope, salt, payload }) => Job {
                     envelope,
                     payload,
                     message: Some(token.message),
+                    submission: Some(submission),
                     attempt,
                     now,
                     salt: salt.combined_with(engine.salt),
                     is_timed: engine.observer.is_some(),
-                    traced: false,
-                    stream_id: None,
-                    required_classes: Vec::new(),
+                    ..Job::default()
                 },
                 Err(damage) => {
-                    refuse(End::Fail(damage.to_string()), None);
+                    let alone = |_| End::SetAside(vec![(token.message, Some(damage.to_string()))]);
+                    refuse(batch.map_or_else(|| End::Fail(damage.to_string()), alone), None);
                     continue;
                 }
             };
+            if let Some(end) = batch.map(|id| engine.add_followers(plan, token, id, &mut job)).transpose()?.flatten() {
+                refuse(end, None);
+                continue;
+            }
             match engine.dequeue_chain(plan, queue, &job.envelope) {
                 Ok(chain) => {
                     require_of_outputs(&mut job, &chain, queue);
@@ -222,16 +233,25 @@ impl Engine {
                 }
             }
         }
-        let outcomes = engine.run_observed(plan, &mut tasks)?;
+        let outcomes = engine.run_observed(plan, &mut tasks, &*engine.store)?;
         let mut successes = Vec::with_capacity(tasks.len());
         let mut loaded = 0;
-        for ((task, token), Outcome { outputs, log, ending, .. }) in tasks.iter().zip(tokens).zip(outcomes) {
+        for ((task, token), Outcome { outputs, side_effects, log, ending, .. }) in
+            tasks.iter().zip(tokens).zip(outcomes)
+        {
             let attempt = task.job.attempt;
             let log = log_text(&log);
             let token = LeaseToken { chain: task.chain.id, ..token };
             if let Some(failure) = ending.failure {
                 let end = match ending.dead_end {
                     Some(dead_end) => engine.hold_behind_rematch(plan, task, dead_end, &failure),
+                    None if !ending.faulty_members.is_empty()
+                        && (!failure.is_retryable() || attempt >= queue.settings.max_attempts) =>
+                    {
+                        End::SetAside(
+                            ending.faulty_members.iter().map(|(id, own)| (*id, Some(own.to_string()))).collect(),
+                        )
+                    }
                     None => end_after(&failure, task),
                 };
                 let failure = (ending.dead_end != Some(DeadEnd::Requirement)).then_some(failure);
@@ -254,6 +274,7 @@ impl Engine {
                 onward,
                 ports,
                 filtered_by: ending.filtered_by,
+                side_effects,
             });
         }
         Ok(successes)
@@ -261,14 +282,20 @@ impl Engine {
 
     /// Writes what must be on disk before the hand-over, and leaves out those whose lease was lost meanwhile.
     fn stage(&self, queue: &Queue, mut successes: Vec<Success>) -> Result<Vec<Success>> {
-        let stagings = successes.iter().map(|Success { token, log, onward, ports, .. }| Staging {
+        let stagings = successes.iter().map(|Success { token, log, onward, ports, side_effects, .. }| Staging {
+            side_effects,
             token: *token,
             log: log.as_deref(),
             ports,
             delivered: if queue.settings.keep_delivered { onward } else { &[] },
         });
         let stagings: Vec<Staging> = stagings
-            .filter(|each| each.log.is_some() || !each.ports.is_empty() || !each.delivered.is_empty())
+            .filter(|each| {
+                each.log.is_some()
+                    || !each.ports.is_empty()
+                    || !each.delivered.is_empty()
+                    || !each.side_effects.is_empty()
+            })
             .collect();
         if !stagings.is_empty() {
             let results = self.inner.store.stage(&stagings)?;
@@ -295,7 +322,14 @@ impl Engine {
                     batch.setbacks.push(Setback { id, attempt, state, reason, failure });
                 }
                 End::Done(_) | End::Filter(_) => batch.filtered.push(id),
-                End::Release | End::Park { .. } => {}
+                End::SetAside(members) => {
+                    batch.has_put_back = true;
+                    let mut failure = failure;
+                    for (id, reason) in members.into_iter().filter_map(|(id, reason)| Some((id, reason?))) {
+                        batch.setbacks.push(Setback { id, attempt, state, reason, failure: failure.take() });
+                    }
+                }
+                End::Release | End::Postpone | End::Park { .. } => {}
             }
         }
         batch.setbacks.sort_by_key(|setback| setback.id);

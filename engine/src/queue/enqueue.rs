@@ -7,9 +7,12 @@ use foldhash::HashSet;
 
 use super::{Engine, Inner, SourceItem, log_text};
 use crate::runner::{Plan, Unavailable};
-use crate::store::Submission;
-use crate::stream::{Job, Outcome, Spool, Task};
+use crate::store::{Submission, is_mark_conflict};
+use crate::stream::{Job, Marks, MemoryMarks, Outcome, Spool, Task};
 use crate::{Enqueued, Envelope, Error, Failure, FailureKind, FilePlace, NewMessage, Result, SourceLease, Stage};
+
+/// How often the rules run on a submission whose marks others keep taking first.
+const MAX_RUNS: usize = 10;
 
 /// A submission that has passed the first checks.
 struct Candidate {
@@ -31,7 +34,7 @@ pub(super) enum Origin<'a> {
 
 /// What the caller is told of a submission once it is stored.
 struct Report {
-    at: usize,
+    candidate: Candidate,
     failure: Option<Box<Failure>>,
     source_place: FilePlace,
 }
@@ -106,14 +109,11 @@ impl Engine {
                 let job = Job {
                     envelope,
                     payload,
-                    message: None,
                     attempt: 1,
                     now,
                     salt: engine.salt,
                     is_timed: engine.observer.is_some(),
-                    traced: false,
-                    stream_id: None,
-                    required_classes: Vec::new(),
+                    ..Job::default()
                 };
                 candidates.push(Candidate { at, job, delay, is_last_attempt });
             });
@@ -127,11 +127,23 @@ impl Engine {
 }
 
 impl Progress<'_> {
-    fn take(&mut self, engine: &Inner, candidates: Vec<Candidate>) -> Result<()> {
+    fn take(&mut self, engine: &Inner, mut candidates: Vec<Candidate>) -> Result<()> {
         if matches!(self.origin, Origin::Application) && self.pass_through(engine, &candidates)? {
             return Ok(());
         }
+        for run in 1..=MAX_RUNS {
+            self.run_all(engine, candidates)?;
+            candidates = self.store(engine, run < MAX_RUNS)?;
+            if candidates.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_all(&mut self, engine: &Inner, candidates: Vec<Candidate>) -> Result<()> {
         let plan = engine.plan()?;
+        let marks = MemoryMarks::over(&*engine.store);
         let originals: Vec<_> =
             candidates.iter().map(|Candidate { job, .. }| (&*job.envelope, &job.payload[..])).collect();
         let duplicates = engine.store.find_duplicates(&originals)?;
@@ -145,13 +157,12 @@ impl Progress<'_> {
                 continue;
             }
             if let Some(key) = order_key(&candidate.job.envelope).filter(|key| !keys_in_group.insert(key.clone())) {
-                self.run(engine, &plan, std::mem::take(&mut group))?;
+                self.run(engine, &plan, &marks, std::mem::take(&mut group))?;
                 keys_in_group = HashSet::from_iter([key]);
             }
             group.push(candidate);
         }
-        self.run(engine, &plan, group)?;
-        self.store(engine)
+        self.run(engine, &plan, &marks, group)
     }
 
     /// Where no rule matches, no class runs, so the write itself can look for changed rules.
@@ -161,17 +172,7 @@ impl Progress<'_> {
             return Ok(false);
         };
         let untouched = |Candidate { job, delay, .. }: &Candidate| {
-            plan.matches(Stage::Enqueue, &job.envelope).is_empty().then(|| Submission {
-                envelope: job.envelope.clone(),
-                payload: job.payload.clone(),
-                delay: *delay,
-                chain: None,
-                log: None,
-                error: None,
-                outputs: Spool::unchanged(job),
-                filtered_by: None,
-                replay_of: None,
-            })
+            plan.matches(Stage::Enqueue, &job.envelope).is_empty().then(|| Submission::unchanged(job, *delay))
         };
         let Some(submissions) = candidates.iter().map(untouched).collect::<Option<Vec<_>>>() else { return Ok(false) };
         let Some(stored) = engine.store.submit_express(&submissions, Some(generation))? else { return Ok(false) };
@@ -180,7 +181,7 @@ impl Progress<'_> {
         Ok(true)
     }
 
-    fn run(&mut self, engine: &Inner, plan: &Arc<Plan>, group: Vec<Candidate>) -> Result<()> {
+    fn run(&mut self, engine: &Inner, plan: &Arc<Plan>, marks: &dyn Marks, group: Vec<Candidate>) -> Result<()> {
         let context = plan.context(&*engine.store, false);
         let (mut tasks, mut places) = (Vec::with_capacity(group.len()), Vec::with_capacity(group.len()));
         for Candidate { at, job, delay, is_last_attempt } in group {
@@ -200,9 +201,11 @@ impl Progress<'_> {
                 }
             }
         }
-        let outcomes = engine.run_observed(plan, &mut tasks)?;
-        for ((Task { chain, job }, (at, delay, is_last_attempt)), Outcome { mut outputs, log, ending, .. }) in
-            tasks.into_iter().zip(places).zip(outcomes)
+        let outcomes = engine.run_observed(plan, &mut tasks, marks)?;
+        for (
+            (Task { chain, job }, (at, delay, is_last_attempt)),
+            Outcome { mut outputs, side_effects, log, ending, .. },
+        ) in tasks.into_iter().zip(places).zip(outcomes)
         {
             let mut failure = ending.failure;
             if let Some(crash) = failure.as_mut().filter(|failure| is_last_attempt && failure.is_crash()) {
@@ -218,8 +221,8 @@ impl Progress<'_> {
                 }
                 failure => {
                     self.submissions.push(Submission {
-                        envelope: job.envelope,
-                        payload: job.payload,
+                        envelope: job.envelope.clone(),
+                        payload: job.payload.clone(),
                         delay,
                         chain: chain.id,
                         log: log_text(&log),
@@ -227,8 +230,10 @@ impl Progress<'_> {
                         outputs,
                         filtered_by: ending.filtered_by,
                         replay_of: None,
+                        side_effects,
                     });
-                    self.reports.push(Report { at, failure, source_place: ending.source_place });
+                    let candidate = Candidate { at, job, delay, is_last_attempt };
+                    self.reports.push(Report { candidate, failure, source_place: ending.source_place });
                 }
             }
         }
@@ -247,9 +252,11 @@ impl Progress<'_> {
         self.results[at] = Some(Err(failure.into()));
     }
 
-    fn store(&mut self, engine: &Inner) -> Result<()> {
+    /// Gives those whose rules have to run again, since another writer has made one of their marks meanwhile.
+    fn store(&mut self, engine: &Inner, may_run_again: bool) -> Result<Vec<Candidate>> {
+        let mut again = Vec::new();
         if self.submissions.is_empty() {
-            return Ok(());
+            return Ok(again);
         }
         let mut messages = 0;
         let submissions = std::mem::take(&mut self.submissions);
@@ -258,8 +265,12 @@ impl Progress<'_> {
             _ => engine.store.submit(submissions)?,
         };
         for (stored, report) in stored.into_iter().zip(self.reports.drain(..)) {
-            let Report { at, failure, source_place } = report;
-            self.results[at] = Some(stored.and_then(|enqueued| {
+            let Report { candidate, failure, source_place } = report;
+            if may_run_again && stored.as_ref().is_err_and(is_mark_conflict) {
+                again.push(candidate);
+                continue;
+            }
+            self.results[candidate.at] = Some(stored.and_then(|enqueued| {
                 messages += enqueued.messages.len().max(1);
                 match failure {
                     None => Ok(Enqueued { source_place, ..enqueued }),
@@ -271,6 +282,6 @@ impl Progress<'_> {
             }));
         }
         engine.purge_if_due(messages);
-        Ok(())
+        Ok(again)
     }
 }

@@ -1,4 +1,4 @@
-//! Maintenance that is done during normal calls: saving chains, and purging.
+//! Maintenance that is done during normal calls: saving chains, purging, and raising the alerts that come with time.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -10,7 +10,7 @@ use super::Inner;
 use crate::Result;
 use crate::chain::Chain;
 
-const PURGE_EVERY_MILLIS: i64 = 1000;
+const EVERY_MILLIS: i64 = 1000;
 const LEAST_PURGE: usize = 1000;
 const MAX_KNOWN_CHAINS: usize = 100_000;
 
@@ -18,6 +18,14 @@ const MAX_KNOWN_CHAINS: usize = 100_000;
 pub(super) struct Maintenance {
     saved_chains: RwLock<HashSet<i64>>,
     next_purge: AtomicI64,
+    next_alerts: AtomicI64,
+}
+
+/// Whether the time in `next` has come. If so, it is moved on, so that one caller has the turn.
+fn take_turn(next: &AtomicI64, now: i64) -> bool {
+    // A time far ahead means that the clock was set back.
+    let is_due = |at: i64| at <= now || at > now + EVERY_MILLIS;
+    next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |at| is_due(at).then_some(now + EVERY_MILLIS)).is_ok()
 }
 
 impl Inner {
@@ -41,14 +49,33 @@ impl Inner {
         Ok(())
     }
 
+    pub(crate) fn raise_alerts(&self) -> Result<()> {
+        let (queues, has_expectation_due) = self.store.watched_queues()?;
+        if has_expectation_due {
+            self.store.raise_expectation_alerts()?;
+        }
+        for queue in queues.iter().filter(|queue| queue.settings.alerts.is_some()) {
+            // Messages that wait for their batch's time are not stuck.
+            if queue.settings.has_batches() {
+                self.collect_in(&queue.name)?;
+            }
+            self.store.review_conditions(queue)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn raise_alerts_if_due(&self) {
+        if take_turn(&self.maintenance.next_alerts, self.store.local_now()) {
+            // The caller's own work reports an outage of the database.
+            self.raise_alerts().unwrap_or_else(|error| tracing::debug!("cannot raise alerts: {error}"));
+        }
+    }
+
     /// Purges a bounded amount once a second, or at every call while it is behind. That amount is more than the
     /// caller `handled`, so the purge always catches up.
     pub(super) fn purge_if_due(&self, handled: usize) {
         let (now, next) = (self.store.local_now(), &self.maintenance.next_purge);
-        // A time far ahead means that the clock was set back.
-        let is_due = |at: i64| at <= now || at > now + PURGE_EVERY_MILLIS;
-        let take_turn = |at| is_due(at).then_some(now + PURGE_EVERY_MILLIS);
-        if next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_turn).is_err() {
+        if !take_turn(next, now) {
             return;
         }
         match self.store.purge_expired(LEAST_PURGE.max(2 * handled)) {

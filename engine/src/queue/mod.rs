@@ -3,6 +3,7 @@
 //! It asks the runner for a chain, has it run that chain, and hands the result to the store. `admin` and `insight` add
 //! the rest of [`Engine`]'s methods.
 
+mod batches;
 mod builder;
 mod connectors;
 mod delivery;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Inner;
 use crate::runner::Plan;
-use crate::stream::{Outcome, Task};
+use crate::stream::{Marks, Outcome, RunContext, Task};
 use crate::{Envelope, Failure, Result, Rule};
 
 /// One rule's part in one stream, as given to [`EngineBuilder::observe`](super::EngineBuilder::observe).
@@ -28,9 +28,9 @@ pub(crate) type Observer = Arc<dyn Fn(RuleRun) + Send + Sync>;
 
 impl Inner {
     /// Runs live streams and reports them to the observer. Dry runs do not come here.
-    pub(crate) fn run_observed(&self, plan: &Plan, tasks: &mut [Task]) -> Result<Vec<Outcome>> {
+    pub(crate) fn run_observed(&self, plan: &Plan, tasks: &mut [Task], marks: &dyn Marks) -> Result<Vec<Outcome>> {
         self.save_chains(tasks.iter().map(|task| &task.chain))?;
-        let outcomes = self.runner.run(plan, tasks, plan.context(&*self.store, false));
+        let outcomes = self.runner.run(plan, tasks, RunContext { marks, ..plan.context(&*self.store, false) });
         if outcomes.iter().any(|outcome| !outcome.reached.is_empty()) {
             self.save_chains(tasks.iter().map(|task| &task.chain))?;
         }

@@ -79,6 +79,7 @@ impl Runner {
             types: &Types::new(),
             resources: &Resources::default(),
             counters: &MemoryCounters::default(),
+            marks: &stream::NoMarks,
             dry_run: true,
             is_muted: false,
         };
@@ -139,7 +140,7 @@ impl Runner {
             return tasks.iter().map(|task| self.run_here(task, None, make_io)).collect();
         };
         let needs_worker = |Task { chain, job }: &Task| {
-            let is_large = workers.isolate_above().is_some_and(|limit| job.payload.len() > limit);
+            let is_large = workers.isolate_above().is_some_and(|limit| job.size() > limit);
             chain.wants_isolation() || (is_large && !chain.steps.is_empty())
         };
         // Only a stream that runs classes here has to wait for those before it.

@@ -12,7 +12,7 @@ use crate::chain::{Chain, Step};
 use crate::plugins::Catalog;
 use crate::resources::Resources;
 use crate::rules::{Matcher, keep_until_rematch};
-use crate::stream::{Counters, RunContext};
+use crate::stream::{Counters, NoMarks, RunContext};
 use crate::types::Types;
 use crate::{Envelope, Rule, Stage};
 
@@ -88,7 +88,14 @@ impl Plan {
     }
 
     pub fn context<'a>(&'a self, counters: &'a dyn Counters, dry_run: bool) -> RunContext<'a> {
-        RunContext { types: &self.types, resources: &self.resources, counters, dry_run, is_muted: false }
+        RunContext {
+            types: &self.types,
+            resources: &self.resources,
+            counters,
+            marks: &NoMarks,
+            dry_run,
+            is_muted: false,
+        }
     }
 
     /// The positions in `rules` of those that match a message as it is now.

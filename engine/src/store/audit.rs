@@ -7,6 +7,7 @@ use crate::chain::Chain;
 use crate::{Event, Result};
 
 /// The caller also sets the message's `entries` to `entry`.
+#[derive(Clone, Copy)]
 pub(super) struct NewEntry<'a> {
     pub message: i64,
     pub entry: i64,
@@ -16,6 +17,21 @@ pub(super) struct NewEntry<'a> {
     pub chain: Option<i64>,
     pub error: Option<&'a str>,
     pub log: Option<&'a str>,
+}
+
+impl NewEntry<'_> {
+    pub fn by_operator(message: i64, entry: i64, attempt: u32, event: Event) -> Self {
+        Self { message, entry, attempt, event, filtered_by: None, chain: None, error: None, log: None }
+    }
+
+    /// A member of which nothing went out with its batch was filtered or routed instead.
+    pub fn unless_undelivered(self, undelivered: &foldhash::HashMap<i64, Option<i64>>) -> Self {
+        match undelivered.get(&self.message) {
+            Some(&filtered_by @ Some(_)) => Self { event: Event::Filtered, filtered_by, ..self },
+            Some(None) => Self { event: Event::Routed, filtered_by: None, ..self },
+            None => self,
+        }
+    }
 }
 
 pub(super) fn record<'a>(tx: &mut Tx, entries: impl IntoIterator<Item = NewEntry<'a>>) -> Result<()> {

@@ -25,7 +25,15 @@ impl Store {
 
     /// What is wrong with the storage, or with how its rows fit together.
     pub fn check_integrity(&self) -> Result<Vec<String>> {
-        const FAULTS: [(&str, &str); 5] = [
+        const FAULTS: [(&str, &str); 7] = [
+            (
+                "batches have other members than they count",
+                "batch b WHERE members <> (SELECT count(*) FROM message WHERE batch_id = b.id AND state <> 'done')",
+            ),
+            (
+                "messages are in a batch that is gone",
+                "message m WHERE batch_id IS NOT NULL AND state <> 'done' AND NOT EXISTS (SELECT 1 FROM batch WHERE id = m.batch_id)",
+            ),
             ("messages have no submission", "message m WHERE NOT EXISTS (SELECT 1 FROM submission WHERE id = m.submission_id)"),
             ("messages have no body", "message m WHERE has_body = 1 AND NOT EXISTS (SELECT 1 FROM body WHERE message_id = m.id)"),
             (

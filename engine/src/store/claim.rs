@@ -9,7 +9,7 @@ use super::queues::{COLUMNS, Queue};
 use super::settle::{End, Settlement};
 use super::sql::{Row, Value, values};
 use super::tx::Tx;
-use super::{Store, holds, settle};
+use super::{Store, batches, dependencies, holds, settle};
 use crate::clock::{duration, millis};
 use crate::{Error, LeaseToken, QueueName, Result, State};
 
@@ -23,6 +23,8 @@ pub(crate) struct QueueSnapshot {
     pub has_holds: bool,
     /// How long until a message can be claimed, if one ever can as things stand.
     pub due_in: Option<Duration>,
+    /// Whether messages are to be put into batches.
+    pub has_uncollected: bool,
     first_wait_ends: Option<i64>,
     first_lease_ends: Option<i64>,
 }
@@ -37,6 +39,9 @@ impl QueueSnapshot {
 pub(crate) struct Claimed {
     pub token: LeaseToken,
     pub attempt: u32,
+    pub submission: i64,
+    /// The batch that it leads.
+    pub batch: Option<i64>,
     /// An error if someone has damaged its row, which must not stop the queue.
     pub content: Result<Content>,
 }
@@ -69,14 +74,35 @@ impl Store {
                 let queue = Queue::read(row)?;
                 let generation = row.take()?;
                 let has_holds = row.take()?;
-                let ready = row.take()?;
+                let ready: Option<i64> = row.take()?;
                 let first_wait_ends = row.take()?;
                 let first_lease_ends = row.take()?;
-                let snapshot =
-                    QueueSnapshot { queue, generation, has_holds, due_in: None, first_wait_ends, first_lease_ends };
-                Ok((snapshot, [ready, first_wait_ends, first_lease_ends].into_iter().flatten().min()))
+                let snapshot = QueueSnapshot {
+                    queue,
+                    generation,
+                    has_holds,
+                    due_in: None,
+                    has_uncollected: false,
+                    first_wait_ends,
+                    first_lease_ends,
+                };
+                Ok((snapshot, ready))
             })?;
-            let Some((snapshot, due_at)) = found else { return Ok(None) };
+            let Some((mut snapshot, mut ready)) = found else { return Ok(None) };
+            let queue = &snapshot.queue;
+            let awaited = dependencies::oldest_awaited(tx, queue)?;
+            if let Some(awaited) = awaited.filter(|_| ready.is_some()) {
+                let select = "SELECT due_at FROM message WHERE queue_id = ?1 AND state = 'ready' AND blocked = 0
+                    AND due_at IN (0, 1) AND id < ?2 ORDER BY due_at, id LIMIT 1";
+                ready = tx.row(select, &values![queue.id, awaited], |row| row.take())?;
+            }
+            let mut first_batch = None;
+            if queue.settings.has_batches() {
+                snapshot.has_uncollected = batches::has_uncollected(tx, queue, awaited.unwrap_or(i64::MAX))?;
+                first_batch = if snapshot.has_uncollected { Some(0) } else { batches::first_due_at(tx, queue)? };
+            }
+            let due_at =
+                [ready, first_batch, snapshot.first_wait_ends, snapshot.first_lease_ends].into_iter().flatten().min();
             let due_in = match due_at {
                 Some(due_at @ 1..) => Some(duration(due_at - tx.now()?)),
                 at_once_or_never => at_once_or_never.map(duration),
@@ -100,7 +126,7 @@ impl Store {
                 if has_passed(snapshot.first_lease_ends) { take_expired(tx, queue, &mut failed)? } else { None };
             let chosen = match expired {
                 Some(alone) => vec![alone],
-                None => choose(tx, "state = 'ready' AND blocked = 0 ORDER BY due_at, id", &values![queue.id, max])?,
+                None => choose(tx, queue, max, "state = 'ready'", "", &[])?,
             };
             lease_unless_paused(tx, queue, chosen, failed)
         })
@@ -126,12 +152,16 @@ pub(super) fn lease_unless_paused(
 pub(super) struct Candidate {
     id: i64,
     attempts: u32,
+    /// For a leader, that of its whole batch.
     size: u64,
+    batch: Option<i64>,
     place: ContentRows,
 }
 
 impl Candidate {
-    const COLUMNS: &str = "id, attempts, size, submission_id, has_body";
+    const COLUMNS: &str =
+        "id, attempts, CASE WHEN batch_id IS NULL THEN size ELSE (SELECT bytes FROM batch WHERE id = batch_id) END,
+         batch_id, submission_id, has_body";
 
     fn read(row: &mut Row) -> Result<Self> {
         let id = row.take()?;
@@ -141,6 +171,7 @@ impl Candidate {
             id,
             attempts,
             size,
+            batch: row.take()?,
             place: ContentRows { submission: row.take()?, body: row.take::<bool>()?.then_some(id) },
         })
     }
@@ -178,17 +209,35 @@ fn end_waits(tx: &mut Tx, queue: &Queue) -> Result<()> {
     tx.change_for("UPDATE message SET state = 'ready', due_at = 0 WHERE id IN ?1", &due, &[])
 }
 
-/// Locks the first messages that pass a condition, which ends with their order. `?1` is the queue, and `?2` the most.
-pub(super) fn choose(tx: &mut Tx, condition: &str, parameters: &[Value]) -> Result<Vec<Candidate>> {
-    let columns = Candidate::COLUMNS;
-    let select =
-        format!("SELECT {columns} FROM message WHERE queue_id = ?1 AND {condition} LIMIT ?2 FOR UPDATE SKIP LOCKED");
+/// Locks the first messages that pass a condition and that may go, in a `direction`. `others` are the parameters from `?3` on.
+pub(super) fn choose(
+    tx: &mut Tx,
+    queue: &Queue,
+    max: usize,
+    condition: &str,
+    direction: &str,
+    others: &[Value],
+) -> Result<Vec<Candidate>> {
+    let mut select =
+        format!("SELECT {} FROM message WHERE queue_id = ?1 AND {condition} AND blocked = 0", Candidate::COLUMNS);
+    let mut parameters = [&values![queue.id, max], others].concat();
+    if let Some(awaited) = dependencies::oldest_awaited(tx, queue)? {
+        parameters.push(awaited.into());
+        // Only with the due time does the index stop at the id.
+        let is_ready = if others.is_empty() { " AND due_at = 0" } else { "" };
+        select += &format!("{is_ready} AND id < ?{}", parameters.len());
+    }
+    if queue.settings.has_batches() {
+        batches::release_due(tx, queue, max)?;
+        select += " AND batch_id IS NOT NULL";
+    }
+    select += &format!(" ORDER BY due_at{direction}, id{direction} LIMIT ?2 FOR UPDATE SKIP LOCKED");
     let mut bytes = 0;
     let fits = |Candidate { size, .. }: &Candidate| {
         bytes += size;
         bytes - size < MAX_BATCH_BYTES
     };
-    Ok(tx.rows(&select, parameters, Candidate::read)?.into_iter().take_while(fits).collect())
+    Ok(tx.rows(&select, &parameters, Candidate::read)?.into_iter().take_while(fits).collect())
 }
 
 fn lease(tx: &mut Tx, queue: &Queue, chosen: Vec<Candidate>) -> Result<Vec<Claimed>> {
@@ -200,9 +249,11 @@ fn lease(tx: &mut Tx, queue: &Queue, chosen: Vec<Candidate>) -> Result<Vec<Claim
         &ids,
         &values![until, nonce, ids.len() == 1],
     )?;
-    let claimed = |(Candidate { id, attempts, .. }, content)| Claimed {
+    let claimed = |(Candidate { id, attempts, batch, place, .. }, content)| Claimed {
         token: LeaseToken { message: id, nonce, chain: None },
         attempt: attempts + 1,
+        submission: place.submission,
+        batch,
         content,
     };
     Ok(chosen.into_iter().zip(contents::read(tx, &places)?).map(claimed).collect())

@@ -10,6 +10,9 @@ use super::sql::Row;
 use super::tx::Tx;
 use crate::{Envelope, Error, Result};
 
+/// The envelope of a message `m`, without a join.
+pub(super) const ENVELOPE_OF_MESSAGE: &str = "coalesce((SELECT envelope FROM body WHERE message_id = m.id), (SELECT envelope FROM submission WHERE id = m.submission_id))";
+
 /// The rows that hold a message's content.
 #[derive(Clone, Copy)]
 pub(super) struct ContentRows {

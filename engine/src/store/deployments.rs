@@ -65,6 +65,7 @@ impl Store {
             }
             orphans.iter().try_for_each(|orphan| disown(tx, orphan))?;
             let mut saved = edits.iter().map(|edit| save_edit(tx, edit.clone())).collect::<Result<Vec<_>>>()?;
+            super::dependencies::link(tx)?;
             let new_files = resources::apply(tx, files)?.into_iter();
             let mut new_files: BTreeMap<_, _> =
                 new_files.map(|file| (ItemKey::new(ItemKind::Resource, file.value_chain, &file.name), file)).collect();
@@ -136,9 +137,7 @@ fn read_items(tx: &mut Tx) -> Result<(Items, Vec<OwnerKey>)> {
     for ((value_chain, name), schema) in types::all(tx)? {
         add(ItemKey::new(ItemKind::Type, value_chain, &name), Content::Type(schema));
     }
-    for Queue { name, settings, .. } in
-        tx.rows(&format!("SELECT {} FROM queue q", queues::COLUMNS), &[], Queue::read)?
-    {
+    for Queue { name, settings, .. } in Queue::all(tx, "true")? {
         let settings = QueueSettings { paused: false, ..settings };
         add(ItemKey::new(ItemKind::Queue, name.value_chain, &name.name), Content::Queue(settings));
     }

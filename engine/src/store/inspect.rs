@@ -1,13 +1,16 @@
 //! Finds and shows stored messages and submissions.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use super::Store;
+use super::batches::IN_BATCH;
+use super::queues::Queues;
 use super::selection::{MESSAGE_ENVELOPE, MESSAGES, Selection, of_last_entry};
-use super::settle::FIRST_LANE;
 use super::sql::{Row, values};
 use super::tx::Tx;
+use super::{Store, dependencies, expectations, order, references};
 use crate::clock::time;
+use crate::stream::full_id;
 use crate::{
     AuditEntry, Error, MessageDetails, MessageFilter, MessageSummary, OutputMessage, Result, State, SubmissionDetails,
     SubmissionSummary,
@@ -34,11 +37,7 @@ impl Store {
     }
 
     pub fn submissions(&self, filter: &MessageFilter) -> Result<Vec<SubmissionSummary>> {
-        self.read(|tx| {
-            let mut selection = Selection::of_submissions(filter, tx.now()?);
-            let (select, parameters) = selection.statement(SUBMISSION_COLUMNS, "submission s");
-            tx.rows(&select, &parameters, read_submission)
-        })
+        self.read(|tx| submissions(tx, filter))
     }
 
     pub fn submission_ids(&self, filter: &MessageFilter) -> Result<Vec<i64>> {
@@ -60,7 +59,9 @@ impl Store {
                 |row| row.take(),
             )?;
             let evidence = super::connector_records::evidence(tx, id)?;
-            Ok(Some(MessageDetails { summary, payload, submission, trail: trail(tx, id)?, children, evidence }))
+            let references = references::read(tx, &[id])?.into_iter().map(|(_, name, value)| (name, value)).collect();
+            let (trail, expectations) = (trail(tx, id)?, expectations::of_messages(tx, &[id])?);
+            Ok(Some(MessageDetails { summary, payload, submission, trail, children, evidence, references, expectations }))
         })
     }
 
@@ -82,14 +83,14 @@ pub(super) fn messages(tx: &mut Tx, filter: &MessageFilter) -> Result<Vec<Messag
     let mut selection = Selection::of_messages(tx, filter)?;
     let columns = format!(
         "m.state, m.due_at, m.id, m.submission_id, m.parent_id, m.port, {MESSAGE_ENVELOPE}, m.size, m.blocked, m.attempts,
-         m.error, m.created_at, {}, {}",
-        of_last_entry("event"), of_last_entry("filtered_by")
+         m.error, m.created_at, {}, {}, m.batch_id, CASE WHEN m.blocked = 1 AND m.due_at <> {IN_BATCH} THEN {} END, m.queue_id",
+        of_last_entry("event"), of_last_entry("filtered_by"), order::oldest("m.queue_id", "m.order_key")
     );
-    let (select, parameters) = selection.statement(&columns, MESSAGES);
-    tx.rows(&select, &parameters, |row| {
+    let (select, parameters) = selection.statement(tx, &columns, MESSAGES)?;
+    let found = tx.rows(&select, &parameters, |row| {
         let (state, due_at): (State, i64) = (row.take::<&str>()?.parse()?, row.take()?);
         let state = if state == State::Waiting && due_at <= now { State::Ready } else { state };
-        Ok(MessageSummary {
+        let summary = MessageSummary {
             id: row.take()?,
             submission: row.take()?,
             parent: row.take()?,
@@ -102,11 +103,32 @@ pub(super) fn messages(tx: &mut Tx, filter: &MessageFilter) -> Result<Vec<Messag
             created_at: row.take()?,
             outcome: row.take::<Option<&str>>()?.and_then(|event| event.parse().ok()),
             filtered_by: row.take()?,
-            due_at: (matches!(state, State::Waiting | State::Leased) && due_at < FIRST_LANE).then(|| time(due_at)),
+            batch: row.take()?,
+            blocked_by: row.take()?,
+            due_at: (matches!(state, State::Waiting | State::Leased) && due_at < IN_BATCH).then(|| time(due_at)),
             finished_at: matches!(state, State::Done | State::Failed).then(|| time(due_at)),
             state,
-        })
-    })
+        };
+        Ok((summary, row.take::<i64>()?))
+    })?;
+    let mut awaited = foldhash::HashMap::default();
+    let with_dependency = |(mut summary, queue): (MessageSummary, i64)| {
+        if summary.state == State::Ready && summary.blocked_by.is_none() {
+            if let Entry::Vacant(unknown) = awaited.entry(queue) {
+                let queue = Queues::default().by_id(tx, queue)?;
+                unknown.insert(dependencies::oldest_awaited(tx, &queue)?);
+            }
+            summary.blocked_by = awaited[&queue].filter(|oldest| *oldest < summary.id);
+        }
+        Ok(summary)
+    };
+    found.into_iter().map(with_dependency).collect()
+}
+
+pub(super) fn submissions(tx: &mut Tx, filter: &MessageFilter) -> Result<Vec<SubmissionSummary>> {
+    let mut selection = Selection::of_submissions(filter, tx.now()?);
+    let (select, parameters) = selection.statement(tx, SUBMISSION_COLUMNS, "submission s")?;
+    tx.rows(&select, &parameters, read_submission)
 }
 
 pub(super) const SUBMISSION_COLUMNS: &str =
@@ -155,7 +177,7 @@ fn trail(tx: &mut Tx, message: i64) -> Result<Vec<AuditEntry>> {
         &values![message],
         |row| {
             let entry = row.take::<i64>()?;
-            let id = format!("{message}{}", row.take::<&str>()?);
+            let id = full_id(&message.to_string(), row.take()?);
             Ok((entry, OutputMessage { id, port: None, envelope: Arc::new(row.take_json()?), payload: row.take()? }))
         },
     )?;

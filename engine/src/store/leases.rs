@@ -24,6 +24,9 @@ pub(super) struct Lease {
     pub has_siblings: bool,
     pub was_alone: bool,
     pub has_staged: bool,
+    pub has_references: bool,
+    /// The batch that it leads.
+    pub batch: Option<i64>,
     pub log: Option<String>,
 }
 
@@ -42,7 +45,8 @@ pub(super) fn is_likely_kept(token: &LeaseToken) -> bool {
 pub(super) fn find_leases(tx: &mut Tx, tokens: &[LeaseToken]) -> Result<Vec<Result<Lease>>> {
     let ids: Vec<i64> = tokens.iter().map(LeaseToken::message).collect();
     let rows = tx.rows_for(
-        "SELECT id, nonce, queue_id, submission_id, attempts, entries, order_key, has_body, has_siblings, alone, has_staged, log
+        "SELECT id, nonce, queue_id, submission_id, attempts, entries, order_key, has_body, has_siblings, alone, has_staged,
+         has_references, batch_id, log
          FROM message WHERE id IN ?1 AND nonce <> 0 ORDER BY id FOR UPDATE",
         &ids,
         &[],
@@ -56,9 +60,12 @@ pub(super) fn find_leases(tx: &mut Tx, tokens: &[LeaseToken]) -> Result<Vec<Resu
             let has_siblings = row.take()?;
             let was_alone = row.take()?;
             let has_staged = row.take()?;
+            let has_references = row.take()?;
+            let batch = row.take()?;
             let log = row.take()?;
             let lease = move |queue| Lease {
-                id, queue, submission, attempts, entries, order_key, has_body, has_siblings, was_alone, has_staged, log,
+                id, queue, submission, attempts, entries, order_key, has_body, has_siblings, was_alone, has_staged,
+                has_references, batch, log,
             };
             Ok(((id, nonce), queue, lease))
         },

@@ -3,19 +3,26 @@
 //! The operations are written once, on the [`sql::Database`] trait, so every database keeps the same promises.
 
 mod access;
+mod alerts;
 mod audit;
 mod backup;
+mod batches;
 mod checks;
 mod claim;
+mod conditions;
 mod connector_records;
 mod contents;
 mod counters;
+mod dependencies;
 mod deployments;
+mod effects;
+mod expectations;
 mod express;
 mod group_commit;
 mod holds;
 mod inspect;
 mod leases;
+mod marks;
 mod nodes;
 mod notifier;
 mod order;
@@ -27,10 +34,12 @@ mod purge;
 mod queues;
 mod receipts;
 mod recover;
+mod references;
 mod replay;
 mod resources;
 mod rules;
 mod salt;
+mod scan;
 mod selection;
 mod settle;
 mod source_leases;
@@ -38,6 +47,7 @@ mod sql;
 mod sqlite;
 mod stage;
 mod submit;
+mod trace;
 mod traffic;
 #[cfg(feature = "postgres")]
 mod transfer;
@@ -51,8 +61,10 @@ use std::time::Duration;
 
 pub(crate) use claim::{Claim, Claimed, QueueSnapshot};
 pub(crate) use contents::Content;
+pub(crate) use dependencies::refuse_cycles;
 pub(crate) use deployments::HistoryEntry;
 pub(crate) use holds::{Hold, SatisfiedHold};
+pub(crate) use marks::is_mark_conflict;
 pub(crate) use nodes::Heartbeat;
 pub(crate) use notifier::QueueNotifier;
 pub(crate) use queues::Queue;

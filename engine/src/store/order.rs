@@ -8,10 +8,14 @@ use super::sql::values;
 use super::tx::{Lock, Tx};
 use crate::Result;
 
-/// The oldest unfinished message of the key `k.value` in the queue `?1`. With `=` or `min`, PostgreSQL may look for it
-/// by reading every message in the order of their ids.
-const OLDEST: &str = "(SELECT m.id FROM message m WHERE m.queue_id = ?1 AND m.order_key BETWEEN k.value AND k.value
-    AND m.state <> 'done' ORDER BY m.order_key, m.id LIMIT 1)";
+/// The oldest unfinished message of a key in a queue. With `=` or `min`, PostgreSQL may look for it by reading every
+/// message in the order of their ids.
+pub(super) fn oldest(queue: &str, key: &str) -> String {
+    format!(
+        "(SELECT o.id FROM message o WHERE o.queue_id = {queue} AND o.order_key BETWEEN {key} AND {key}
+         AND o.state <> 'done' ORDER BY o.order_key, o.id LIMIT 1)"
+    )
+}
 
 /// Stored order keys, by queue.
 #[derive(Default)]
@@ -39,7 +43,7 @@ impl<'a> OrderKeys<'a> {
         let mut found = HashSet::default();
         for (queue, keys) in &self.0 {
             found.extend(tx.rows(
-                &format!("SELECT k.value FROM texts(?2) k WHERE {OLDEST} IS NOT NULL"),
+                &format!("SELECT k.value FROM texts(?2) k WHERE {} IS NOT NULL", oldest("?1", "k.value")),
                 &values![*queue, keys],
                 |row| Ok((*queue, row.take()?)),
             )?);
@@ -60,7 +64,7 @@ impl<'a> OrderKeys<'a> {
     fn mark_oldest(&self, tx: &mut Tx, blocked: bool) -> Result<()> {
         self.lock(tx)?;
         for (queue, keys) in &self.0 {
-            let select = format!("SELECT {OLDEST} FROM texts(?2) k");
+            let select = format!("SELECT {} FROM texts(?2) k", oldest("?1", "k.value"));
             let oldest = tx.rows(&select, &values![*queue, keys], |row| row.take::<Option<i64>>())?;
             let ids: Vec<i64> = oldest.into_iter().flatten().collect();
             // A row that needs no change is left alone: a writer that has locked it may be waiting for this key.

@@ -9,7 +9,7 @@ use super::recover::{self, LockedMessage};
 use super::settle::{FIRST_LANE, lane_due_at};
 use super::sql::values;
 use super::tx::Tx;
-use super::{Store, nodes};
+use super::{Store, batches, nodes};
 use crate::{Event, Pick, Refund, Result, State};
 
 /// The state and due time of the messages in a lane, or else of those that are ready.
@@ -40,11 +40,9 @@ impl Store {
             Pick::After(id) => (id, ""),
             Pick::Newest => (0, " DESC"),
         };
-        let condition = format!(
-            "state = '{state}' AND blocked = 0 AND due_at = ?3 AND id > ?4 ORDER BY due_at{direction}, id{direction}"
-        );
+        let condition = format!("state = '{state}' AND due_at = ?3 AND id > ?4");
         self.write(|tx| {
-            let chosen = claim::choose(tx, &condition, &values![queue.id, max, due_at, after])?;
+            let chosen = claim::choose(tx, queue, max, &condition, direction, &values![due_at, after])?;
             claim::lease_unless_paused(tx, queue, chosen, Vec::new())
         })
     }
@@ -82,6 +80,14 @@ impl Store {
             for message in LockedMessage::lock(tx, &ids)? {
                 let own = refunds.iter().find(|it| (it.message, it.last_attempt) == (message.rows.id, message.attempts));
                 if let (Some(refund), State::Ready | State::Waiting | State::Failed) = (own, message.state) {
+                    if let Some(batch) = message.batch {
+                        // Its batch has changed since, and it no longer leads.
+                        if message.is_follower {
+                            continue;
+                        } else if message.state == State::Failed {
+                            batches::revive(tx, batch, Event::Refunded)?;
+                        }
+                    }
                     tx.change(
                         "UPDATE message SET state = ?2, due_at = ?3, attempts = ?4, entries = entries + 1, error = NULL WHERE id = ?1",
                         &values![refund.message, state.name(), due_at, message.attempts.saturating_sub(refund.attempts)],

@@ -25,6 +25,7 @@ pub(super) struct NewRow {
     /// 0 if it is ready at once.
     pub due_at: i64,
     pub size: usize,
+    pub references: Vec<(String, String)>,
     /// The envelope and the payload are each absent if they equal the submission's.
     pub envelope: Option<String>,
     pub payload: Option<Bytes>,
@@ -73,7 +74,9 @@ impl Publisher {
                 row.has_body(),
                 row.has_siblings,
                 row.parent,
-                row.port.as_ref()
+                row.port.as_ref(),
+                !row.references.is_empty(),
+                row.queue.has_dependants && row.due_at == 0
             ]);
             bodies.extend(row.has_body().then(|| values![row.id, row.envelope.as_ref(), row.payload.as_deref()]));
             if woken.replace(row.queue.id) != Some(row.queue.id) {
@@ -94,9 +97,13 @@ impl Publisher {
             "has_siblings",
             "parent_id",
             "port",
+            "has_references",
+            "is_awaited",
         ];
         tx.insert("message", &columns, &messages)?;
         tx.insert("body", &["message_id", "envelope", "payload"], &bodies)?;
+        let named = self.rows.iter().flat_map(|row| row.references.iter().map(|(name, value)| (row.id, name, value)));
+        super::references::insert(tx, named)?;
         self.rows.clear();
         self.bytes = 0;
         Ok(())

@@ -1,8 +1,8 @@
 //! Deletes what has outlived its retention.
 
-use super::Store;
 use super::sql::{Row, values};
 use super::tx::{Lock, Tx};
+use super::{Store, references};
 use crate::Result;
 
 /// A message to delete, with flags for the other tables in which it has rows.
@@ -11,11 +11,12 @@ pub(super) struct MessageRows {
     pub submission: i64,
     pub has_body: bool,
     pub has_siblings: bool,
+    pub has_references: bool,
     pub has_trail: bool,
 }
 
 impl MessageRows {
-    pub const COLUMNS: &str = "id, submission_id, has_body, has_siblings, entries";
+    pub const COLUMNS: &str = "id, submission_id, has_body, has_siblings, has_references, entries";
 
     pub fn read(row: &mut Row) -> Result<Self> {
         Ok(Self {
@@ -23,6 +24,7 @@ impl MessageRows {
             submission: row.take()?,
             has_body: row.take()?,
             has_siblings: row.take()?,
+            has_references: row.take()?,
             has_trail: row.take()?,
         })
     }
@@ -33,6 +35,7 @@ pub(super) fn delete(tx: &mut Tx, messages: &[MessageRows]) -> Result<()> {
     let list = |pick: fn(&MessageRows) -> Option<i64>| messages.iter().filter_map(pick).collect::<Vec<_>>();
     tx.change_for("DELETE FROM message WHERE id IN ?1", &list(|each| Some(each.id)), &[])?;
     tx.change_for("DELETE FROM body WHERE message_id IN ?1", &list(|each| each.has_body.then_some(each.id)), &[])?;
+    references::delete(tx, &list(|each| each.has_references.then_some(each.id)))?;
     let with_trail = list(|each| each.has_trail.then_some(each.id));
     tx.change_for("DELETE FROM audit_entry WHERE message_id IN ?1", &with_trail, &[])?;
     tx.change_for("DELETE FROM delivered WHERE message_id IN ?1", &with_trail, &[])?;
@@ -69,26 +72,30 @@ impl Store {
             for (queue, cutoff) in queues {
                 left -= purge_queue(tx, queue, cutoff, left)?;
             }
-            let receipts = purge_receipts(tx, limit)?;
+            let receipts = purge_keys(tx, "receipt", limit)?.max(purge_keys(tx, "mark", limit)?);
+            let select = "SELECT id FROM expectation WHERE expires_at <= ?1 ORDER BY expires_at LIMIT ?2 FOR UPDATE SKIP LOCKED";
+            let expectations = tx.rows(select, &values![now, limit], |row| row.take())?;
+            tx.change_for("DELETE FROM expectation WHERE id IN ?1", &expectations, &[])?;
             let grants = tx.execute(
                 "DELETE FROM counter_grant WHERE expires_at <= (SELECT max(expires_at) FROM
                  (SELECT expires_at FROM counter_grant WHERE expires_at <= ?1 ORDER BY expires_at LIMIT ?2) oldest)",
                 &values![now, limit],
             )?;
-            Ok(left == 0 || receipts.max(grants as usize) >= limit)
+            Ok(left == 0 || receipts.max(grants as usize).max(expectations.len()) >= limit)
         })
     }
 }
 
-/// It passes over those that a submission is renewing, as waiting for them could deadlock.
-fn purge_receipts(tx: &mut Tx, limit: usize) -> Result<usize> {
+/// Deletes expired receipts or marks. It passes over those that a submission is renewing, as waiting for them could deadlock.
+fn purge_keys(tx: &mut Tx, table: &str, limit: usize) -> Result<usize> {
     let parameters = values![tx.now()?, limit];
-    let select =
-        "SELECT receipt_key FROM receipt WHERE expires_at <= ?1 ORDER BY expires_at LIMIT ?2 FOR UPDATE SKIP LOCKED";
-    let expired = tx.rows(select, &parameters, |row| row.take::<String>())?;
+    let select = format!(
+        "SELECT {table}_key FROM {table} WHERE expires_at <= ?1 ORDER BY expires_at LIMIT ?2 FOR UPDATE SKIP LOCKED"
+    );
+    let expired = tx.rows(&select, &parameters, |row| row.take::<String>())?;
     if !expired.is_empty() {
         let keys: Vec<&str> = expired.iter().map(String::as_str).collect();
-        tx.change("DELETE FROM receipt WHERE receipt_key IN ?1", &values![&keys])?;
+        tx.change(&format!("DELETE FROM {table} WHERE {table}_key IN ?1"), &values![&keys])?;
     }
     Ok(expired.len())
 }
@@ -108,5 +115,6 @@ fn purge_queue(tx: &mut Tx, queue: i64, cutoff: i64, limit: usize) -> Result<usi
         |row| row.take(),
     )?;
     tx.change_for("DELETE FROM submission WHERE id IN ?1", &journalled, &[])?;
+    references::delete(tx, &journalled)?;
     Ok(messages.len() + journalled.len())
 }

@@ -84,3 +84,10 @@ pub(super) fn issue(tx: &mut Tx, originals: &[Option<Original>], queues: &[Arc<Q
     };
     Ok(refused.into_iter().zip(originals).map(refusal).collect())
 }
+
+/// Takes back the receipts that this transaction has issued for submissions which it does not store after all.
+pub(super) fn withdraw<'a>(tx: &mut Tx, originals: impl Iterator<Item = Original<'a>>) -> Result<()> {
+    let keys: Vec<String> = originals.filter_map(|(envelope, _)| receipt_key(envelope)).collect();
+    let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+    if keys.is_empty() { Ok(()) } else { tx.change("DELETE FROM receipt WHERE receipt_key IN ?1", &values![&keys]) }
+}

@@ -7,9 +7,9 @@ use super::selection::{OWN_MESSAGES, Selection};
 use super::sql::values;
 use super::submit::{PortCounts, Submission, submit};
 use super::tx::Tx;
-use super::{Store, inspect};
+use super::{Store, inspect, marks, references};
 use crate::rules::ERROR_PORT;
-use crate::{Enqueued, Error, Event, MessageFilter, Replayed, Result, State, SubmissionOutcome};
+use crate::{Enqueued, Envelope, Error, Event, MessageFilter, Replayed, Result, State, SubmissionOutcome};
 
 const PAGE: usize = 1000;
 /// A skipped message was dealt with by hand, so its new version is a repeat too.
@@ -112,6 +112,7 @@ impl Store {
             let counts = serde_json::to_string(&rerun.port_counts).expect("counts are plain data");
             let old = rerun.old;
             let new = enqueued.submission;
+            marks::hand_over(tx, old, new)?;
             tx.execute("UPDATE submission SET replayed_as = ?2 WHERE id = ?1", &values![old, new])?;
             tx.execute(
                 "UPDATE submission SET replay_of = ?2, port_counts = ?3 WHERE id = ?1",
@@ -151,6 +152,16 @@ fn supersede(tx: &mut Tx, submission: i64, withheld_ports: &[String]) -> Result<
         last = *newest;
         for page in ids.chunks(PAGE) {
             let mut messages = LockedMessage::lock(tx, page)?;
+            let with_references: Vec<i64> = messages
+                .iter()
+                .filter(|it| it.parent.is_some() && it.rows.has_references)
+                .map(|it| it.rows.id)
+                .collect();
+            let named = references::read(tx, &with_references)?.into_iter();
+            // What was made of a whole batch has other submissions' documents in it.
+            let shared: HashSet<i64> =
+                named.filter(|(_, name, _)| name == Envelope::BATCH_REFERENCE).map(|it| it.0).collect();
+            messages.retain(|message| !shared.contains(&message.rows.id));
             // The replay gives again what came of a message that it replaces, and nothing else.
             messages.retain(|message| {
                 let is_replaced = match (message.parent, &message.port) {

@@ -1,5 +1,6 @@
 //! Turns a filter into the end of a statement.
 
+use super::scan::Scanner;
 use super::sql::{Value, values};
 use super::tx::Tx;
 use crate::{Key, MessageFilter, MessageOutcome, Result, State, SubmissionOutcome};
@@ -94,6 +95,24 @@ impl<'a> Selection<'a> {
             },
         ];
         this.conditions.extend(conditions.into_iter().flatten());
+        for (name, value) in &filter.references {
+            let item = if id == "m.id" {
+                "item_id"
+            } else {
+                "coalesce((SELECT submission_id FROM message WHERE id = item_id), item_id)"
+            };
+            let has_value =
+                this.bind_text("lower(value) = ?", Some(value.trim().to_ascii_lowercase().replace('\0', "\u{1}")));
+            let has_name = this.bind_text(" AND name = ?", (!name.is_empty()).then(|| name.replace('\0', "\u{1}")));
+            let conditions: String = has_value.into_iter().chain(has_name).collect();
+            this.require(format!("{id} IN (SELECT {item} FROM reference WHERE {conditions})"));
+        }
+        let in_batch = if id == "m.id" {
+            "m.batch_id = ?"
+        } else {
+            "s.id IN (SELECT submission_id FROM message WHERE batch_id = ?)"
+        };
+        filter.batch.into_iter().for_each(|batch| this.require_with(in_batch, batch));
         this
     }
 
@@ -156,9 +175,10 @@ impl<'a> Selection<'a> {
     }
 
     fn is_first_page(&self) -> bool {
-        let MessageFilter { ids, submission, after, before, newest_first, .. } = self.filter;
+        let MessageFilter { ids, submission, references, batch, after, before, newest_first, .. } = self.filter;
         let cursor = if *newest_first { before } else { after };
-        ids.is_none() && submission.is_none() && cursor.is_none()
+        let has_better_index = ids.is_some() || submission.is_some() || !references.is_empty() || batch.is_some();
+        !has_better_index && cursor.is_none() && !self.filter.needs_scan()
     }
 
     fn numbered(&mut self, sql: &str, parameter: Parameter<'a>) -> String {
@@ -185,29 +205,69 @@ impl<'a> Selection<'a> {
         self.require(condition);
     }
 
-    /// `SELECT columns FROM tables` with the conditions, order and limit.
-    pub fn statement(&mut self, columns: &str, tables: &str) -> (String, Vec<Value<'_>>) {
+    /// `SELECT columns FROM tables` with the conditions, order and limit. If the filter needs a scan, that is done first.
+    pub fn statement(&mut self, tx: &mut Tx, columns: &str, tables: &str) -> Result<(String, Vec<Value<'_>>)> {
+        if self.filter.needs_scan() {
+            let found = self.scan(tx, tables)?;
+            let is_found = self.numbered(&format!("{} IN ?", self.id), Parameter::Ids(found));
+            self.require(is_found);
+        }
         let limit = self.bind(" LIMIT ?", self.filter.limit).unwrap_or_default();
+        Ok((self.select(columns, tables, "") + &limit, self.values()))
+    }
+
+    fn select(&self, columns: &str, tables: &str, also: &str) -> String {
         let conditions = self.conditions.join(" AND ");
         let direction = if self.filter.newest_first { " DESC" } else { "" };
+        format!("SELECT {columns} FROM {tables} WHERE {also}{conditions} ORDER BY {}{direction}", self.id)
+    }
+
+    fn values(&self) -> Vec<Value<'_>> {
         let values = self.parameters.iter().map(|parameter| match parameter {
             Parameter::Plain(value) => *value,
             Parameter::Text(text) => Value::Text(text),
             Parameter::Ids(ids) => Value::Ints(ids),
         });
-        (
-            format!("SELECT {columns} FROM {tables} WHERE {conditions} ORDER BY {}{direction}{limit}", self.id),
-            values.collect(),
-        )
+        values.collect()
+    }
+
+    /// Reads what meets the other conditions, a page at a time, until enough has passed.
+    fn scan(&self, tx: &mut Tx, tables: &str) -> Result<Vec<i64>> {
+        const PAGE: usize = 1000;
+        let mut scanner = Scanner::new(self.filter)?;
+        let MessageFilter { after, before, newest_first, limit, .. } = *self.filter;
+        // It comes first, since of two bounds on one side SQLite starts from the first.
+        let (beyond, mut cursor) =
+            if newest_first { ("<", before.unwrap_or(i64::MAX)) } else { (">", after.unwrap_or(0)) };
+        let is_beyond = format!("{} {beyond} ?{} AND ", self.id, self.parameters.len() + 1);
+        let columns =
+            if self.id == "m.id" { "m.id, m.submission_id, m.has_body, m.has_siblings" } else { "s.id, s.id, 0, 0" };
+        let select = format!("{} LIMIT {PAGE}", self.select(columns, tables, &is_beyond));
+        let mut found = Vec::new();
+        while limit.is_none_or(|limit| found.len() < limit) {
+            let mut page = tx.rows(&select, &[self.values(), vec![cursor.into()]].concat(), super::scan::Item::read)?;
+            let Some(last) = page.last() else { break };
+            cursor = last.id;
+            page.sort_unstable_by_key(|item| item.id);
+            found.extend(if self.id == "m.id" {
+                scanner.messages(tx, &page)?
+            } else {
+                scanner.submissions(tx, &page)?
+            });
+            if page.len() < PAGE {
+                break;
+            }
+        }
+        Ok(found)
     }
 
     pub fn ids(mut self, tx: &mut Tx, tables: &str) -> Result<Vec<i64>> {
-        let (select, parameters) = self.statement(self.id, tables);
+        let (select, parameters) = self.statement(tx, self.id, tables)?;
         tx.rows(&select, &parameters, |row| row.take())
     }
 
     pub fn count(mut self, tx: &mut Tx, tables: &str) -> Result<u64> {
-        let (select, parameters) = self.statement(self.id, tables);
+        let (select, parameters) = self.statement(tx, self.id, tables)?;
         Ok(tx.row(&format!("SELECT count(*) FROM ({select}) chosen"), &parameters, |row| row.take())?.unwrap_or(0))
     }
 }

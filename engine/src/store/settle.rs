@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::audit::{self, NewEntry};
+use super::effects::Effects;
 use super::leases::{Lease, find_leases};
 use super::order::OrderKeys;
 use super::purge::{self, MessageRows};
 use super::sql::values;
 use super::tx::Tx;
-use super::{Store, holds, stage};
+use super::{QueueNotifier, Store, alerts, batches, holds, stage};
 use crate::clock::millis;
 use crate::{Event, LeaseToken, Result, State};
 
@@ -38,6 +39,10 @@ pub(crate) enum End {
         at_least: Duration,
     },
     Release,
+    /// Another message that is on its way has the same mark, and this one waits a moment to see what becomes of that.
+    Postpone,
+    /// These members leave the batch, and each that has a reason fails.
+    SetAside(Vec<(i64, Option<String>)>),
     Park {
         lane: i64,
         reason: String,
@@ -72,6 +77,10 @@ pub(super) fn settle(tx: &mut Tx, settlements: &[Settlement]) -> Result<Vec<Resu
                 done.push((lease, NewEntry { filtered_by: Some(*rule), ..entry }));
                 Ok(State::Done)
             }
+            (Ok(lease), End::SetAside(members)) => {
+                batches::set_aside(tx, lease, members, &entry(lease, settlement, Event::Failed, None))?;
+                Ok(State::Failed)
+            }
             (Ok(lease), _) => Ok(set_back(tx, lease, settlement)?),
         });
     }
@@ -93,19 +102,29 @@ fn entry<'a>(lease: &'a Lease, settlement: &'a Settlement, event: Event, error: 
     }
 }
 
-fn finish(tx: &mut Tx, done: Vec<(&Lease, NewEntry)>) -> Result<()> {
+fn finish(tx: &mut Tx, mut done: Vec<(&Lease, NewEntry)>) -> Result<()> {
     if done.is_empty() {
         return Ok(());
     }
-    let keys = OrderKeys::new(done.iter().map(|(lease, _)| (lease.queue.id, lease.order_key.as_deref())));
-    for (lease, _) in &done {
+    let keys = OrderKeys::new(done.iter().map(|&(lease, _)| (lease.queue.id, lease.order_key.as_deref())));
+    let with_staged: Vec<&Lease> = done.iter().map(|(lease, _)| *lease).filter(|lease| lease.has_staged).collect();
+    let effects = Effects::staged(tx, &with_staged)?;
+    for (lease, entry) in &mut done {
         if lease.has_staged {
             stage::publish(tx, lease)?;
+        }
+        if lease.batch.is_some() {
+            batches::end_followers(tx, lease, State::Done, entry, &effects.undelivered)?;
+            *entry = entry.unless_undelivered(&effects.undelivered);
+        }
+        if lease.queue.has_dependants {
+            tx.wake_mask = QueueNotifier::ALL;
         }
         if lease.order_key.is_some() {
             tx.wake(&lease.queue.name);
         }
     }
+    effects.write(tx)?;
     // A message that has an audit trail or staged rows is left for the purge, which deletes those too.
     let leaves_no_trace =
         |lease: &Lease| lease.queue.settings.retention.is_zero() && lease.entries == 0 && !lease.has_staged;
@@ -115,6 +134,7 @@ fn finish(tx: &mut Tx, done: Vec<(&Lease, NewEntry)>) -> Result<()> {
         submission: lease.submission,
         has_body: lease.has_body,
         has_siblings: lease.has_siblings,
+        has_references: lease.has_references,
         has_trail: false,
     });
     purge::delete(tx, &to_delete.collect::<Vec<_>>())?;
@@ -150,16 +170,17 @@ fn set_back(tx: &mut Tx, lease: &Lease, settlement: &Settlement) -> Result<State
             (State::Held, hold, Some(Event::Held), Some(reason))
         }
         End::Park { lane, reason } => (State::Waiting, lane_due_at(*lane), None, Some(reason)),
-        End::Release | End::Done(_) | End::Filter(_) => (State::Ready, 0, None, None),
+        End::Postpone => (State::Waiting, now + 1000, None, None),
+        End::Release | End::Done(_) | End::Filter(_) | End::SetAside(_) => (State::Ready, 0, None, None),
     };
     let is_refunded = match settlement.end {
-        End::Hold { .. } | End::Release | End::Park { .. } => true,
+        End::Hold { .. } | End::Release | End::Postpone | End::Park { .. } => true,
         // Any message of its batch may have killed the consumer, so this one is not charged.
         End::Expire(_) => !lease.was_alone,
         _ => false,
     };
     if lease.has_staged {
-        stage::discard(tx, lease, event.is_some())?;
+        stage::discard(tx, lease.id, lease.entries, event.is_some())?;
     }
     let attempts = lease.attempts - u32::from(is_refunded);
     let entries = lease.entries + i64::from(event.is_some());
@@ -168,9 +189,14 @@ fn set_back(tx: &mut Tx, lease: &Lease, settlement: &Settlement) -> Result<State
          has_staged = 0, log = NULL WHERE id = ?1",
         &values![lease.id, state.name(), due_at, attempts, entries, reason],
     )?;
-    audit::record(tx, event.map(|event| entry(lease, settlement, event, reason.map(String::as_str))))?;
-    if state != State::Failed {
-        tx.wake(&lease.queue.name);
+    let entry = event.map(|event| entry(lease, settlement, event, reason.map(String::as_str)));
+    audit::record(tx, entry)?;
+    match entry.filter(|_| state == State::Failed) {
+        Some(entry) => {
+            batches::end_followers(tx, lease, state, &entry, &Default::default())?;
+            alerts::message_failed(tx, &lease.queue, lease.id, lease.batch, entry.error.unwrap_or_default())?;
+        }
+        None => tx.wake(&lease.queue.name),
     }
     Ok(state)
 }

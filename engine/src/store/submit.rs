@@ -6,15 +6,16 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::effects::{Effects, Subject};
 use super::group_commit::GroupCommit;
 use super::publish::{NewRow, Publisher};
 use super::queues::{Queue, Queues};
 use super::salt::Salt;
 use super::sql::values;
 use super::tx::{Lock, Tx, index_key};
-use super::{Store, receipts, source_leases};
+use super::{Store, alerts, conditions, marks, receipts, references, source_leases};
 use crate::clock::millis;
-use crate::stream::{Output, Spool};
+use crate::stream::{Job, Output, SideEffect, Spool, Target};
 use crate::{Enqueued, Envelope, Error, QueuedMessage, Result, SourceLease, SubmissionOutcome};
 
 /// One call's results, or why nothing of it was stored.
@@ -33,9 +34,26 @@ pub(crate) struct Submission {
     pub outputs: Spool,
     pub filtered_by: Option<i64>,
     pub replay_of: Option<i64>,
+    pub side_effects: Vec<(Target, SideEffect)>,
 }
 
 impl Submission {
+    /// One that no rule has touched.
+    pub fn unchanged(job: &Job, delay: Duration) -> Self {
+        Self {
+            envelope: job.envelope.clone(),
+            payload: job.payload.clone(),
+            delay,
+            chain: None,
+            log: None,
+            error: None,
+            outputs: Spool::unchanged(job),
+            filtered_by: None,
+            replay_of: None,
+            side_effects: Vec::new(),
+        }
+    }
+
     /// A submission that failed leaves no receipt, and a replay has had one.
     fn for_receipt(&self) -> Option<receipts::Original<'_>> {
         (self.error.is_none() && self.replay_of.is_none()).then(|| (&*self.envelope, &self.payload[..]))
@@ -98,7 +116,7 @@ impl Store {
         self.write(|tx| source_leases::check(tx, lease).and_then(|()| submit(tx, &mut submissions)))
     }
 
-    /// Gives each submission's own result, which is an error only for a duplicate.
+    /// Gives each submission's own result, which is an error only for a duplicate, or if its rules have to run again.
     pub fn submit(&self, mut submissions: Vec<Submission>) -> Stored {
         if let Some(results) = self.submit_express(&submissions, None)? {
             return Ok(results);
@@ -130,8 +148,10 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
     let now = tx.now()?;
     let home_queues =
         submissions.iter().map(|submission| queues.of(tx, &submission.envelope)).collect::<Result<Vec<_>>>()?;
-    let refusals =
+    let mut refusals =
         receipts::issue(tx, &submissions.iter().map(Submission::for_receipt).collect::<Vec<_>>(), &home_queues)?;
+    let to_run_again = marks::check(tx, submissions, &mut refusals)?;
+    receipts::withdraw(tx, to_run_again.iter().filter_map(|at| submissions[*at].for_receipt()))?;
     let salt = Salt::draw()?;
     lock_order_keys(tx, submissions, &mut queues)?;
     let id_count = |submission: &Submission| submission.outputs.len().max(1);
@@ -144,13 +164,15 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
     let mut results = Vec::with_capacity(submissions.len());
     let mut with_ports = Vec::new();
     let mut names = BTreeMap::<i64, Arc<str>>::new();
-    for (submission, refusal) in submissions.iter_mut().zip(refusals) {
+    let mut effects = Effects::default();
+    for ((submission, refusal), home) in submissions.iter_mut().zip(refusals).zip(&home_queues) {
         if let Some(duplicate) = refusal {
             results.push(Err(duplicate));
             continue;
         }
         let own_ids = ids.split_off(..id_count(submission)).expect("enough were drawn");
-        let Submission { envelope, payload, delay, outputs, .. } = submission;
+        let Submission { envelope, payload, delay, outputs, side_effects, .. } = submission;
+        let mut by_suffix = foldhash::HashMap::default();
         let mut messages = Vec::with_capacity(outputs.len());
         let mut has_ports = false;
         outputs.for_each(|output| {
@@ -158,6 +180,9 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
             let queue = queues.of(tx, &output.envelope)?;
             let name = names.entry(queue.id).or_insert_with(|| queue.name.name.as_str().into());
             messages.push(QueuedMessage { id, queue: name.clone() });
+            if !side_effects.is_empty() {
+                by_suffix.insert(output.suffix.clone(), (id, queue.clone()));
+            }
             let (envelope, payload) = changes(envelope, payload, output, salt);
             let is_delayed = !delay.is_zero() && output.port.is_none();
             has_ports |= output.port.is_some();
@@ -171,11 +196,26 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
                 order_key: output.envelope.order_key.as_deref().map(|key| index_key(key).into_owned()),
                 due_at: if is_delayed { now + millis(*delay) } else { 0 },
                 size: output.payload.len(),
+                references: references::of_envelope(&output.envelope),
                 envelope,
                 payload,
             };
             publisher.push(tx, row)
         })?;
+        let whole = Subject { queue: home, submission: own_ids[0], id: own_ids[0], is_dequeue: false };
+        for (name, value) in if messages.is_empty() { references::of_envelope(envelope) } else { Vec::new() } {
+            effects.add(whole, SideEffect::Reference { name, value });
+        }
+        for (target, side_effect) in side_effects.iter() {
+            let subject = match target {
+                Target::Output(suffix) => by_suffix.get(suffix).map(|(id, queue)| Subject { queue, id: *id, ..whole }),
+                _ => Some(whole),
+            };
+            // A replay has withheld that output, so no answer is due for it.
+            if subject.is_some() || !matches!(side_effect, SideEffect::Expect { .. }) {
+                effects.add(subject.unwrap_or(whole), side_effect.clone());
+            }
+        }
         if has_ports {
             with_ports.push((own_ids[0], count_ports(outputs)?));
         }
@@ -183,7 +223,26 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
     }
     publisher.flush(tx)?;
     insert_originals(tx, submissions, &home_queues, &results, &with_ports, salt)?;
+    effects.write(tx)?;
+    conditions::note_arrivals(tx, queues.named())?;
+    for ((submission, result), home) in submissions.iter().zip(&results).zip(&home_queues) {
+        if let (Some(reason), Ok(stored), Some(_)) = (&submission.error, result, &home.settings.alerts) {
+            alerts::submission_refused(tx, home, stored.submission, &with_references(submission), reason)?;
+        }
+    }
     Ok(results)
+}
+
+/// Its envelope, with the references that its rules had set when they failed.
+fn with_references(submission: &Submission) -> Envelope {
+    let mut envelope = Envelope::clone(&submission.envelope);
+    for (_, side_effect) in &submission.side_effects {
+        if let SideEffect::Reference { name, value } = side_effect {
+            // Those beyond the limit are left out.
+            let _ = envelope.add_reference(name, value);
+        }
+    }
+    envelope
 }
 
 /// Ids must be drawn under these locks, or a key's messages could commit out of the order of their ids.

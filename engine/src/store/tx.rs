@@ -128,6 +128,10 @@ impl Lock {
         Self(hash(format!("holds {queue}")))
     }
 
+    pub fn batches(queue: i64) -> Self {
+        Self(hash(format!("batches {queue}")))
+    }
+
     pub fn named(name: &str) -> Self {
         Self(hash(name))
     }

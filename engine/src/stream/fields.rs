@@ -5,7 +5,7 @@ use std::sync::Arc;
 use message_transform_api::{Key, abi};
 
 use super::messages::Message;
-use super::{Job, packed};
+use super::{Job, full_id, packed};
 use crate::Envelope;
 use crate::failure::Fault;
 
@@ -18,7 +18,7 @@ pub(super) fn get(message: &mut Message, job: &Job, field: u32, name: &str) -> R
     let envelope = &message.envelope;
     let text = match field {
         abi::FIELD_PACKED => return Ok(Some(packed::pack(envelope, message.document.bytes()?))),
-        abi::FIELD_ID => Some(job.root_id() + &message.lineage.suffix),
+        abi::FIELD_ID => Some(full_id(&job.root_id(), &message.lineage.suffix)),
         abi::FIELD_TYPE_NAME => envelope.type_name.clone(),
         abi::FIELD_ORDER_KEY => envelope.order_key.clone(),
         abi::FIELD_SENDER => envelope.sender.clone(),
@@ -27,6 +27,7 @@ pub(super) fn get(message: &mut Message, job: &Job, field: u32, name: &str) -> R
         abi::FIELD_METADATA => envelope.metadata.get(name).cloned(),
         abi::FIELD_LINE => envelope.line.map(|line| line.to_string()),
         abi::FIELD_STATUSES => Some(serde_json::to_string(&envelope.statuses).map_err(Fault::retry)?),
+        abi::FIELD_REFERENCES => Some(serde_json::to_string(&envelope.references).map_err(Fault::retry)?),
         abi::FIELD_ENVELOPE => Some(envelope.to_json()),
         _ => return Err(Fault::invalid(format!("{field} is no FIELD value"))),
     };
@@ -59,10 +60,13 @@ pub(super) fn set(message: &mut Message, field: u32, name: &str, value: Option<&
 
 /// Packed bytes may come from anywhere, so they cannot change whose message it is or where it is stored.
 fn unpack_into(message: &mut Message, bytes: &[u8]) -> Result<(), Fault> {
-    let (Envelope { keys, order_key, type_name, file_name, line, metadata, statuses, .. }, payload) =
-        packed::unpack(bytes)?;
+    let (packed, payload) = packed::unpack(bytes)?;
+    let mut kept = Envelope { references: Default::default(), ..Envelope::clone(&message.envelope) };
+    for (name, value) in packed.each_reference() {
+        kept.add_reference(name, value).map_err(Fault::failed)?;
+    }
     message.replace_document().set_bytes(payload)?;
-    let kept = Envelope::clone(&message.envelope);
+    let Envelope { keys, order_key, type_name, file_name, line, metadata, statuses, .. } = packed;
     message.envelope = Arc::new(Envelope { keys, order_key, type_name, file_name, line, metadata, statuses, ..kept });
     Ok(())
 }

@@ -45,6 +45,9 @@ pub(crate) static HOST: abi::Host = abi::Host {
     connect,
     control,
     call,
+    mark,
+    expect,
+    fulfil,
 };
 
 thread_local! {
@@ -270,7 +273,15 @@ unsafe extern "C" fn get_field(message: u64, field: u32, name: Bytes, out: *mut 
 }
 
 unsafe extern "C" fn set_field(message: u64, field: u32, name: Bytes, value: Bytes) -> Code {
-    answer(|stream| fields::set(stream.message(message)?, field, text(name)?.unwrap_or_default(), bytes(value)).map(ok))
+    answer(|stream| {
+        let name = text(name)?.unwrap_or_default();
+        match field {
+            abi::FIELD_REFERENCES | abi::FIELD_INHERITED_REFERENCE => {
+                stream.set_reference(message, name, text(value)?, field == abi::FIELD_REFERENCES).map(ok)
+            }
+            _ => fields::set(stream.message(message)?, field, name, bytes(value)).map(ok),
+        }
+    })
 }
 
 unsafe extern "C" fn derive(source: u64, how: u32, out: *mut u64) -> Code {
@@ -368,4 +379,19 @@ unsafe extern "C" fn call(connection: u64, function: Bytes, parameters: Bytes, o
         let rows = stream.ask(Request::Call { connection, function, parameters })?;
         give_copy(stream, out, Some(rows))
     })
+}
+
+unsafe extern "C" fn mark(message: u64, key: Bytes, window_ms: u64, out: *mut u64) -> Code {
+    answer(|stream| {
+        let key = bytes(key).ok_or_else(|| Fault::invalid("the key is absent"))?;
+        give(out, 0).and_then(|_| give(out, stream.mark(message, key, Duration::from_millis(window_ms))?.into()))
+    })
+}
+
+unsafe extern "C" fn expect(message: u64, name: Bytes, key: Bytes, within_ms: u64) -> Code {
+    answer(|stream| stream.expect(message, required(name)?, required(key)?, Duration::from_millis(within_ms)).map(ok))
+}
+
+unsafe extern "C" fn fulfil(message: u64, name: Bytes, key: Bytes, accepted: u32, reason: Bytes) -> Code {
+    answer(|stream| stream.fulfil(message, required(name)?, required(key)?, accepted != 0, text(reason)?).map(ok))
 }

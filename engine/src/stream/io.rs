@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, LogLine, Output, TraceEvent};
+use super::{Job, LogLine, MarkOwner, Output, SideEffect, Target, TraceEvent};
 use crate::chain::Step;
 use crate::failure::Fault;
 use crate::{Envelope, Failure};
@@ -39,6 +39,11 @@ pub(crate) enum Request {
     UndoRecord,
     CommitServices,
     RollBackServices,
+    /// The answer is empty if the key is new.
+    FindMark {
+        key: String,
+        owner: MarkOwner,
+    },
 }
 
 /// All that a stream touches outside itself: directly, or from a worker through its socket.
@@ -47,6 +52,7 @@ pub(crate) trait StreamIo {
     fn ask(&mut self, request: Request) -> Result<String, Fault>;
     fn read_resource(&mut self, name: &str) -> Result<Bytes, Fault>;
     fn output(&mut self, output: Output) -> Result<(), Fault>;
+    fn record(&mut self, target: Target, side_effect: SideEffect);
     fn log(&mut self, line: LogLine);
     fn observe(&mut self, event: TraceEvent);
     /// See [`LaterRules::matches`](super::LaterRules::matches).

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{
     Counters, Ending, Job, LaterRules, LogLine, Outcome, Output, OutputLimit, Request, Spool, StreamIo, TraceEvent,
 };
+use super::{Marks, SideEffect, Sighting, Target};
 use crate::ResourceRevision;
 use crate::chain::Step;
 use crate::failure::Fault;
@@ -20,12 +21,13 @@ use crate::{Envelope, Failure, FailureKind};
 /// A stream's audit trail keeps this many lines. `tracing` gets them all.
 const MAX_LOG_LINES: usize = 1000;
 
-/// The types, resources, counters and settings that streams run with.
+/// The types, resources, counters, marks and settings that streams run with.
 #[derive(Clone, Copy)]
 pub(crate) struct RunContext<'a> {
     pub types: &'a Types,
     pub resources: &'a Resources,
     pub counters: &'a dyn Counters,
+    pub marks: &'a dyn Marks,
     /// Services commit nothing, and calls that cannot be undone are refused.
     pub dry_run: bool,
     /// What classes log stays out of `tracing`, where it would be mistaken for live traffic.
@@ -37,6 +39,7 @@ pub(crate) struct LocalIo<'a> {
     value_chain: i64,
     session: Session<'a>,
     outputs: Spool,
+    side_effects: Vec<(Target, SideEffect)>,
     output_limit: Option<OutputLimit<'a>>,
     /// Absent while a class is configured.
     pub later_rules: Option<&'a dyn LaterRules>,
@@ -55,6 +58,7 @@ impl<'a> LocalIo<'a> {
             value_chain,
             session,
             outputs: Spool::default(),
+            side_effects: Vec::new(),
             output_limit: None,
             later_rules: None,
             reached: Vec::new(),
@@ -73,8 +77,13 @@ impl<'a> LocalIo<'a> {
     }
 
     /// Rolls back whatever the stream left open.
-    pub fn into_outcome(self, ending: Ending) -> Outcome {
+    pub fn into_outcome(mut self, ending: Ending) -> Outcome {
+        if ending.failure.is_some() {
+            self.side_effects.retain(|(_, side_effect)| matches!(side_effect, SideEffect::Reference { .. }));
+        }
+        self.context.marks.note(&self.side_effects);
         Outcome {
+            side_effects: self.side_effects,
             outputs: if ending.failure.is_none() { self.outputs } else { Spool::default() },
             log: self.log,
             trace: self.trace,
@@ -121,6 +130,13 @@ impl StreamIo for LocalIo<'_> {
                 self.session.roll_back();
                 Ok(String::new())
             }
+            Request::FindMark { key, owner } => {
+                let sighting = self.context.marks.find(&key, owner)?;
+                if sighting == Sighting::Uncommitted {
+                    self.record(Target::Stream, SideEffect::Repeat { key });
+                }
+                Ok(if sighting == Sighting::New { String::new() } else { "seen".to_owned() })
+            }
             Request::CommitServices => self.session.commit().map(|()| String::new()),
         }
     }
@@ -144,6 +160,10 @@ impl StreamIo for LocalIo<'_> {
         let step = rules.step(place, self.context).map_err(refuse)?;
         self.reached.push((place, step.clone()));
         Ok(step)
+    }
+
+    fn record(&mut self, target: Target, side_effect: SideEffect) {
+        self.side_effects.push((target, side_effect));
     }
 
     fn observe(&mut self, event: TraceEvent) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::lineage::Lineage;
 use super::rematch::Way;
 use crate::Envelope;
 use crate::document::{Cost, Document, NodeId, ROOT, Tree};
@@ -26,21 +27,6 @@ fn join(serial: u32, index: u32) -> u64 {
 
 fn split(handle: u64) -> (u32, u32) {
     ((handle >> 32) as u32, handle as u32)
-}
-
-/// A message's ancestry within its stream, from which its id comes. It outlives the message, so no id is given twice.
-#[derive(Default)]
-pub(super) struct Lineage {
-    /// See `Output::suffix`.
-    pub suffix: String,
-    children: Cell<u64>,
-}
-
-impl Lineage {
-    pub fn child(&self) -> Rc<Self> {
-        self.children.update(|count| count + 1);
-        Rc::new(Self { suffix: format!("{}.{}", self.suffix, self.children.get()), children: Cell::new(0) })
-    }
 }
 
 #[derive(Clone)]

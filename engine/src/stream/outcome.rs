@@ -6,7 +6,7 @@ use bytes::Bytes;
 use message_transform_api::Level;
 use serde::{Deserialize, Serialize};
 
-use super::{DeadEnd, Spool, TraceEvent};
+use super::{DeadEnd, SideEffect, Spool, Target, TraceEvent};
 use crate::chain::Step;
 use crate::document::Cost;
 use crate::{Envelope, Failure, FilePlace};
@@ -15,6 +15,8 @@ use crate::{Envelope, Failure, FilePlace};
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub outputs: Spool,
+    /// After a failure on Enqueue, these are the references that had been set.
+    pub side_effects: Vec<(Target, SideEffect)>,
     pub log: Vec<LogLine>,
     pub trace: Vec<TraceEvent>,
     pub ending: Ending,
@@ -37,7 +39,7 @@ pub struct OutputMessage {
 
 impl OutputMessage {
     pub(crate) fn new(root_id: &str, Output { suffix, port, envelope, payload }: Output) -> Self {
-        Self { id: [root_id, &suffix].concat(), port, envelope, payload }
+        Self { id: full_id(root_id, &suffix), port, envelope, payload }
     }
 
     /// The bytes.
@@ -46,10 +48,27 @@ impl OutputMessage {
     }
 }
 
+/// The id of a message within a stream, given that of the stream's first.
+pub(crate) fn full_id(root_id: &str, suffix: &str) -> String {
+    if suffix.starts_with(|first: char| first.is_ascii_digit()) {
+        suffix.to_owned()
+    } else {
+        [root_id, suffix].concat()
+    }
+}
+
+impl Output {
+    /// The member of a batch that it came from, unless that is the first.
+    pub fn follower(&self) -> Option<i64> {
+        self.suffix.split('.').next()?.parse().ok()
+    }
+}
+
 /// A message that left a chain.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Output {
-    /// What its id adds to that of the stream's first message: nothing, or the likes of `.2.1`.
+    /// What its id adds to that of the stream's first message: nothing, or the likes of `.2.1`. If it came from
+    /// a later member of a batch, it is the whole id.
     pub suffix: String,
     /// The port that it left by. Its envelope then names that port's queue.
     pub port: Option<String>,
@@ -88,4 +107,7 @@ pub(crate) struct Ending {
     pub stream_id: Option<String>,
     /// Present if it failed behind a Rematch, for want of a rule that can run.
     pub dead_end: Option<DeadEnd>,
+    /// The members of a batch that are the cause of its failure, each with its own.
+    #[serde(with = "crate::envelope::as_json")]
+    pub faulty_members: Vec<(i64, Failure)>,
 }

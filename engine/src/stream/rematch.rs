@@ -9,9 +9,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::RunContext;
 use super::messages::Message;
 use super::state::Stream;
+use super::{RunContext, full_id};
 use crate::chain::Step;
 use crate::{Envelope, Failure, FailureKind, Rule};
 
@@ -156,7 +156,7 @@ impl<'a> Stream<'a> {
         if job.required_classes.is_empty() || message.way.has_required_class {
             return;
         }
-        let (classes, id) = (job.required_classes.join(" or "), job.root_id() + &message.lineage.suffix);
+        let (classes, id) = (job.required_classes.join(" or "), full_id(&job.root_id(), &message.lineage.suffix));
         let reason =
             format!("its queue requires {classes}, and no Dequeue rule with that class ran on its output {id}");
         let failure = job.failure(FailureKind::Unavailable, &self.step_at(position).rule, reason);

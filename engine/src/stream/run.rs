@@ -9,13 +9,13 @@ use message_transform_api::{Level, abi};
 
 use super::growth::GrowthLimit;
 use super::host::serve;
+use super::lineage::Fate;
 use super::messages::Message;
-use super::rematch::{Rematching, Way};
+use super::rematch::Rematching;
 use super::state::{Call, ErrorDetails, Phase, RuleState, Stream};
 use super::{DeadEnd, Ending, Job, Request, StreamIo};
 use crate::FailureKind;
 use crate::chain::Step;
-use crate::document::Document;
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::{Hook, Instance};
@@ -64,19 +64,26 @@ pub(crate) fn run(
     serve(&stream, || {
         start(&stream);
         stream.borrow_mut().phase = Phase::Flow;
-        let document = Document::new(job.payload.clone(), limits);
-        let root = stream.borrow().root.clone();
-        // SAFETY: no hook is running, and nothing is freed before `finish`.
-        unsafe { flow(&stream, 0, Message::new(job.envelope.clone(), document, root, Way::default())) };
+        for member in 0.. {
+            let Some(message) = stream.borrow_mut().start_member(member) else { break };
+            let lineage = message.lineage.clone();
+            // SAFETY: no hook is running, and nothing is freed before `finish`.
+            unsafe { flow(&stream, 0, message) };
+            if !stream.borrow_mut().end_member(lineage) {
+                break;
+            }
+        }
+        stream.borrow_mut().end_members();
         // SAFETY: `flow` has returned, and nothing is freed before `finish`.
         unsafe { call_each(&stream, Hook::End) };
         stream.borrow_mut().phase = Phase::Finish;
         // SAFETY: as above, and no hook is called after it.
         unsafe { finish(&stream) };
         stream.borrow_mut().end_trace();
+        stream.borrow_mut().report_side_effects();
     });
     let filtered_by = stream.borrow().filtered_by();
-    let Stream { failure, places, messages, stopwatch, call, growth_limit, id, rematching, .. } =
+    let Stream { failure, places, messages, stopwatch, call, growth_limit, id, rematching, faulty_members, .. } =
         &mut *stream.borrow_mut();
     stopwatch.iter_mut().for_each(|stopwatch| stopwatch.lap(call.position));
     let times = stopwatch.take().map(|stopwatch| stopwatch.times).unwrap_or_default();
@@ -86,7 +93,8 @@ pub(crate) fn run(
     let stream_id = id.take_if(|_| needs_worker);
     let dead_end = rematching.as_ref().and_then(|rematching| rematching.dead_end);
     let (failure, cost) = (failure.take(), messages.cost);
-    Ending { failure, source_place, cost, times, filtered_by, needs_worker, stream_id, dead_end }
+    let faulty_members = std::mem::take(faulty_members);
+    Ending { failure, source_place, cost, times, filtered_by, needs_worker, stream_id, dead_end, faulty_members }
 }
 
 fn start(cell: &RefCell<Stream>) {
@@ -213,6 +221,7 @@ unsafe fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Me
     let mut stream = cell.borrow_mut();
     stream.check().ok()?;
     stream.admit_input(&message).ok()?;
+    stream.last_entered = position;
     let original = stream.step_at(position).ports.get(ERROR_PORT).map(|_| message.clone());
     let rule_state = &mut stream.rule_states[position];
     let (state, uncommitted) = (rule_state.state, rule_state.uncommitted);
@@ -231,6 +240,9 @@ unsafe fn transform(cell: &RefCell<Stream>, position: usize, mut message: Box<Me
     let mut stream = cell.borrow_mut();
     let message = stream.messages.remove(position, handle);
     if code == abi::OK {
+        if message.is_none() && stream.job.batch.is_some() && !stream.call.has_emitted && state.implements(Hook::End) {
+            stream.call.input.iter().for_each(|(.., lineage)| lineage.note(Fate::Collected));
+        }
         return message.filter(|_| stream.failure.is_none()).inspect(|message| stream.trace_output(message, None));
     }
     let details = stream.take_details(code);

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
-use super::{Job, Output};
+use super::{Job, Member, Output};
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::{Error, Result};
@@ -47,8 +47,14 @@ impl Spool {
     /// What a chain with no rule gives.
     pub fn unchanged(job: &Job) -> Self {
         let (envelope, payload) = (job.envelope.clone(), job.payload.clone());
-        let first = vec![Output { suffix: String::new(), port: None, envelope, payload }];
-        Self { first, count: 1, ..Self::default() }
+        let mut first = vec![Output { suffix: String::new(), port: None, envelope, payload }];
+        first.extend(job.followers().iter().cloned().map(|Member { id, envelope, payload, .. }| Output {
+            suffix: id.to_string(),
+            port: None,
+            envelope,
+            payload,
+        }));
+        Self { count: first.len(), first, ..Self::default() }
     }
 
     pub fn push(&mut self, output: Output) -> Result<(), Fault> {

@@ -10,8 +10,10 @@ use message_transform_api::{Level, Status, abi};
 use smallvec::SmallVec;
 
 use super::growth::GrowthLimit;
-use super::messages::{Lineage, Message, Messages};
+use super::lineage::{Fate, Lineage};
+use super::messages::{Message, Messages};
 use super::rematch::Rematching;
+use super::side_effects::Requested;
 use super::stopwatch::Stopwatch;
 use super::trace::RuleCounts;
 use super::{Job, LogLine, Output, Request, StreamIo};
@@ -102,6 +104,15 @@ pub(super) struct Stream<'a> {
     pub rule_counts: Option<Vec<RuleCounts>>,
     /// Present if the last of `steps` has Rematch.
     pub rematching: Option<Box<Rematching<'a>>>,
+    pub requested: Option<Box<Requested>>,
+    /// The member that is on its way through the chain. It is absent at the stream's end.
+    pub member: Option<usize>,
+    /// The position of the rule that was last given a message.
+    pub last_entered: usize,
+    /// See `Ending::faulty_members`.
+    pub faulty_members: Vec<(i64, Failure)>,
+    /// The failure is no member's own: a class asked for a rollback, or the output is too large.
+    pub fails_whole_batch: bool,
 }
 
 impl<'a> Stream<'a> {
@@ -130,6 +141,11 @@ impl<'a> Stream<'a> {
             warnings: Vec::new(),
             growth_limit: None,
             rematching: None,
+            requested: None,
+            member: None,
+            last_entered: 0,
+            faulty_members: Vec::new(),
+            fails_whole_batch: false,
             stopwatch: (job.is_timed || job.traced).then(|| Stopwatch::start(steps.len())),
             rule_counts: job.traced.then(|| vec![RuleCounts::default(); steps.len()]),
         }
@@ -238,6 +254,12 @@ impl<'a> Stream<'a> {
     /// Hands a message out of the stream: onward, or to a port of the running rule.
     pub fn output(&mut self, mut message: Box<Message>, port: Option<&str>) -> Result<(), Fault> {
         self.require_room(self.can_write(&message))?;
+        let mut fate = Fate::Onward;
+        if let (Some(batch), None) = (&self.job.batch, self.member) {
+            // One that has as many references as it can have goes without.
+            let _ =
+                Arc::make_mut(&mut message.envelope).add_reference(Envelope::BATCH_REFERENCE, &batch.id.to_string());
+        }
         if let Some(port) = port {
             let unbound =
                 || Fault::retry(format!("the class emitted to port `{port}`, which the rule's Ports leaves unbound"));
@@ -247,7 +269,9 @@ impl<'a> Stream<'a> {
             envelope.skip_rules.extend(self.rules_passed(&message.way));
             envelope.source.get_or_insert_default().metadata.extend(self.as_parent());
             let has_error = envelope.statuses.iter().any(|status| status.severity >= Level::Error);
-            self.rejected += u64::from(port == ERROR_PORT || has_error);
+            let is_rejected = port == ERROR_PORT || has_error;
+            self.rejected += u64::from(is_rejected);
+            fate = if is_rejected { Fate::Rejected } else { Fate::Port };
             self.trace_output(&message, Some(port));
         }
         let port = port.map(str::to_owned);
@@ -260,7 +284,14 @@ impl<'a> Stream<'a> {
         self.messages.cost += message.document.cost;
         let suffix = message.lineage.suffix.clone();
         self.has_output = true;
-        self.io.output(Output { suffix, port, envelope: message.envelope, payload })
+        if let Some(requested) = &mut self.requested {
+            requested.result_is_rejected |= self.member.is_none() && matches!(fate, Fate::Rejected);
+        }
+        if self.requested.is_some() || self.job.batch.is_some() {
+            message.lineage.note(fate);
+        }
+        let output = Output { suffix, port, envelope: message.envelope, payload };
+        self.io.output(output).inspect_err(|_| self.fails_whole_batch = true)
     }
 
     /// Sends a record to the `error` port, with the reason as a status.
@@ -302,6 +333,7 @@ impl<'a> Stream<'a> {
         let mut failure = self.job.failure(kind, &self.step().rule, format!("{reason:.4000}"));
         failure.line = self.call.input.as_ref().map_or(failure.line, |(_, envelope, _)| envelope.line);
         (failure.status, failure.retry_after) = (status, delay);
+        self.fails_whole_batch |= code == abi::ROLLBACK;
         self.failure.get_or_insert(failure);
     }
 

@@ -22,6 +22,10 @@ pub(crate) struct Job {
     pub payload: Bytes,
     /// On Dequeue, the stored message.
     pub message: Option<i64>,
+    /// On Dequeue, that message's submission. On Enqueue, the submission that is run again.
+    pub submission: Option<i64>,
+    /// Present if the message is the first of a batch.
+    pub batch: Option<BatchJob>,
     pub attempt: u32,
     /// Milliseconds since 1970.
     pub now: i64,
@@ -37,7 +41,40 @@ pub(crate) struct Job {
     pub required_classes: Vec<String>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct BatchJob {
+    pub id: i64,
+    /// The members after the first, by id.
+    pub followers: Vec<Member>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Member {
+    pub id: i64,
+    pub submission: i64,
+    #[serde(with = "crate::envelope::as_json")]
+    pub envelope: Arc<Envelope>,
+    pub payload: Bytes,
+}
+
 impl Job {
+    pub fn followers(&self) -> &[Member] {
+        self.batch.as_ref().map_or(&[], |batch| &batch.followers)
+    }
+
+    /// The message and the submission of a member.
+    pub fn stored_ids(&self, member: usize) -> (Option<i64>, Option<i64>) {
+        match member.checked_sub(1).and_then(|at| self.followers().get(at)) {
+            Some(follower) => (Some(follower.id), Some(follower.submission)),
+            None => (self.message, self.submission),
+        }
+    }
+
+    /// The bytes of all its payloads.
+    pub fn size(&self) -> usize {
+        self.payload.len() + self.followers().iter().map(|member| member.payload.len()).sum::<usize>()
+    }
+
     /// The id that the stream's first message has for classes.
     pub fn root_id(&self) -> String {
         self.message.map(|id| id.to_string()).or_else(|| self.envelope.id.clone()).unwrap_or_else(|| "1".to_owned())

@@ -35,7 +35,7 @@ pub use examples::check_examples;
 pub use crate::clock::Clock;
 use crate::resources::{ResourceChanges, Resources};
 use crate::runner::{Plan, Runner, Settings, Unavailable};
-use crate::stream::{Job, MemoryCounters, Task};
+use crate::stream::{Job, MemoryCounters, MemoryMarks, NoMarks, RunContext, SideEffect, Task};
 use crate::types::Types;
 use crate::{
     ClassInfo, Failure, FailureKind, FilePlace, Isolation, Key, Level, Library, LogLine, NewMessage, OutputMessage,
@@ -57,6 +57,7 @@ pub struct Harness {
     now: i64,
     attempt: u32,
     counters: MemoryCounters,
+    marks: MemoryMarks<'static>,
     started: OnceLock<Result<(Runner, Plan)>>,
 }
 
@@ -64,6 +65,8 @@ pub struct Harness {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Run {
+    /// What classes expected and answered, in order. Each is like `expect 997 [a, 7]` or `rejected 997 [a, 7]: reason`.
+    pub expectations: Vec<String>,
     /// Every message that left it, onward or by a port, in order.
     pub outputs: Vec<OutputMessage>,
     /// What the classes warned of when they were configured, and then what they logged.
@@ -113,6 +116,7 @@ impl Harness {
             now: FIXED_NOW,
             attempt: 1,
             counters: MemoryCounters::default(),
+            marks: MemoryMarks::over(&NoMarks),
             started: OnceLock::new(),
         }
     }
@@ -244,7 +248,7 @@ impl Harness {
         let (runner, plan) = self.start()?;
         let (envelope, payload) = message.seal(&runner.limits)?;
         let job = Job { envelope, payload, attempt: self.attempt, now: self.now, ..Job::default() };
-        let context = plan.context(&self.counters, false);
+        let context = RunContext { marks: &self.marks, ..plan.context(&self.counters, false) };
         let chain = match plan.chain(runner, context, self.stage, &job.envelope) {
             Ok(chain) => chain,
             Err(Unavailable { rule, reason }) => {
@@ -263,6 +267,7 @@ impl Harness {
         let outputs = outcome.outputs.into_vec()?.into_iter().map(|output| OutputMessage::new(&root_id, output));
         Ok(Run {
             outputs: outputs.collect(),
+            expectations: outcome.side_effects.into_iter().filter_map(|(_, it)| expectation(it)).collect(),
             log: [log, outcome.log].concat(),
             failure: outcome.ending.failure.map(|failure| *failure),
             source_place: outcome.ending.source_place,
@@ -270,4 +275,15 @@ impl Harness {
             writes: outcome.ending.cost.writes,
         })
     }
+}
+
+fn expectation(side_effect: SideEffect) -> Option<String> {
+    let (word, awaited, reason) = match side_effect {
+        SideEffect::Expect { awaited, .. } => ("expect", awaited, None),
+        SideEffect::Answer { awaited, is_accepted: true, reason } => ("accepted", awaited, reason),
+        SideEffect::Answer { awaited, reason, .. } => ("rejected", awaited, reason),
+        _ => return None,
+    };
+    let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+    Some(format!("{word} {} [{}]{reason}", awaited.name, awaited.key.join(", ")))
 }

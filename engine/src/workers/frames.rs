@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::Export;
-use crate::stream::{Ending, Job, LogLine, Output, Request, TraceEvent};
+use crate::stream::{Ending, Job, LogLine, Output, Request, SideEffect, Target, TraceEvent};
 use crate::{Envelope, Failure};
 
 /// Frames may change with every release, so both sides must be of the same one.
@@ -104,6 +104,7 @@ pub(super) enum Report {
     Rematch(RematchReport),
     /// Waits for an [`Answer`] of bytes.
     ReadResource(String),
+    SideEffect(Target, SideEffect),
 }
 
 pub(super) type Answer<T = String> = Result<T, Fault>;

@@ -124,7 +124,7 @@ impl Workers {
             }
             let mut bytes = 0;
             let joins = |task: &&&Task| {
-                bytes += task.job.payload.len();
+                bytes += task.job.size();
                 bytes <= BATCH_BYTES && self.refusal(task).is_none()
             };
             let batch = &pending[..pending.iter().take(BATCH_JOBS).take_while(joins).count().max(1)];

@@ -21,7 +21,9 @@ use crate::chain::Step;
 use crate::failure::Fault;
 use crate::limits::Limits;
 use crate::plugins::{self, Catalog, Export};
-use crate::stream::{self, Ending, HOST, Job, LogLine, Output, Request, Spool, StreamIo, TraceEvent};
+use crate::stream::{
+    self, Ending, HOST, Job, LogLine, Output, Request, SideEffect, Spool, StreamIo, Target, TraceEvent,
+};
 use crate::{Envelope, Failure, FailureKind, Library, Rule};
 
 pub(super) const FLAG: &str = "--msgt-worker";
@@ -265,6 +267,10 @@ impl StreamIo for RemoteIo<'_, '_> {
         reached.push(place);
         self.enter(position, None);
         self.steps.get_for(number, job)
+    }
+
+    fn record(&mut self, target: Target, side_effect: SideEffect) {
+        self.send(&Report::SideEffect(target, side_effect));
     }
 
     fn observe(&mut self, event: TraceEvent) {

@@ -95,6 +95,7 @@ impl Worker {
             match process.receive(&allowed)? {
                 Report::Rematch(report) => workers.serve_rematch(self, report, job, io)?,
                 Report::Log(line) => io.log(line),
+                Report::SideEffect(target, side_effect) => io.record(target, side_effect),
                 Report::TraceEvent(event) => io.observe(event),
                 Report::Output(change) if lost.is_none() => {
                     lost = process.watchdog.without_charge(|| io.output(change.apply(job))).err();

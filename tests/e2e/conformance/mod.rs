@@ -2,6 +2,7 @@
 
 #[path = "../../fixtures/conformance-transforms/src/classes/mod.rs"]
 mod classes;
+mod exchange;
 mod hooks;
 mod manual;
 mod message;

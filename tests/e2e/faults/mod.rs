@@ -6,6 +6,7 @@ mod blame;
 mod disk;
 mod doctor;
 mod endurance;
+mod exchanges;
 mod kills;
 mod memory;
 pub mod processes;

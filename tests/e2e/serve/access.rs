@@ -39,6 +39,12 @@ const CALLS: &[(&str, &str, &str, &str)] = &[
     ("listConnectors", "monitor", "", ""),
     ("pauseConnector", "admin", "name=erp", ""),
     ("resumeConnector", "admin", "name=erp2", ""),
+    ("search", "admin", "text=was", ""),
+    ("trace", "admin", "reference=1", ""),
+    ("listExpectations", "admin", "", ""),
+    ("closeExpectations", "admin", "state=open", ""),
+    ("listBatches", "monitor", "", ""),
+    ("flushQueue", "admin", "queue=batched", ""),
     ("listCounters", "admin", "", ""),
     ("setCounter", "admin", "name=classified&last=9", ""),
     ("listMessages", "admin", "id=1&id=2&id=3", ""),
@@ -114,6 +120,12 @@ impl Estate {
         owner.ok(&format!("POST /v1/fail?token={}", owner.lease("q").0), "");
         owner.ok("POST /v1/messages/skip?queue=classified", "");
         owner.ok("POST /v1/queues/set?queue=q&lease=1h", "");
+        let expect = json!({"transform_class": "std.Expect", "transform_on": "Enqueue", "inbound_queue_name": "batched",
+            "config": "{name: 'classified', by: ['was'], within: '1h'}"});
+        owner.ok("POST /v1/rules", expect.to_string());
+        owner.ok("POST /v1/queues/set?queue=batched&batch_size=9", "");
+        owner.ok("POST /v1/enqueue?queue=batched&sender=classified&reference=po%3D1", r#"{"was":"classified"}"#);
+        owner.ok("GET /v1/batches", "");
         Self { lease: owner.lease("q").0, site, client, owner, _server: server }
     }
 
@@ -150,8 +162,9 @@ impl Estate {
     fn holdings(&self) -> Vec<Value> {
         let mut queues = self.owner.ok("GET /v1/queues", "");
         queues["queues"].as_array_mut().unwrap().iter_mut().for_each(|queue| _ = queue["oldest_ready_ms"].take());
-        let listings = ["messages", "submissions", "rules/history", "types", "resources", "counters"]
-            .map(|what| self.owner.ok(&format!("GET /v1/{what}"), ""));
+        let listings =
+            ["messages", "submissions", "rules/history", "types", "resources", "counters", "expectations", "batches"]
+                .map(|what| self.owner.ok(&format!("GET /v1/{what}"), ""));
         [&listings[..], &[queues]].concat()
     }
 }

@@ -6,6 +6,7 @@ mod client;
 mod conformance;
 mod console;
 mod destinations;
+mod exchanges;
 mod folders;
 mod limits;
 mod messages;

@@ -25,6 +25,7 @@ mod concurrency;
 mod connectors;
 mod deployments;
 mod dry_runs;
+mod exchanges;
 mod fixture;
 mod leases;
 mod model;

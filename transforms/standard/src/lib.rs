@@ -13,6 +13,7 @@ mod bytes;
 mod calendar;
 mod edit;
 mod errors;
+mod exchange;
 mod flow;
 mod formats;
 mod jq;
@@ -70,6 +71,9 @@ message_transform_api::link_transforms! {
     "std.Validate" => flow::validate::Validate,
     #[cfg(feature = "xml-validation")]
     "std.ValidateXml" => xml_validation::ValidateXml,
+    "std.Deduplicate" => exchange::deduplicate::Deduplicate,
+    "std.Expect" => exchange::expect::Expect,
+    "std.Fulfil" => exchange::fulfil::Fulfil,
     "std.Lookup" => services::lookup::Lookup,
     "std.Call" => services::call::Call,
     "std.Digest" => bytes::digest::Digest,

@@ -92,6 +92,9 @@ impl Forward {
         new = envelope.line.into_iter().fold(new, NewMessage::line);
         new = envelope.source.as_deref().cloned().into_iter().fold(new, NewMessage::source);
         new = envelope.metadata.iter().fold(new, |new, (name, value)| new.metadata(name, value));
+        for (name, values) in &envelope.references {
+            new = values.iter().fold(new, |new, value| new.reference(name, value));
+        }
         new = envelope.id.iter().filter(|_| hops(envelope) == 0).fold(new, |new, id| new.metadata(FIRST_ID, id));
         let filled_by_queue = match self.outbound.unwrap_or(envelope.outbound) {
             true => {

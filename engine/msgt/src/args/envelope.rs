@@ -61,6 +61,9 @@ pub struct EnvelopeArgs {
     /// A metadata entry, which may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = values::pair)]
     metadata: Vec<(String, String)>,
+    /// A value by which it can be found, such as po=4500012345. It may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = values::pair)]
+    reference: Vec<(String, String)>,
     #[command(flatten)]
     keys: KeyArgs,
 }
@@ -76,6 +79,7 @@ impl EnvelopeArgs {
             .type_name(text(&self.type_name))
             .file_name(self.file_name.as_deref().unwrap_or(file_name));
         let message = self.metadata.iter().fold(message, |message, (name, value)| message.metadata(name, value));
+        let message = self.reference.iter().fold(message, |message, (name, value)| message.reference(name, value));
         let message = self.keys.0.iter().fold(message, |message, (key, value)| message.key(*key, value));
         if self.outbound { message.outbound() } else { message }
     }

@@ -38,6 +38,21 @@ pub struct FilterArgs {
     /// Only those with this order key
     #[arg(long, value_name = "KEY", help_heading = HEADING)]
     order_key: Option<String>,
+    /// Only those with this reference. Without `NAME=`, any name will do
+    #[arg(long, value_name = "NAME=VALUE", value_parser = values::reference, help_heading = HEADING)]
+    reference: Vec<(String, String)>,
+    /// Only those with this text in their payload or original, in any case. This reads them all
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new(), help_heading = HEADING)]
+    contains: Option<String>,
+    /// Only those with this text in their file name or source path
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new(), help_heading = HEADING)]
+    file_name: Option<String>,
+    /// Only those with this entry in their own or their source's metadata
+    #[arg(long, value_name = "NAME=VALUE", value_parser = values::pair, help_heading = HEADING)]
+    metadata: Vec<(String, String)>,
+    /// Only the members of this batch
+    #[arg(long, value_name = "ID", help_heading = HEADING)]
+    batch: Option<i64>,
     /// Only those of this submission
     #[arg(long, value_name = "ID", value_parser = values::stored_id, help_heading = HEADING)]
     submission: Option<i64>,
@@ -122,6 +137,9 @@ impl FilterArgs {
         (filter.interface, filter.order_key) = (self.interface.clone(), self.order_key.clone());
         (filter.submission, filter.since, filter.until) = (self.submission, self.since, self.until);
         (filter.error, filter.rule, filter.revision) = (self.error.clone(), self.rule, self.revision);
+        (filter.references, filter.batch) = (self.reference.clone(), self.batch);
+        (filter.contains, filter.file_name) = (self.contains.clone(), self.file_name.clone());
+        filter.metadata.clone_from(&self.metadata);
         for (key, value) in &self.keys.0 {
             // As from a variable that is not set: it would take every message.
             ensure!(

@@ -22,3 +22,12 @@ pub fn pair(text: &str) -> Result<(String, String), String> {
         _ => Err("write NAME=VALUE".to_owned()),
     }
 }
+
+/// `NAME=VALUE`, or a value alone, which gives an empty name.
+pub fn reference(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').unwrap_or(("", text));
+    match value.trim() {
+        "" => Err("write NAME=VALUE, such as po=4500012345".to_owned()),
+        value => Ok((name.trim().to_owned(), value.to_owned())),
+    }
+}

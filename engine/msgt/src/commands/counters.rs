@@ -6,6 +6,7 @@ use clap::Subcommand;
 use crate::args::globals::Globals;
 use crate::json;
 use crate::print::output::{self, JsonFlag, printable};
+use crate::print::question;
 use crate::print::report::{self, Exit};
 
 /// List and set control numbers, and move ids on after a restore
@@ -23,8 +24,8 @@ pub enum Counters {
         /// The counter's value chain
         #[arg(long, value_name = "ID", default_value = "1", allow_negative_numbers = true)]
         value_chain: i64,
-        /// Also go back, although numbers are then given twice
-        #[arg(long)]
+        /// Go back without asking, although numbers are then given twice
+        #[arg(long, visible_alias = "yes")]
         force: bool,
     },
     /// Leave out ids of messages, such as those that were used between a backup and its restore
@@ -42,10 +43,17 @@ impl Counters {
             Counters::List(form) => list(globals, form.json),
             Counters::Set { name, last, value_chain, force } => {
                 let engine = globals.engine()?;
-                let is_new = !engine.counters()?.contains_key(&(value_chain, name.clone()));
-                engine.set_counter(value_chain, &name, last, force)?;
+                let present = engine.counters()?.remove(&(value_chain, name.clone()));
+                let asked = present.filter(|present| *present > last && !force && question::can_ask());
+                if let Some(present) = asked {
+                    question::confirm(&format!(
+                        "set `{}` back from {present} to {last}, and give numbers twice",
+                        printable(&name)
+                    ))?;
+                }
+                engine.set_counter(value_chain, &name, last, force || asked.is_some())?;
                 // A mistyped name would otherwise pass for the counter that was meant.
-                if is_new {
+                if present.is_none() {
                     report::warning(format_args!("there was no counter `{name}`, so it has been created"));
                 }
                 output::line(format_args!("{} gives {} next", printable(&name), last + 1))

@@ -10,6 +10,7 @@ mod deploy;
 mod dequeue;
 mod doctor;
 mod enqueue;
+mod expectations;
 mod explain;
 mod guides;
 mod init;
@@ -22,6 +23,7 @@ mod resources;
 mod rules;
 mod serve;
 mod tokens;
+mod trace;
 mod types;
 
 use anyhow::Result;
@@ -51,6 +53,10 @@ pub enum Command {
     Messages(messages::Messages),
     #[command(subcommand)]
     Submissions(messages::Submissions),
+    Search(messages::Search),
+    Trace(trace::Trace),
+    #[command(subcommand)]
+    Expectations(expectations::Expectations),
     #[command(subcommand)]
     Types(types::Types),
     #[command(subcommand)]
@@ -84,6 +90,9 @@ impl Command {
             Command::Explain(command) => command.run(globals),
             Command::Submissions(command) => command.run(globals),
             Command::Messages(command) => command.run(globals),
+            Command::Search(command) => command.run(globals),
+            Command::Trace(command) => command.run(globals),
+            Command::Expectations(command) => command.run(globals),
             Command::Types(command) => command.run(globals),
             Command::Counters(command) => command.run(globals),
             Command::Serve(command) => command.run(globals),

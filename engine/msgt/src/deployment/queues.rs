@@ -1,8 +1,5 @@
 //! Reads `[[queues]]`. Each key is parsed as the flag of `queues set` with that name, so the two cannot drift apart.
 
-use std::error::Error;
-
-use clap::{Args, Command, FromArgMatches};
 use message_transform::{QueueName, QueueSettings};
 use message_transform_api::did_you_mean;
 use toml::{Table, Value};
@@ -52,19 +49,11 @@ fn read_name(table: &Table, expander: &Expander) -> Result<QueueName, String> {
 }
 
 fn read_setting(key: &str, value: &Value, expander: &Expander) -> Result<QueueSettingsArgs, String> {
-    let command = QueueSettingsArgs::augment_args(Command::new("").no_binary_name(true));
-    let known: Vec<&str> = command.get_arguments().map(|flag| flag.get_id().as_str()).collect();
-    if !known.contains(&key) {
-        return Err(format!(
-            "unknown key `{key}`{}",
-            did_you_mean(key, known.into_iter().chain(["name", "value_chain"]))
-        ));
+    let known = QueueSettingsArgs::keys();
+    if known.iter().all(|known| known != key) {
+        let names = known.iter().map(String::as_str).chain(["name", "value_chain"]);
+        return Err(format!("unknown key `{key}`{}", did_you_mean(key, names)));
     }
-    let flag = |value| Ok(format!("--{}={}", key.replace('_', "-"), text_of(key, value, expander)?));
-    let flags = one_or_many(value).iter().map(flag).collect::<Result<Vec<_>, String>>()?;
-    let parsed = command.try_get_matches_from(flags).and_then(|matches| QueueSettingsArgs::from_arg_matches(&matches));
-    parsed.map_err(|error| {
-        let why = error.source().map_or_else(|| "see `msgt queues set --help`".to_owned(), ToString::to_string);
-        format!("`{key}` cannot be {value}: {why}")
-    })
+    let values = one_or_many(value).iter().map(|value| text_of(key, value, expander)).collect::<Result<Vec<_>, _>>()?;
+    QueueSettingsArgs::of_one(key, &values).map_err(|why| format!("`{key}` cannot be {value}: {why}"))
 }

@@ -1,9 +1,10 @@
 //! The JSON forms of messages, rules and queues. Scripts rely on them: add fields, but never rename one.
 
+pub mod exchanges;
 pub mod insight;
 pub mod outcomes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine as _;
 use message_transform::{
@@ -48,6 +49,8 @@ pub struct EnvelopeJson<'a> {
     line: Option<u64>,
     keys: &'a RoutingKeys,
     metadata: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    references: &'a BTreeMap<String, BTreeSet<String>>,
     statuses: &'a [Status],
 }
 
@@ -65,6 +68,7 @@ impl<'a> From<&'a Envelope> for EnvelopeJson<'a> {
             line: envelope.line,
             keys: &envelope.keys,
             metadata: &envelope.metadata,
+            references: &envelope.references,
             statuses: &envelope.statuses,
         }
     }
@@ -100,6 +104,8 @@ pub fn summary(message: &MessageSummary) -> Value {
         "attempts": message.attempts,
         "error": message.error,
         "blocked": message.blocked,
+        "blocked_by": message.blocked_by,
+        "batch": message.batch,
         "size": message.size,
         "submission": message.submission,
         "parent": message.parent,
@@ -132,6 +138,8 @@ pub fn details(message: &MessageDetails) -> Value {
         "enqueue_log": message.submission.log,
         "trail": message.trail.iter().map(entry).collect::<Vec<_>>(),
         "children": message.children,
+        "references": exchanges::references(message),
+        "expectations": message.expectations.iter().map(exchanges::expectation).collect::<Vec<_>>(),
         "source_metadata": message.summary.envelope.source.as_deref().cloned().unwrap_or_default().metadata,
         "evidence": message.evidence.iter().map(evidence).collect::<Vec<_>>(),
     });
@@ -206,6 +214,15 @@ pub fn queue(queue: &QueueInfo) -> Value {
         "duplicate_window_ms": milliseconds(settings.duplicate_window),
         "keep_delivered": settings.keep_delivered,
         "required_classes": settings.required_classes,
+        "depends_on": settings.depends_on,
+        "batch_size": settings.batch_size,
+        "batch_wait_ms": settings.batch_wait.map(milliseconds),
+        "batch_at": settings.batch_at,
+        "batch_zone": settings.batch_zone,
+        "batch_by": settings.batch_by,
+        "alerts": settings.alerts,
+        "alert_after_ms": milliseconds(settings.alert_after),
+        "expect_every_ms": settings.expect_every.map(milliseconds),
     });
     merged(own, &queue.counts)
 }

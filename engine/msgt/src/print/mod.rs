@@ -4,4 +4,5 @@ pub mod diff_text;
 pub mod logging;
 pub mod messages;
 pub mod output;
+pub mod question;
 pub mod report;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use message_transform::{ConnectorInfo, ConnectorState, QueueInfo, QueueName};
+use message_transform::{ConnectorInfo, ConnectorState, ExpectationState, QueueInfo, QueueName};
 
 use super::metrics::{BOUNDS, Counts, Histogram, Tables};
 
@@ -11,6 +11,7 @@ pub const MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub fn write(
     stored: &[QueueInfo],
+    expectations: &BTreeMap<(QueueName, ExpectationState), u64>,
     connectors: &[ConnectorInfo],
     Tables { queues, rules, requests }: &Tables,
 ) -> String {
@@ -30,6 +31,17 @@ pub fn write(
     }
     page.family("msgt_queue_paused", "gauge", "1 while the queue is paused.");
     stored.iter().for_each(|(labels, queue)| page.sample("", labels, u8::from(queue.settings.paused)));
+    page.family(
+        "msgt_expectations",
+        "gauge",
+        "Expected answers that are open, overdue or rejected, and unmatched ones.",
+    );
+    for (labels, queue) in &stored {
+        for state in crate::json::exchanges::UNSETTLED {
+            let count = expectations.get(&(queue.name.clone(), state)).unwrap_or(&0);
+            page.sample("", &format!("{labels},state=\"{state}\""), count);
+        }
+    }
     write_connectors(&mut page, connectors);
 
     let queues: Vec<_> = queues.iter().map(|(name, metrics)| (queue_labels(name), metrics)).collect();

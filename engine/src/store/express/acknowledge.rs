@@ -1,4 +1,4 @@
-//! Finishes messages of one claim that succeeded at their first attempt, and have no order key or port output.
+//! Finishes messages of one claim that succeeded at their first attempt, and have no order key, batch, dependant or port output.
 
 use std::sync::LazyLock;
 
@@ -17,7 +17,7 @@ fn plain(queue_is: &str, unusual: &str) -> String {
         "plain AS (
             SELECT FROM queue WHERE id = (SELECT queue_id FROM message WHERE id = ?3 AND nonce = ?2) AND {queue_is} AND (
                 SELECT 1 FROM message WHERE id IN ?1
-                AND (entries <> 0 OR has_staged <> 0 OR order_key IS NOT NULL OR {unusual}) LIMIT 1
+                AND (entries <> 0 OR has_staged <> 0 OR order_key IS NOT NULL OR batch_id IS NOT NULL OR is_awaited <> 0 OR {unusual}) LIMIT 1
             ) IS NULL
         )"
     )
@@ -36,7 +36,7 @@ static DELETE: LazyLock<String> = LazyLock::new(|| {
             DELETE FROM body WHERE message_id IN ?1 AND {}
         )
         SELECT ARRAY(SELECT id FROM gone) FROM plain",
-        plain("retention_ms = 0", "has_siblings <> 0"),
+        plain("retention_ms = 0", "has_siblings <> 0 OR has_references <> 0"),
         is_gone("id"),
         is_gone("message_id")
     )

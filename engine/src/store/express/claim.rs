@@ -38,6 +38,8 @@ static CLAIM: LazyLock<String> = LazyLock::new(|| {
             SELECT q.*, now FROM queue q, (SELECT coalesce(?7, {CLOCK}) AS now) clock
             WHERE value_chain_id = ?1 AND name = ?2 AND paused = 0 AND (SELECT generation FROM installation) = ?3
             AND (SELECT 1 FROM hold WHERE queue_id = q.id LIMIT 1) IS NULL AND {no_wait_is_over} AND {no_lease_is_over}
+            AND num_nonnulls(depends_on, batch_size, batch_wait_ms, batch_at) = 0
+            AND (SELECT 1 FROM batch WHERE queue_id = q.id LIMIT 1) IS NULL
         ), chosen AS (
             SELECT array_agg(ctid) AS places FROM (
                 SELECT ctid, size FROM message WHERE queue_id = (SELECT id FROM q) AND state = 'ready' AND blocked = 0
@@ -48,7 +50,7 @@ static CLAIM: LazyLock<String> = LazyLock::new(|| {
                 nonce = (SELECT CASE retention_ms WHEN 0 THEN ?5 ELSE ?6 END FROM q),
                 alone = (SELECT (cardinality(places) = 1)::int FROM chosen), attempts = attempts + 1
             WHERE ctid = ANY((SELECT places FROM chosen)::tid[]) RETURNING id, attempts, submission_id, has_body, size
-        ), batch AS (
+        ), claimed AS (
             SELECT min(id) AS first, max(id) AS last, max(id) - min(id) < count(*)
                 AND bool_and(attempts = 1 AND submission_id = id AND has_body = 0)
                 AND sum(size) + count(*) * {ROW_BYTES} <= {MAX_RUN_BYTES} AND {CAN_TIME_OUT} AS is_run
@@ -57,9 +59,9 @@ static CLAIM: LazyLock<String> = LazyLock::new(|| {
         SELECT NULL::bigint, NULL::text, NULL::bytea, {COLUMNS}, CASE WHEN is_run THEN ARRAY[first, last] ELSE (
             SELECT array_agg(id) || array_agg(attempts) || array_agg(submission_id) || array_agg(has_body::bigint)
             FROM leased
-        ) END FROM q, batch
+        ) END FROM q, claimed
         UNION ALL SELECT id, envelope, payload{padding}, NULL FROM submission
-        WHERE id BETWEEN (SELECT first FROM batch WHERE is_run) AND (SELECT last FROM batch)"
+        WHERE id BETWEEN (SELECT first FROM claimed WHERE is_run) AND (SELECT last FROM claimed)"
     )
 });
 
@@ -104,7 +106,7 @@ fn claim(tx: &mut Tx, parameters: &[Value]) -> Result<Option<(Queue, Batch, Rows
 }
 
 impl Store {
-    /// None if no message is ready, the rules are not of this `generation`, or the queue is paused or has holds, or
+    /// None if no message is ready, the rules are not of this `generation`, or the queue is paused or has holds, dependencies, batches, or
     /// waits or leases that are over.
     pub fn claim_express(&self, name: &QueueName, max: usize, generation: i64) -> Result<Option<Claim>> {
         if !self.has_express() {
@@ -118,9 +120,15 @@ impl Store {
         let nonce = nonces[usize::from(!queue.settings.retention.is_zero())];
         let token = |id| LeaseToken { message: id, nonce, chain: None };
         let leased = match batch {
-            Batch::Run(ids) => {
-                ids.map(|id| Claimed { token: token(id), attempt: 1, content: originals.unchanged(id) }).collect()
-            }
+            Batch::Run(ids) => ids
+                .map(|id| Claimed {
+                    token: token(id),
+                    attempt: 1,
+                    submission: id,
+                    batch: None,
+                    content: originals.unchanged(id),
+                })
+                .collect(),
             Batch::Listed(leased) => self.read_listed(&leased, token)?,
         };
         Ok(Some(Claim { queue, generation, leased, failed: Vec::new() }))
@@ -133,7 +141,13 @@ impl Store {
             let release = |(id, ..): &Listed| Settlement { token: token(*id), end: End::Release, log: None };
             let _ = self.settle(&leased.iter().map(release).collect::<Vec<_>>());
         })?;
-        let claimed = |(&(id, attempt, _), content)| Claimed { token: token(id), attempt, content };
+        let claimed = |(&(id, attempt, ContentRows { submission, .. }), content)| Claimed {
+            token: token(id),
+            attempt,
+            submission,
+            batch: None,
+            content,
+        };
         Ok(leased.iter().zip(contents).map(claimed).collect())
     }
 }

@@ -28,7 +28,7 @@ impl<'a> Columns<'a> {
         let home = format!(
             "home AS (
                 SELECT id AS queue, coalesce({now}, {CLOCK}) AS now FROM queue
-                WHERE value_chain_id = {value_chain} AND name = {queue_name}
+                WHERE value_chain_id = {value_chain} AND name = {queue_name} AND has_dependants = 0 AND expect_every_ms IS NULL
                 AND ((SELECT generation FROM installation) = {generation}) IS NOT FALSE
             )"
         );

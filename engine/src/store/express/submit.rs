@@ -1,4 +1,4 @@
-//! Stores submissions to one queue that each gave one message, with no order key and no sender's id.
+//! Stores submissions to one queue that each gave one message, with no order key, sender's id, reference or side effect.
 
 use std::sync::Arc;
 
@@ -23,10 +23,13 @@ fn only_outputs<'a>(submissions: &'a [Submission], queue: &QueueName) -> Option<
         let output = submission.outputs.only().filter(|output| output.port.is_none())?;
         bytes += submission.payload.len() + output.payload.len();
         let is_plain = [&submission.envelope, &output.envelope].iter().all(|envelope| {
-            envelope.value_chain == queue.value_chain && envelope.queue == queue.name && envelope.order_key.is_none()
+            envelope.value_chain == queue.value_chain
+                && envelope.queue == queue.name
+                && envelope.order_key.is_none()
+                && envelope.references.is_empty()
         });
         let needs_no_receipt = submission.envelope.id.is_none() && submission.replay_of.is_none();
-        (is_plain && needs_no_receipt && bytes <= MAX_BYTES).then_some(output)
+        (is_plain && needs_no_receipt && submission.side_effects.is_empty() && bytes <= MAX_BYTES).then_some(output)
     };
     (submissions.len() <= MAX_ROWS).then(|| submissions.iter().map(output).collect())?
 }

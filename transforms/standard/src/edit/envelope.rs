@@ -24,22 +24,26 @@ pub(crate) enum Field {
     FileName,
     Key(Key),
     Metadata(String),
+    Reference(String),
 }
 
 impl TryFrom<String> for Field {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        Ok(match (name.as_str(), Key::named(&name), name.strip_prefix("metadata.")) {
+        Ok(match (name.as_str(), Key::named(&name), name.split_once('.')) {
             ("type_name", ..) => Field::TypeName,
             ("order_key", ..) => Field::OrderKey,
             ("file_name", ..) => Field::FileName,
             (_, Some(key), _) => Field::Key(key),
-            (.., Some(entry)) if !entry.is_empty() => Field::Metadata(entry.to_owned()),
+            (.., Some(("metadata", entry))) if !entry.is_empty() => Field::Metadata(entry.to_owned()),
+            (.., Some(("references", name))) if !name.is_empty() => Field::Reference(name.to_owned()),
             _ => {
                 let known = Key::ALL.map(Key::name).into_iter().chain(["type_name", "order_key", "file_name"]);
                 let hint = did_you_mean(&name, known);
-                return Err(format!("`{name}` is no field of the envelope, nor like `metadata.NAME`{hint}"));
+                return Err(format!(
+                    "`{name}` is no field of the envelope, nor like `metadata.NAME` or `references.NAME`{hint}"
+                ));
             }
         })
     }
@@ -53,6 +57,7 @@ impl Field {
             Field::FileName => message.file_name(),
             Field::Key(key) => message.key(*key),
             Field::Metadata(name) => message.metadata(name),
+            Field::Reference(name) => Ok(message.references()?.remove(name).and_then(|mut values| values.pop_first())),
         }
     }
 
@@ -64,6 +69,8 @@ impl Field {
             Field::Key(key) => message.set_key(*key, value),
             Field::Metadata(name) if value.is_empty() => message.remove_metadata(name),
             Field::Metadata(name) => message.set_metadata(name, value),
+            Field::Reference(name) if value.is_empty() => message.remove_reference(name),
+            Field::Reference(name) => message.add_reference(name, value),
         }
     }
 }
@@ -72,8 +79,9 @@ impl MessageTransform for Envelope {
     fn describe() -> Description {
         Description::new(
             "Sets fields of the envelope, from the payload or to fixed values. They are `type_name`, `order_key`, \
-             `file_name`, `metadata.NAME` and the routing keys, such as `outbound_interface`. Routing keys that are \
-             set on Enqueue decide which Dequeue rules match, and with Rematch also the later rules of this stage.",
+             `file_name`, `metadata.NAME`, `references.NAME` and the routing keys, such as `outbound_interface`. Routing \
+             keys that are set on Enqueue decide which Dequeue rules match, and with Rematch also the later rules of \
+             this stage. A reference gains the value beside those that it has, and its path may have `[*]`.",
         )
         .option("values", "Each field with a fixed text. The empty text clears it. The payload need not be JSON.")
         .option("fields", "Each field with the path of its value. Set after `values`, which so serve as defaults.")
@@ -95,20 +103,26 @@ impl MessageTransform for Envelope {
                 return fail(format!("values: {} is `{value}`, which is no whole number", key.name()));
             }
         }
-        self.fields.0.iter().try_for_each(|(_, path)| require_single("fields", path))
+        let mut single = self.fields.0.iter().filter(|(field, _)| !matches!(field, Field::Reference(_)));
+        single.try_for_each(|(_, path)| require_single("fields", path))
     }
 
     fn transform(&self, message: &mut Message, _: &mut MessageTransformContext) -> TransformResult {
         self.values.0.iter().try_for_each(|(field, value)| field.set(message, value))?;
         for (field, path) in &self.fields.0 {
-            let value = match message.get_optional(path)?.unwrap_or(Json::Null) {
-                Json::Null => String::new(),
-                Json::Bool(value) => value.to_string(),
-                other => other.to().map_err(|error| TransformError::from(error).at(path))?,
-            };
-            if !value.is_empty() {
-                field.set(message, &value)?;
-            } else if self.required {
+            let mut has_value = false;
+            for node in message.select(path)? {
+                let value = match message.get_json(node)? {
+                    Json::Null => String::new(),
+                    Json::Bool(value) => value.to_string(),
+                    other => other.to().map_err(|error| TransformError::from(error).at(path))?,
+                };
+                if !value.is_empty() {
+                    has_value = true;
+                    field.set(message, &value)?;
+                }
+            }
+            if self.required && !has_value {
                 return fail(format!("{path} has no value"));
             }
         }
@@ -130,6 +144,14 @@ mod tests {
         assert_eq!((envelope.type_name.as_deref(), envelope.order_key.as_deref()), (Some("Order"), Some("007")));
         assert_eq!(envelope.keys.get(Key::OutboundInterfaceVersion), Some("1.0"));
         assert_eq!((envelope.metadata["net"].as_str(), &envelope.file_name), ("12.50", &None));
+    }
+
+    #[test]
+    fn a_reference_gains_every_value_that_its_path_finds() {
+        let chain = rule("Envelope", "{values: {'references.po': 'A'}, fields: {'references.po': 'lines[*].po'}}");
+        let run = chain.run(r#"{"lines":[{"po":" C "},{"po":7},{},{"po":"C"}]}"#).unwrap();
+        assert!(run.outputs[0].envelope.references["po"].iter().eq(["7", "A", "C"]));
+        assert_fails(&rule("Envelope", "{values: {'references.p o': 'A'}}"), "", "no name for a reference");
     }
 
     #[test]

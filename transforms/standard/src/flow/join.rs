@@ -5,6 +5,7 @@ use message_transform_api::Segment;
 use message_transform_api::prelude::*;
 
 use crate::errors::{VENDOR, check_size, fail, require_single};
+use crate::exchange::References;
 
 /// Statuses are limited, since there may be a warning for each of a million rows.
 const MAX_STATUSES: usize = 100;
@@ -28,6 +29,7 @@ pub(crate) struct Group {
     statuses: Vec<Status>,
     own_statuses: usize,
     statuses_left_out: u64,
+    references: References,
 }
 
 impl Group {
@@ -44,7 +46,8 @@ impl Group {
 
 impl Join {
     fn finish(&self, group: Group) -> TransformResult<Message> {
-        let Group { first: mut message, payload, statuses, own_statuses, statuses_left_out } = group;
+        let Group { first: mut message, payload, statuses, own_statuses, statuses_left_out, references } = group;
+        references.give_to(&mut message)?;
         let (mut before, mut after) = (String::new(), String::new());
         if self.separator.is_none() {
             for step in self.path.iter().flat_map(Path::segments) {
@@ -76,8 +79,8 @@ impl StreamTransform for Join {
     fn describe() -> Description {
         Description::new(
             "Joins the messages of one stream into a JSON array, such as the rows that an earlier rule split from a \
-             file. The result has the envelope of the first, and up to 100 different statuses of them all. It never \
-             joins messages that were enqueued separately. If a record of the stream went to an `error` port, or to \
+             file. Messages that were enqueued separately share a stream only in a queue's batch. The result has the \
+             envelope of the first, and up to 100 different statuses and 500 references of them all. If a record of the stream went to an `error` port, or to \
              another with an error status, every result gets the warning `INCOMPLETE`, since any may lack it.",
         )
         .option("path", "Puts the array into an object, at this path of keys. Default: the array is the payload.")
@@ -120,7 +123,8 @@ impl StreamTransform for Join {
         let Some(group) = groups.get_mut::<Vec<String>>(&key) else {
             let mut first = message.take()?;
             first.set_bytes("")?;
-            groups.insert(key, Group { first, payload, own_statuses: statuses.len(), statuses, statuses_left_out: 0 });
+            let (own_statuses, references) = (statuses.len(), References::of(&first)?);
+            groups.insert(key, Group { first, payload, own_statuses, statuses, statuses_left_out: 0, references });
             return Ok(());
         };
         // The fault is not this record's, so it must not go to the error port and leave a short result.
@@ -129,6 +133,7 @@ impl StreamTransform for Join {
         group.payload.extend_from_slice(separator);
         group.payload.extend_from_slice(&payload);
         group.add_statuses(statuses);
+        group.references.gather(message)?;
         message.discard()
     }
 
@@ -212,6 +217,15 @@ mod tests {
         assert_eq!(run.port("error"), ["A,2,50", r#"[{"po":"A","n":"1"},{"po":"B","n":"3"}]"#]);
         assert!(run.texts().is_empty());
         assert_eq!(sound_rows_then("{strict: true}").run("n\n1\n").unwrap().texts(), [r#"[{"n":"1"}]"#]);
+    }
+
+    #[test]
+    fn the_result_has_the_references_of_all_up_to_a_limit() {
+        let chain = rule("Split", "{}").rule("std.Envelope", "{fields: {'references.n': '.'}}").rule("std.Join", "{}");
+        let count = |last: u32| {
+            chain.run(format!("{:?}", Vec::from_iter(1..=last))).unwrap().outputs[0].envelope.references["n"].len()
+        };
+        assert_eq!([count(3), count(2000)], [3, 500]);
     }
 
     #[test]

@@ -1,7 +1,5 @@
 //! What a command is to change, and the question that comes before changing many.
 
-use std::io::{self, IsTerminal};
-
 use anyhow::{Result, ensure};
 use clap::Args;
 use message_transform::{Engine, MessageFilter};
@@ -9,6 +7,7 @@ use message_transform::{Engine, MessageFilter};
 use crate::args::filter::FilterArgs;
 use crate::args::values;
 use crate::print::output::{self, JsonFlag};
+use crate::print::question;
 use crate::print::report::{Exit, Problem};
 
 #[derive(Args)]
@@ -72,18 +71,7 @@ impl Choice {
     }
 
     pub fn confirm(&self, action: &str) -> Result<()> {
-        if self.yes {
-            return Ok(());
-        }
-        let refusal = Problem::new(Exit::Usage, format!("this would {action}, and there is no terminal to ask on"));
-        ensure!(io::stdin().is_terminal() && io::stderr().is_terminal(), refusal.help("add --yes to go ahead"));
-        eprint!("This will {action}. Go ahead? [y/N] ");
-        let answer = io::stdin().lines().next().transpose()?.unwrap_or_else(|| {
-            eprintln!();
-            String::new()
-        });
-        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
-        Ok(())
+        if self.yes { Ok(()) } else { question::confirm(action) }
     }
 }
 

@@ -30,7 +30,6 @@ pub struct List {
 
 impl List {
     pub fn messages(&self, engine: &Engine) -> Result<()> {
-        let header = ["ID", "QUEUE", "STATE", "ATTEMPTS", "CREATED", "SENDER", "SENDER'S ID", "ERROR"];
         self.each_page(engine, |filter| {
             let page = engine.messages(filter)?;
             if filter.after.or(filter.before).is_none() {
@@ -38,19 +37,18 @@ impl List {
             }
             match self.form.json {
                 true => output::json_lines(page.iter().map(json::summary))?,
-                false => output::table(&header, page.iter().map(message_row))?,
+                false => message_table(&page)?,
             }
             Ok(page.iter().map(|message| message.id).collect())
         })
     }
 
     pub fn submissions(&self, engine: &Engine) -> Result<()> {
-        let header = ["ID", "QUEUE", "OUTCOME", "RECEIVED", "SENDER", "SENDER'S ID", "REPLAY", "ERROR"];
         self.each_page(engine, |filter| {
             let page = engine.submissions(filter)?;
             match self.form.json {
                 true => output::json_lines(page.iter().map(json::insight::submission))?,
-                false => output::table(&header, page.iter().map(submission_row))?,
+                false => submission_table(&page)?,
             }
             Ok(page.iter().map(|submission| submission.id).collect())
         })
@@ -83,6 +81,16 @@ fn mention_journal(engine: &Engine, mut filter: MessageFilter, found_nothing: bo
         report::note("no message passes, but `msgt submissions list` finds what the Enqueue rules failed or filtered");
     }
     Ok(())
+}
+
+pub fn message_table(messages: &[MessageSummary]) -> Result<()> {
+    let header = ["ID", "QUEUE", "STATE", "ATTEMPTS", "CREATED", "SENDER", "SENDER'S ID", "ERROR"];
+    output::table(&header, messages.iter().map(message_row))
+}
+
+pub fn submission_table(submissions: &[SubmissionSummary]) -> Result<()> {
+    let header = ["ID", "QUEUE", "OUTCOME", "RECEIVED", "SENDER", "SENDER'S ID", "REPLAY", "ERROR"];
+    output::table(&header, submissions.iter().map(submission_row))
 }
 
 fn short(text: &Option<String>, most: usize) -> String {

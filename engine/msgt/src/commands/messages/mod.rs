@@ -4,6 +4,7 @@ mod choice;
 mod list;
 mod remedy;
 mod replay;
+mod search;
 mod show;
 mod wait;
 
@@ -11,6 +12,7 @@ use anyhow::Result;
 use choice::Choice;
 use clap::Subcommand;
 use message_transform::{MessageSummary, Remedy};
+pub use search::Search;
 pub use show::{find_message, find_submission};
 
 use crate::args::globals::Globals;
@@ -23,6 +25,7 @@ pub enum Messages {
     #[command(after_help = "Examples:
   msgt messages list --state failed
   msgt messages list --outcome filtered
+  msgt messages list --reference po=4500012345
   msgt messages list --sender acme --sender-id PO-1041
   msgt messages list --queue inbox/Orders --since 2h --rule 12")]
     List(list::List),
@@ -98,8 +101,11 @@ impl Submissions {
 fn state_text(message: &MessageSummary) -> String {
     match message.outcome {
         Some(outcome) => format!("{} ({})", message.state, outcome_text(outcome, message.filtered_by)),
-        None if message.blocked => format!("{} (blocked)", message.state),
-        None => message.state.to_string(),
+        None => match (message.blocked_by, message.batch) {
+            (Some(other), _) => format!("{} (blocked by {other})", message.state),
+            (None, Some(batch)) => format!("{} (in batch {batch})", message.state),
+            (None, None) => message.state.to_string(),
+        },
     }
 }
 

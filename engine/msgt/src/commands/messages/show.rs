@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use message_transform::{
-    ChainLink, Engine, Envelope, Error, Evidence, LogLine, MessageDetails, QueueName, SubmissionDetails,
+    ChainLink, Engine, Envelope, Error, Evidence, Expectation, LogLine, MessageDetails, QueueName, SubmissionDetails,
 };
 
 use super::{id_list, outcome_text, state_text};
@@ -103,7 +103,7 @@ pub fn find_submission(engine: &Engine, id: i64) -> Result<SubmissionDetails> {
     })
 }
 
-fn envelope_fields(envelope: &Envelope) -> [(&'static str, String); 10] {
+fn envelope_fields(envelope: &Envelope) -> [(&'static str, String); 11] {
     [
         ("Queue", queue_text(&QueueName::from(envelope))),
         ("Sender", or_blank(envelope.sender.as_ref())),
@@ -114,6 +114,10 @@ fn envelope_fields(envelope: &Envelope) -> [(&'static str, String); 10] {
         ("Source line", or_blank(envelope.line)),
         ("Keys", lines(envelope.keys.iter().map(|(key, value)| format!("{}={value}", Field::Key(key))))),
         ("Metadata", lines(envelope.metadata.iter().map(|(name, value)| format!("{name}={value}")))),
+        (
+            "References",
+            lines(envelope.references.iter().flat_map(|(name, all)| all.iter().map(move |it| format!("{name}={it}")))),
+        ),
         ("Statuses", lines(envelope.statuses.iter().map(|status| format!("{:?}: {status}", status.severity)))),
     ]
 }
@@ -160,10 +164,14 @@ fn show_message(details: &MessageDetails) -> Result<()> {
         ("Parent", or_blank(summary.parent)),
         ("Port", or_blank(summary.port.as_ref())),
         ("Children", id_list(children)),
+        ("Batch", or_blank(summary.batch)),
+        ("Expectations", lines(details.expectations.iter().map(expectation))),
         ("Payload", excerpt(payload)),
         ("Original", or_blank(original.map(|original| excerpt(original)))),
     ];
-    output::fields(own.into_iter().chain(envelope_fields(&summary.envelope)).chain(family))?;
+    let mut envelope = summary.envelope.clone();
+    envelope.references = json::exchanges::references(details);
+    output::fields(own.into_iter().chain(envelope_fields(&envelope)).chain(family))?;
     let entries = trail.iter().map(|entry| {
         let attempt = or_blank(Some(entry.attempt).filter(|it| *it > 0).map(|attempt| format!(" (attempt {attempt})")));
         let error = or_blank(entry.error.as_ref().map(|error| format!(": {error}")));
@@ -174,6 +182,14 @@ fn show_message(details: &MessageDetails) -> Result<()> {
     });
     output::line("")?;
     output::fields([arrival(submission)].into_iter().chain(entries))
+}
+
+fn expectation(it: &Expectation) -> String {
+    let more = match (it.answer.filter(|_| it.message.is_some()), it.due_at) {
+        (Some(answer), _) => format!(" by {answer}"),
+        (None, due_at) => or_blank(due_at.map(|at| format!(", due {}", time(at)))),
+    };
+    format!("{}: {}{more}{}", it.title(), it.state, or_blank(it.reason.as_ref().map(|reason| format!(": {reason}"))))
 }
 
 fn lines(lines: impl Iterator<Item = String>) -> String {

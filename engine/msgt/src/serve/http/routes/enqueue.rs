@@ -35,6 +35,7 @@ pub fn envelope() -> impl Iterator<Item = Argument> {
         Argument::text("type_name", "The name of its type."),
         Argument::text("file_name", "A name for it, should it become a file."),
         Argument::text("metadata", "An entry, as NAME=VALUE.").repeated(),
+        Argument::text("reference", "A value by which it can be found, as NAME=VALUE.").repeated(),
     ];
     own.into_iter().chain(Argument::keys())
 }
@@ -93,6 +94,8 @@ pub fn submission(call: &Call, arguments: &Arguments, payload: Vec<u8>) -> Resul
     }
     let metadata = arguments.read_all("metadata", values::pair)?;
     message = metadata.into_iter().fold(message, |message, (name, value)| message.metadata(name, value));
+    let references = arguments.read_all("reference", values::pair)?;
+    message = references.iter().fold(message, |message, (name, value)| message.reference(name, value));
     Ok((queue, if arguments.flag("outbound")? { message.outbound() } else { message }))
 }
 
@@ -133,6 +136,7 @@ struct Contents {
     payload: Option<String>,
     payload_base64: Option<String>,
     metadata: Option<BTreeMap<String, String>>,
+    references: Option<BTreeMap<String, Vec<String>>>,
 }
 
 fn batch(call: Call) -> Result<Reply> {
@@ -150,14 +154,15 @@ fn batch(call: Call) -> Result<Reply> {
 fn batch_submission(call: &Call, known: &[Argument], object: &str) -> Result<(QueueName, NewMessage)> {
     let unreadable = |why| Problem::invalid(format_args!("{why:.300}"));
     let mut own: Arguments = serde_json::from_str(object).map_err(unreadable)?;
-    let Contents { payload, payload_base64, metadata } = serde_json::from_str(object).map_err(unreadable)?;
+    let Contents { payload, payload_base64, metadata, references } =
+        serde_json::from_str(object).map_err(unreadable)?;
     let payload = match (payload, payload_base64) {
         (Some(text), None) => text.into_bytes(),
         (None, Some(encoded)) => base64::prelude::BASE64_STANDARD.decode(encoded).map_err(Problem::invalid)?,
         _ => return Err(Problem::invalid("give one of `payload` and `payload_base64`")),
     };
     own.0.retain(|(name, value)| {
-        !value.is_empty() && !["payload", "payload_base64", "metadata"].contains(&name.as_str())
+        !value.is_empty() && !["payload", "payload_base64", "metadata", "references"].contains(&name.as_str())
     });
     own.check(known)?;
     // Text may start so too, and only the JSON can tell.
@@ -168,6 +173,9 @@ fn batch_submission(call: &Call, known: &[Argument], object: &str) -> Result<(Qu
             return Err(Problem::invalid(format_args!("`{name}` must be text, and not an object or a list")));
         }
     }
-    let (queue, message) = submission(call, &Arguments([call.arguments.0.clone(), own.0].concat()), payload)?;
+    let (queue, mut message) = submission(call, &Arguments([call.arguments.0.clone(), own.0].concat()), payload)?;
+    for (name, values) in references.into_iter().flatten() {
+        message = values.iter().fold(message, |message, value| message.reference(&name, value));
+    }
     Ok((queue, metadata.into_iter().flatten().fold(message, |message, (name, value)| message.metadata(name, value))))
 }

@@ -4,6 +4,7 @@ use message_transform::{Engine, Key, MessageFilter};
 
 use super::prelude::*;
 use crate::args::filter::Outcome;
+use crate::args::values;
 use crate::json;
 
 const DEFAULT_PAGE: usize = 100;
@@ -25,6 +26,12 @@ pub fn selectors() -> impl Iterator<Item = Argument> {
         Argument::text("sender_id", "Only those with this id of their sender's."),
         Argument::text("interface", "Only those with this inbound or outbound interface."),
         Argument::text("order_key", "Only those with this order key."),
+        Argument::text("reference", "Only those with this reference, as NAME=VALUE or a value alone.").repeated(),
+        Argument::text("contains", "Only those with this text in their payload or original. This reads them all."),
+        Argument::text("file_name", "Only those with this text in their file name or source path."),
+        Argument::text("metadata", "Only those with this entry of their own or their source's, as NAME=VALUE.")
+            .repeated(),
+        Argument::integer("batch", "Only the members of this batch."),
         Argument::text("since", "Only those stored at this time (RFC 3339) or later."),
         Argument::text("until", "Only those stored before this time."),
         Argument::text("error", "Only those whose error has this text in it."),
@@ -72,6 +79,9 @@ pub fn filter(call: &Call) -> Result<MessageFilter> {
     (filter.interface, filter.order_key) = (given.parse("interface")?, given.parse("order_key")?);
     (filter.since, filter.until, filter.error) = (given.parse("since")?, given.parse("until")?, given.parse("error")?);
     (filter.rule, filter.revision) = (given.parse("rule")?, given.parse("revision")?);
+    (filter.references, filter.batch) = (given.read_all("reference", values::reference)?, given.parse("batch")?);
+    (filter.contains, filter.file_name) = (given.parse("contains")?, given.parse("file_name")?);
+    filter.metadata = given.read_all("metadata", values::pair)?;
     (filter.after, filter.before, filter.newest_first) =
         (given.parse("after")?, given.parse("before")?, given.flag("newest_first")?);
     for key in Key::ALL {
@@ -82,8 +92,12 @@ pub fn filter(call: &Call) -> Result<MessageFilter> {
 
 pub fn page(call: &Call) -> Result<MessageFilter> {
     let mut filter = filter(call)?;
-    filter.limit = call.arguments.count("limit", LARGEST_PAGE)?.or(Some(DEFAULT_PAGE));
+    filter.limit = Some(page_size(call)?);
     Ok(filter)
+}
+
+pub fn page_size(call: &Call) -> Result<usize> {
+    Ok(call.arguments.count("limit", LARGEST_PAGE)?.unwrap_or(DEFAULT_PAGE))
 }
 
 /// The `{id}` of the path, if it is a message of the caller's. Another value chain's looks like none at all.

@@ -5,6 +5,7 @@ mod connectors;
 mod counters;
 mod dequeue;
 mod enqueue;
+mod exchanges;
 mod insight;
 mod messages;
 mod queues;
@@ -34,6 +35,7 @@ pub fn all() -> Vec<Route> {
         settle::routes,
         queues::routes,
         messages::routes,
+        exchanges::routes,
         recovery::routes,
         wait::routes,
         insight::routes,

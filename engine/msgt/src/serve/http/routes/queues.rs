@@ -3,9 +3,11 @@
 use message_transform::{QueueInfo, QueueName};
 
 use super::prelude::*;
+use crate::args::queue_settings::QueueSettingsArgs;
+use crate::print::output::brief;
 use crate::serve::metrics::{self, SLOT_SECONDS, SLOTS};
 
-const SETTINGS: [Argument; 9] = [
+const SETTINGS: [Argument; 18] = [
     QUEUE,
     Argument::integer("max_attempts", "How often a message is tried before it fails."),
     Argument::text("backoff", "The first wait after a failed attempt, such as 30s."),
@@ -16,6 +18,15 @@ const SETTINGS: [Argument; 9] = [
     Argument::flag("keep_delivered", "Keep the bytes that went out."),
     Argument::text("require_class", "Hold a message whose Dequeue chain has none of these. Empty lifts that.")
         .repeated(),
+    Argument::text("depends_on", "A queue whose older messages must be finished first. Empty lifts that.").repeated(),
+    Argument::integer("batch_size", "Deliver messages together, once there are this many. 0 lifts that."),
+    Argument::text("batch_wait", "Deliver messages together, once the first is this old. 0 lifts that."),
+    Argument::text("batch_at", "Deliver messages together at the times of this cron expression. Empty lifts that."),
+    Argument::text("batch_zone", "The time zone of `batch_at`."),
+    Argument::text("batch_by", "An envelope field in which a batch's members are equal.").repeated(),
+    Argument::text("alerts", "The queue that gets the alerts about this one. Empty lifts that."),
+    Argument::text("alert_after", "How long it may be stuck, or a connector down, before that is an alert."),
+    Argument::text("expect_every", "Raise an alert if nothing arrives for this long. 0 lifts that."),
 ];
 
 pub fn routes() -> Vec<Route> {
@@ -67,27 +78,18 @@ fn find(call: &Call, name: &QueueName) -> Result<Reply> {
 
 fn set(call: Call) -> Result<Reply> {
     let (name, given) = (call.queue()?, &call.arguments);
-    let (max_attempts, keep_delivered) = (given.parse("max_attempts")?, given.parse("keep_delivered")?);
-    let (backoff, lease) = (given.duration("backoff")?, given.duration("lease")?);
-    let (retention, window) = (given.duration("retention")?, given.duration("duplicate_window")?);
-    let max_backoff = given.duration("max_backoff")?;
-    call.engine().configure_queue(&name, |settings| {
-        for (setting, new) in [
-            (&mut settings.backoff, backoff),
-            (&mut settings.lease, lease),
-            (&mut settings.retention, retention),
-            (&mut settings.duplicate_window, window),
-        ] {
-            *setting = new.unwrap_or(*setting);
-        }
-        settings.max_backoff = max_backoff.or(settings.max_backoff).filter(|longest| !longest.is_zero());
-        settings.max_attempts = max_attempts.unwrap_or(settings.max_attempts);
-        settings.keep_delivered = keep_delivered.unwrap_or(settings.keep_delivered);
-        if given.text("require_class").is_some() {
-            settings.required_classes =
-                given.all("require_class").filter(|it| !it.is_empty()).map(str::to_owned).collect();
-        }
-    })?;
+    let mut changes = Vec::new();
+    for key in QueueSettingsArgs::keys().iter().filter(|key| given.text(key).is_some()) {
+        let mut values: Vec<String> = given.all(key).map(str::to_owned).collect();
+        let read = QueueSettingsArgs::of_one(key, &values).or_else(|why| {
+            // Here a duration may also be a number of seconds.
+            values.iter_mut().for_each(|value| value.push('s'));
+            QueueSettingsArgs::of_one(key, &values).or(Err(why))
+        });
+        let shown = brief(given.text(key).unwrap_or_default(), 60);
+        changes.push(read.map_err(|why| Problem::invalid(format_args!("`{key}` is `{shown}`: {why}")))?);
+    }
+    call.engine().configure_queue(&name, |settings| changes.iter().for_each(|change| change.change(settings)))?;
     find(&call, &name)
 }
 

@@ -48,7 +48,11 @@ fn metrics(call: Call) -> Result<Reply> {
     let sees_every_queue = call.grant().is_none_or(|grant| grant.queues.is_empty());
     tables.queues.retain(|queue, _| call.reaches_queue(queue));
     tables.rules.retain(|(value_chain, _), _| call.reaches(*value_chain) && sees_every_queue);
-    Reply::bytes(prometheus::MEDIA_TYPE, prometheus::write(&stored, &connectors::visible(&call)?, &tables))
+    let expectations = call.engine().count_expectations()?;
+    Reply::bytes(
+        prometheus::MEDIA_TYPE,
+        prometheus::write(&stored, &expectations, &connectors::visible(&call)?, &tables),
+    )
 }
 
 fn session(call: Call) -> Result<Reply> {

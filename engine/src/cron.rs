@@ -4,6 +4,8 @@
 //! at the change, and one that is repeated fires at its first occurrence. A schedule for every hour follows the time
 //! that really passes.
 
+use std::sync::OnceLock;
+
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -13,6 +15,19 @@ const WEEKDAYS: &[&str] = &["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 const SECOND: SignedDuration = SignedDuration::from_secs(1);
 /// 29 February falls on each weekday within 40 years.
 const DAYS_SEARCHED: usize = 40 * 366;
+
+type FindZone = fn(&str) -> Result<TimeZone, String>;
+static FIND_ZONE: OnceLock<FindZone> = OnceLock::new();
+
+/// Has this process's queues take their zones from where its classes do. Otherwise they are the system's.
+pub fn use_time_zones(find: FindZone) {
+    FIND_ZONE.get_or_init(|| find);
+}
+
+pub(crate) fn time_zone(name: &str) -> Result<TimeZone, String> {
+    let unknown = |_| format!("`{name}` is no time zone: use a name such as `Europe/Berlin`");
+    FIND_ZONE.get().map_or_else(|| TimeZone::get(name).map_err(unknown), |find| find(name))
+}
 
 /// The values of one field, as bits.
 #[derive(Clone, Copy)]
@@ -56,6 +71,7 @@ impl Field {
     }
 }
 
+/// A parsed expression.
 pub struct Cron {
     seconds: Field,
     minutes: Field,
@@ -68,6 +84,7 @@ pub struct Cron {
 }
 
 impl Cron {
+    /// Takes five fields, or six with seconds in front.
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = match text.trim() {
             "@hourly" => "0 * * * *",
@@ -155,7 +172,7 @@ mod tests {
 
     /// The next three firings, on the zone's clock.
     fn firings(cron: &str, zone: &str, after: &str) -> Vec<String> {
-        let (cron, zone) = (Cron::parse(cron).unwrap(), message_transform_standard::time_zone(zone).unwrap());
+        let (cron, zone) = (Cron::parse(cron).unwrap(), time_zone(zone).unwrap());
         let show = |time: String| format!("{} {}{}{}", &time[5..10], &time[11..16], &time[19..22], &time[23..]);
         let times = std::iter::successors(after.parse().ok(), |after| cron.next_after(*after, &zone));
         times.skip(1).take(3).map(|at| show(at.display_with_offset(zone.to_offset(at)).to_string())).collect()
@@ -204,7 +221,7 @@ mod tests {
     #[test]
     fn every_day_of_a_year_has_one_firing_in_any_zone() {
         for zone in ["America/Santiago", "Australia/Lord_Howe", "Africa/Casablanca", "America/New_York"] {
-            let zone = message_transform_standard::time_zone(zone).unwrap();
+            let zone = time_zone(zone).unwrap();
             for time in ["0 0", "15 1", "15 2", "59 23"] {
                 let cron = Cron::parse(&format!("{time} * * *")).unwrap();
                 let first = cron.next_after("2027-01-01T00:00:00Z".parse().unwrap(), &zone);

@@ -3,15 +3,13 @@
 //! A firing's id is its time, and the cursor is the last one that was stored. So none is lost or doubled by a restart,
 //! or when another node takes over.
 
-mod cron;
-
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
-use cron::Cron;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use message_transform::NewMessage;
+use message_transform::cron::Cron;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
