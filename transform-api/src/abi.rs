@@ -188,6 +188,8 @@ pub const CONTEXT_RESOURCE: u32 = 17;
 /// Context value: the resource file `name`, or the files in the folder `name`, as a JSON array of `{"name", "sha256"}`.
 /// It is empty if there are none. Only in `configure`.
 pub const CONTEXT_RESOURCE_FILES: u32 = 18;
+/// Context value: the id of the batch whose members the stream has. Absent if it is no batch.
+pub const CONTEXT_BATCH: u32 = 19;
 
 /// For `place`: where a destination writes the output.
 pub const PLACE_OUTPUT: u32 = 0;

@@ -181,6 +181,11 @@ impl MessageTransformContext {
         number(abi::CONTEXT_ATTEMPT)
     }
 
+    /// Whether the stream has the members of a queue's batch, rather than one stored message or submission.
+    pub fn is_batch(&self) -> bool {
+        text(abi::CONTEXT_BATCH).is_some()
+    }
+
     /// When the stream started, by the engine's clock, which tests can fix.
     pub fn now(&self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(number(abi::CONTEXT_NOW)).unwrap_or_default()

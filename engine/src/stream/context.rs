@@ -41,6 +41,7 @@ impl Stream<'_> {
                 let received = self.rule_states.get(self.call.position).map_or(0, |rule_state| rule_state.received);
                 Some(self.key_for(json!([received, self.call.input.is_some()])))
             }
+            abi::CONTEXT_BATCH => job.batch.as_ref().map(|batch| batch.id.to_string()),
             abi::CONTEXT_REJECTED => Some(self.rejected.to_string()),
             abi::CONTEXT_STREAM_ID => Some(self.stream_id()),
             abi::CONTEXT_STREAM_NAME => Some(self.stream_name().to_owned()),

@@ -17,8 +17,10 @@ use crate::failure::Fault;
 
 /// How many references a submission that gives no message can be found by.
 const MAX_JOURNAL_REFERENCES: usize = 1000;
-/// How many of the references that are set at a batch's end go to every member. Further ones go to one.
+/// How many of the references that are set on what a batch was joined into go to every member. Further ones go to one.
 const MAX_BATCH_REFERENCES: usize = 16;
+/// Each of the many expectations of a joined message stores these.
+const MAX_ALERT_REFERENCES: usize = 32;
 const MAX_KEY_BYTES: usize = 500;
 
 // A lease's side effects are stored as JSON: add variants and fields, but never rename one.
@@ -119,7 +121,10 @@ impl Stream<'_> {
             if requested.journal_references > MAX_JOURNAL_REFERENCES || self.has_output {
                 return Ok(());
             }
-        } else if self.member.is_none() && requested.batch_references.len() < MAX_BATCH_REFERENCES {
+        } else if self.member.is_none()
+            && self.call.input.is_some()
+            && requested.batch_references.len() < MAX_BATCH_REFERENCES
+        {
             if !requested.batch_references.insert((name.to_owned(), value.to_owned())) {
                 return Ok(());
             }
@@ -184,8 +189,11 @@ impl Stream<'_> {
         }
         let message = self.message(handle)?;
         let (own, way) = (message.envelope.clone(), message.way.clone());
-        let mut alert =
-            Envelope { value_chain: own.value_chain, references: own.references.clone(), ..Envelope::default() };
+        let mut alert = Envelope { value_chain: own.value_chain, ..Envelope::default() };
+        for (name, values) in own.references.iter().take(MAX_ALERT_REFERENCES) {
+            let share = MAX_ALERT_REFERENCES.div_ceil(own.references.len());
+            alert.references.insert(name.clone(), values.iter().take(share).cloned().collect());
+        }
         if let Some(binding) = self.step().ports.get(port) {
             binding.apply(&mut alert);
         }

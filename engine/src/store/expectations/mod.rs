@@ -118,9 +118,10 @@ fn fulfil(tx: &mut Tx, NewAnswer { side, is_accepted, reason, grace_ms }: &NewAn
     )?;
     let mut ids: Vec<i64> = met.iter().filter(|(.., verdict)| verdict.is_none()).map(|(id, ..)| *id).collect();
     if ids.is_empty() {
-        // A partner who changes their mind about a document has the last word.
+        // A partner may change their mind about one document, or reject a group whose receipt they have confirmed.
         let newest = met.iter().filter(|(_, is_exact, _)| *is_exact).max();
-        ids.extend(newest.filter(|(.., verdict)| *verdict != Some(*is_accepted)).map(|(id, ..)| *id));
+        let revised = met.iter().filter(|each| newest.map_or(!is_accepted, |newest| newest == *each));
+        ids.extend(revised.filter(|(.., verdict)| *verdict != Some(*is_accepted)).map(|(id, ..)| *id));
     }
     let expires_at = now + KEPT_MILLIS;
     tx.change_for(

@@ -7,7 +7,7 @@ use message_transform_api::prelude::*;
 use super::{Period, key_of};
 use crate::errors::{VENDOR, require_single};
 
-pub(crate) const PORT: &str = "duplicate";
+const PORT: &str = "duplicate";
 const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Deserialize)]
@@ -16,10 +16,6 @@ pub(crate) struct Deduplicate {
     by: Vec<Path>,
     window: Option<Period>,
     name: Option<String>,
-    #[serde(skip)]
-    stage: String,
-    #[serde(skip)]
-    has_port: bool,
 }
 
 #[derive(Deserialize)]
@@ -41,8 +37,7 @@ impl MessageTransform for Deduplicate {
         .example(Example::new("{by: ['po']}", r#"{"order":7}"#).fails("po has no value"))
     }
 
-    fn init(&mut self, setup: &Setup) -> TransformResult {
-        (self.stage, self.has_port) = (setup.stage().to_string(), setup.binds(PORT));
+    fn init(&mut self, _: &Setup) -> TransformResult {
         self.by.iter().try_for_each(|path| require_single("by", path))
     }
 
@@ -57,7 +52,7 @@ impl MessageTransform for Deduplicate {
         };
         // Without `name`, two rules of one chain that go by different paths keep apart.
         let paths: Vec<String> = self.by.iter().filter(|_| self.name.is_none()).map(Path::to_string).collect();
-        let mut key = serde_json::to_vec(&("std.Deduplicate", &self.stage, scope, paths, &values))?;
+        let mut key = serde_json::to_vec(&("std.Deduplicate", context.stage().to_string(), scope, paths, &values))?;
         if self.by.is_empty() {
             key.extend(message.to_bytes()?);
         }
@@ -67,6 +62,11 @@ impl MessageTransform for Deduplicate {
         let what = if values.is_empty() { "this payload".to_owned() } else { values.join(", ") };
         message
             .add_status(Severity::Warning, Status::new(VENDOR, "DUPLICATE", format!("{what} has been seen before")))?;
-        if self.has_port { context.emit_to(PORT, message.take()?) } else { message.discard() }
+        set_aside(message, context)
     }
+}
+
+/// Takes a repeat out of the flow.
+pub(crate) fn set_aside(message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
+    if context.binds(PORT) { context.emit_to(PORT, message.take()?) } else { message.discard() }
 }

@@ -69,6 +69,8 @@ pub(super) enum FaultKind {
     ControlNumber,
     MissingControlNumber,
     RepeatedControlNumber,
+    /// An earlier interchange had these control numbers, and other content.
+    ReusedControlNumber,
     WrongReceiver,
     /// The rule has guides, but none for this type and version.
     Unsupported,

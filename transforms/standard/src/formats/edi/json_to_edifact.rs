@@ -3,12 +3,14 @@
 use message_transform_api::prelude::*;
 
 use super::standard::Standard;
-use super::writing::Options;
+use super::writing::{Combined, Options};
 
 #[derive(Deserialize)]
 pub(crate) struct JsonToEdifact(Options);
 
-impl MessageTransform for JsonToEdifact {
+impl StreamTransform for JsonToEdifact {
+    type State = Option<Combined>;
+
     fn describe() -> Description {
         let document = concat!(
             r#"{"segments":[{"tag":"UNB","elements":[["UNOC","3"],"MILL","SHOP",["250115","0900"],"7"]},"#,
@@ -27,7 +29,20 @@ impl MessageTransform for JsonToEdifact {
         self.0.init(setup, Standard::Edifact)
     }
 
-    fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
-        self.0.write(Standard::Edifact, message, context)
+    fn start(&self, context: &mut MessageTransformContext) -> TransformResult<Self::State> {
+        Ok(self.0.start(Standard::Edifact, context))
+    }
+
+    fn transform(
+        &self,
+        combined: &mut Self::State,
+        message: &mut Message,
+        context: &mut MessageTransformContext,
+    ) -> TransformResult {
+        self.0.write(Standard::Edifact, combined, message, context)
+    }
+
+    fn end(&self, combined: &mut Self::State, context: &mut MessageTransformContext) -> TransformResult {
+        self.0.end(Standard::Edifact, combined.take(), context)
     }
 }

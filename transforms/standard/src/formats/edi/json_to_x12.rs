@@ -3,13 +3,15 @@
 use message_transform_api::prelude::*;
 
 use super::standard::Standard;
-use super::writing::Options;
+use super::writing::{Combined, Options};
 use crate::formats::encoding;
 
 #[derive(Deserialize)]
 pub(crate) struct JsonToX12(Options);
 
-impl MessageTransform for JsonToX12 {
+impl StreamTransform for JsonToX12 {
+    type State = Option<Combined>;
+
     fn describe() -> Description {
         let document = concat!(
             r#"{"segments":[{"tag":"ISA","elements":["00","","00","","ZZ","MILL","ZZ","SHOP","250115","0900","U","#,
@@ -34,7 +36,20 @@ impl MessageTransform for JsonToX12 {
         self.0.init(setup, Standard::X12)
     }
 
-    fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
-        self.0.write(Standard::X12, message, context)
+    fn start(&self, context: &mut MessageTransformContext) -> TransformResult<Self::State> {
+        Ok(self.0.start(Standard::X12, context))
+    }
+
+    fn transform(
+        &self,
+        combined: &mut Self::State,
+        message: &mut Message,
+        context: &mut MessageTransformContext,
+    ) -> TransformResult {
+        self.0.write(Standard::X12, combined, message, context)
+    }
+
+    fn end(&self, combined: &mut Self::State, context: &mut MessageTransformContext) -> TransformResult {
+        self.0.end(Standard::X12, combined.take(), context)
     }
 }

@@ -19,6 +19,10 @@ pub(super) fn sender(standard: Standard, header: &Segment) -> &str {
     header.text(if standard == Standard::X12 { 5 } else { 1 })
 }
 
+pub(super) fn receiver(standard: Standard, header: &Segment) -> &str {
+    header.text(if standard == Standard::X12 { 7 } else { 2 })
+}
+
 impl Keys {
     pub fn of(standard: Standard, interchange: &Interchange, group: &Group, transaction: &Transaction) -> Self {
         let header = &transaction.header;

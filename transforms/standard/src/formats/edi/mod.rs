@@ -1,7 +1,10 @@
 //! X12 and EDIFACT. `scanner` cuts text into segments, `interchange` checks their envelopes, and
 //! `document` maps them to JSON and back. `envelopes` completes them for `printer`. `guide` knows their content.
+//! `control`, `resends` and `acknowledgement` follow an interchange by its control numbers.
 
 mod acknowledgement;
+mod combine;
+mod control;
 mod delimiters;
 mod document;
 pub(crate) mod edifact_to_json;
@@ -16,6 +19,7 @@ mod loops;
 mod printer;
 mod reading;
 mod receivers;
+mod resends;
 mod scanner;
 mod segment;
 mod standard;

@@ -6,6 +6,7 @@ use encoding_rs::mem::encode_latin1_lossy;
 use message_transform_api::prelude::*;
 
 use super::acknowledgement::{self, Functional, Policy};
+use super::control::Numbers;
 use super::delimiters::Delimiters;
 use super::document::{Document, MAX_WARNINGS};
 use super::guide::incoming::Outcome;
@@ -14,10 +15,12 @@ use super::interchange::{Fault, FaultKind, Group, Interchange, Transaction};
 use super::keys::Keys;
 use super::loops::Loops;
 use super::printer::Printer;
+use super::resends::{Resends, Sighting};
 use super::scanner::{Scanner, Source};
 use super::segment::Segment;
 use super::standard::{Role, Standard};
 use super::{envelopes, receivers};
+use crate::exchange::{Period, deduplicate};
 use crate::formats::encoding::{self, Encoding};
 use crate::formats::lines::LineEnding;
 use crate::formats::records::new_record;
@@ -38,6 +41,7 @@ pub(super) struct Options {
     receiver: Option<Names>,
     ack: Option<Functional>,
     ta1: Option<bool>,
+    deduplicate: Option<Period>,
     #[serde(skip)]
     guides: Option<Guides>,
 }
@@ -58,6 +62,11 @@ impl Options {
             .option("guide", guide::OPTION)
             .option("warn", "Accepts what breaks the guide or has none, with `GUIDE` warnings.")
             .option("receiver", "Our id, or a list of them. An interchange or group for anyone else is refused.")
+            .option(
+                "deduplicate",
+                "For this long, such as `90d`, an interchange that is sent again is acknowledged again and queues nothing. \
+                 One that has its sender and control numbers but other content is rejected.",
+            )
             .option("loops", "For each tag that opens a loop, the tags to nest in its `segments`. Loops may nest.")
             .option(
                 "strict",
@@ -87,13 +96,20 @@ impl Options {
         message: &mut Message,
         context: &mut MessageTransformContext,
     ) -> TransformResult {
-        let whole = message.read_bytes(|bytes| {
+        let mut whole = Whole::default();
+        let has_result = message.read_bytes(|bytes| {
             let Source { text, is_bytes } = Source::decode(standard, bytes, self.encoding.as_ref())?;
             let misdecoded =
                 self.encoding.as_ref().and_then(|given| Encoding::of(bytes, Some(given)).utf8_warning(bytes));
-            Reading { options: self, standard, text, is_bytes, misdecoded, limit: context.max_payload() }.run(context)
-        })?;
-        let Some(Whole { json, warnings, keys }) = whole else { return message.discard() };
+            let limit = context.max_payload();
+            Reading { options: self, standard, message, text, is_bytes, misdecoded, limit }.run(&mut whole, context)
+        });
+        let Whole { json, warnings, keys, numbers, is_resent } = whole;
+        // Also a file that fails or gives nothing can be found by them.
+        numbers.set_as_references(message);
+        if !has_result? {
+            return if is_resent { deduplicate::set_aside(message, context) } else { message.discard() };
+        }
         keys.iter().try_for_each(|keys| keys.set(message))?;
         message.set_bytes(json)?;
         warnings.into_iter().try_for_each(|status| message.add_status(Severity::Warning, status))
@@ -106,6 +122,9 @@ struct Whole {
     json: Vec<u8>,
     warnings: Vec<Status>,
     keys: Option<Keys>,
+    numbers: Numbers,
+    /// Whether all of it has been received before.
+    is_resent: bool,
 }
 
 impl Whole {
@@ -118,6 +137,7 @@ impl Whole {
 struct Reading<'a> {
     options: &'a Options,
     standard: Standard,
+    message: &'a Message,
     text: Cow<'a, str>,
     is_bytes: bool,
     /// A warning about the option `encoding`, for each result that is not ASCII.
@@ -130,16 +150,21 @@ fn warning(fault: &Fault) -> Status {
 }
 
 impl Reading<'_> {
-    fn run(&self, context: &mut MessageTransformContext) -> TransformResult<Option<Whole>> {
+    /// Says whether `whole` has a payload.
+    fn run(&self, whole: &mut Whole, context: &mut MessageTransformContext) -> TransformResult<bool> {
         let Options { split, strict, ref loops, ref guides, ref receiver, ack, ta1, .. } = *self.options;
         let mut scanner = Scanner::new(self.standard, &self.text, self.is_bytes);
         let is_answered = context.binds(ACK_PORT);
         let mut document = None;
-        let mut whole = Whole::default();
         let mut answers = Vec::new();
-        let mut is_empty = true;
+        let (mut is_empty, mut has_news) = (true, false);
         while let Some(mut interchange) = Interchange::read(&mut scanner)? {
             is_empty = false;
+            let inner = interchange
+                .transactions()
+                .filter(|_| !split)
+                .flat_map(|(group, it)| group.header().into_iter().chain([&it.header]));
+            interchange.headers().chain(inner).for_each(|header| whole.numbers.add(self.standard, header));
             if let Some(ours) = receiver {
                 receivers::refuse_others(self.standard, &mut interchange, ours.all());
             }
@@ -150,8 +175,12 @@ impl Reading<'_> {
                 }
                 whole.warn([warning(fault)]);
             }
-            self.each_transaction(&mut interchange, &mut whole, context)?;
-            if !split && guides.is_none() {
+            let is_resent = !split && self.is_resent(&interchange, context)?;
+            has_news |= !is_resent;
+            // What is sent again is checked again, for its acknowledgement.
+            let mut dropped = Whole::default();
+            self.each_transaction(&mut interchange, if is_resent { &mut dropped } else { &mut *whole }, context)?;
+            if !split && !is_resent && guides.is_none() {
                 let document = document.get_or_insert_with(|| Document::new(interchange.delimiters, loops, self.limit));
                 document.add(interchange.delimiters, interchange.segments())?;
             }
@@ -159,19 +188,26 @@ impl Reading<'_> {
                 let keys =
                     |type_name| self.options.keys.then(|| Keys::of_answer(self.standard, &interchange, type_name));
                 let own = acknowledgement::answer(self.standard, &interchange, Policy { strict, functional: ack, ta1 });
-                answers.extend(own.into_iter().map(|(type_name, segments)| (type_name, segments, keys(type_name))));
+                for (type_name, segments) in own {
+                    let answered = segments.iter().find(|segment| segment.tag == "AK1").map(|ak1| ak1.text(1));
+                    let group =
+                        interchange.groups.iter().filter_map(Group::header).find(|gs| Some(gs.text(5)) == answered);
+                    let numbers = Numbers::of(self.standard, interchange.headers().chain(group));
+                    answers.push((type_name, segments, keys(type_name), numbers));
+                }
             }
         }
         if is_empty {
             return fail("the payload is empty");
         }
         // Last, so that a file that fails draws no control numbers and can still go to the `error` port whole.
-        for (type_name, segments, keys) in answers {
-            self.acknowledge(type_name, segments, keys, context)
+        for (type_name, segments, keys, numbers) in answers {
+            self.acknowledge(type_name, segments, keys, &numbers, context)
                 .map_err(|error| error.at(format_args!("in the {type_name}")))?;
         }
-        if split {
-            return Ok(None);
+        whole.is_resent = !has_news;
+        if split || whole.is_resent {
+            return Ok(false);
         }
         if let Some(document) = document {
             let (json, warnings) = document.finish();
@@ -181,7 +217,26 @@ impl Reading<'_> {
             whole.json.extend(if whole.json.is_empty() { &b"[]"[..] } else { b"]" });
         }
         whole.warnings.extend(self.encoding_warning(&whole.json));
-        Ok(Some(whole))
+        Ok(true)
+    }
+
+    /// For an interchange that is not split.
+    fn is_resent(&self, interchange: &Interchange, context: &mut MessageTransformContext) -> TransformResult<bool> {
+        let Some(window) = self.options.deduplicate else { return Ok(false) };
+        let content = interchange.transactions().flat_map(|(_, transaction)| transaction.segments());
+        match Resends::new(self.standard, window, &interchange.header).look(
+            self.message,
+            [].into_iter(),
+            content,
+            context,
+        )? {
+            Sighting::New => Ok(false),
+            Sighting::Resent(status) => {
+                context.log(Level::Warning, status.to_string());
+                Ok(true)
+            }
+            Sighting::Reused(fault) => fail(fault.reason),
+        }
     }
 
     /// Applies any guide to each transaction, and emits it or adds it to the whole.
@@ -191,17 +246,22 @@ impl Reading<'_> {
         whole: &mut Whole,
         context: &mut MessageTransformContext,
     ) -> TransformResult {
+        let header = interchange.header.clone();
+        let mut resends = self.options.deduplicate.map(|window| Resends::new(self.standard, window, &header));
         for group in 0..interchange.groups.len() {
             for index in 0..interchange.groups[group].transactions.len() {
                 let outcome = match &self.options.guides {
                     Some(guides) => guides.read(interchange, (group, index), context)?,
                     None => Outcome::default(),
                 };
-                let group = &interchange.groups[group];
-                if self.options.split {
-                    self.emit(interchange, group, &group.transactions[index], outcome, context)?;
-                } else {
-                    self.collect(interchange, group, &group.transactions[index], outcome, whole)?;
+                let (own, transaction) = (&interchange.groups[group], &interchange.groups[group].transactions[index]);
+                if !self.options.split {
+                    self.collect(interchange, own, transaction, outcome, whole)?;
+                    acknowledgement::received::fulfil(self.standard, interchange, transaction, self.message, context)?;
+                } else if let Some(fault) =
+                    self.emit(interchange, own, transaction, outcome, resends.as_mut(), context)?
+                {
+                    interchange.groups[group].transactions[index].faults.push(fault);
                 }
             }
         }
@@ -278,6 +338,7 @@ impl Reading<'_> {
         type_name: &str,
         segments: Vec<Segment>,
         keys: Option<Keys>,
+        answered: &Numbers,
         context: &mut MessageTransformContext,
     ) -> TransformResult {
         let segments = envelopes::complete(self.standard, segments, true, context)?;
@@ -285,40 +346,55 @@ impl Reading<'_> {
         answer.set_bytes(self.printer().print(&segments)?)?;
         answer.set_type_name(type_name)?;
         keys.iter().try_for_each(|keys| keys.set(&mut answer))?;
+        answered.set_as_references(&mut answer);
         context.emit_to(ACK_PORT, answer)
     }
 
-    /// Emits one transaction as an interchange of its own, or rejects it.
+    /// Emits one transaction as an interchange of its own, or rejects it. Gives the fault if that was not known before.
     fn emit(
         &self,
         interchange: &Interchange,
         group: &Group,
         transaction: &Transaction,
         outcome: Outcome,
+        resends: Option<&mut Resends>,
         context: &mut MessageTransformContext,
-    ) -> TransformResult {
+    ) -> TransformResult<Option<Fault>> {
         let (first, rejection) = (&transaction.header, transaction.rejection(self.options.strict));
-        let (payload, mut warnings) = if rejection.is_some() {
-            let headers = interchange.headers().chain(group.header());
-            let trailers = group.trailer().into_iter().chain([&interchange.trailer]);
-            (self.as_received(headers, transaction, trailers, &interchange.delimiters)?, Vec::new())
-        } else {
-            self.document(interchange, group, transaction, outcome)?
-        };
-        warnings.extend(self.encoding_warning(&payload));
-        let mut message = new_record(context, first.line, &payload)?;
+        let mut message = new_record(context, first.line, b"")?;
         message.set_type_name(self.standard.type_name(first))?;
         if self.options.keys {
             Keys::of(self.standard, interchange, group, transaction).set(&mut message)?;
         }
-        if let Some(fault) = rejection {
+        let headers = || group.header().into_iter().chain([first]);
+        Numbers::of(self.standard, interchange.headers().chain(headers())).set_as_references(&mut message);
+        let resends = resends.filter(|_| rejection.is_none());
+        let sighting =
+            resends.map(|resends| resends.look(&message, headers(), transaction.segments(), context)).transpose()?;
+        let (reused, resent) = match sighting {
+            Some(Sighting::Reused(fault)) => (Some(fault), None),
+            Some(Sighting::Resent(status)) => (None, Some(status)),
+            _ => (None, None),
+        };
+        if let Some(fault) = rejection.or(reused.as_ref()) {
+            let headers = interchange.headers().chain(group.header());
+            let trailers = group.trailer().into_iter().chain([&interchange.trailer]);
+            message.set_bytes(self.as_received(headers, transaction, trailers, &interchange.delimiters)?)?;
             // The engine names the line on which the transaction starts.
             let reason = fault.reason.strip_prefix(&format!("line {}, ", first.line)).unwrap_or(&fault.reason);
-            return context.reject(message, reason);
+            return context.reject(message, reason).map(|()| reused);
+        }
+        let (payload, mut warnings) = self.document(interchange, group, transaction, outcome)?;
+        warnings.extend(self.encoding_warning(&payload));
+        message.set_bytes(payload)?;
+        if let Some(status) = resent {
+            message.add_status(Severity::Warning, status)?;
+            return deduplicate::set_aside(&mut message, context).map(|()| None);
         }
         let faults = transaction.faults.iter().chain(&group.faults).chain(&interchange.faults);
         faults.map(warning).chain(warnings).try_for_each(|status| message.add_status(Severity::Warning, status))?;
-        context.emit(message)
+        acknowledgement::received::fulfil(self.standard, interchange, transaction, &message, context)?;
+        context.emit(message).map(|()| None)
     }
 
     /// The sender's own text of a rejected transaction, in envelopes, so that it can be mended and sent again.

@@ -57,7 +57,7 @@ fn report(
         Some(FaultKind::WrongReceiver | FaultKind::Unsupported | FaultKind::WrongGroup) => vec!["14", &header.tag],
         Some(FaultKind::MissingTrailer) => vec!["13", trailer],
         Some(FaultKind::MissingType | FaultKind::MissingControlNumber) => vec!["13", &header.tag],
-        Some(FaultKind::RepeatedControlNumber) => vec!["26", &header.tag],
+        Some(FaultKind::RepeatedControlNumber | FaultKind::ReusedControlNumber) => vec!["26", &header.tag],
         Some(FaultKind::BadSegment) => vec!["15"],
         Some(FaultKind::ControlNumber) => vec!["28", trailer],
         Some(FaultKind::Count) => vec!["29", trailer],

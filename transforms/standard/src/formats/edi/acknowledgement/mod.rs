@@ -2,6 +2,8 @@
 //! `envelopes`. Acknowledgements are not acknowledged, which would loop.
 
 mod edifact;
+mod reasons;
+pub(super) mod received;
 mod x12;
 
 use message_transform_api::prelude::*;

@@ -97,7 +97,7 @@ fn functional(received: &Interchange, group: &Group, policy: Policy) -> Option<(
             FaultKind::WrongGroup if dialect.is_from_5010 => "18",
             FaultKind::MissingType | FaultKind::WrongGroup => "6",
             FaultKind::MissingControlNumber => "7",
-            FaultKind::RepeatedControlNumber => "23",
+            FaultKind::RepeatedControlNumber | FaultKind::ReusedControlNumber => "23",
         });
         let st = &transaction.header;
         segments.push(Segment::new("AK2", [st.text(0), or_zero(st.text(1), "0000"), only_999(st.text(2))]));

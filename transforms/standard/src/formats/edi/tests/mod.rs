@@ -1,4 +1,5 @@
 mod acknowledgements;
+mod exchanges;
 mod guide_acknowledgements;
 mod guide_inference;
 mod guide_parsing;
