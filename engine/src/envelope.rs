@@ -181,10 +181,10 @@ impl Envelope {
             _ if field == "file_name" => self.file_name.as_deref(),
             _ => {
                 let plain = field.replace('_', "");
-                let key = Key::ALL.into_iter().find(|key| key.name().eq_ignore_ascii_case(&plain));
+                let key = Key::ALL.into_iter().find(|key| key.name().replace('_', "").eq_ignore_ascii_case(&plain));
                 self.keys.get(key.ok_or_else(|| {
                     let fields = "sender, order_key, type_name, file_name, metadata.NAME, references.NAME";
-                    let key = "a routing key such as OutboundQueueEnterpriseName";
+                    let key = "a routing key such as outbound_queue_enterprise_name";
                     Error::Invalid(format!("`{field}` is no field to batch by: use {fields}, or {key}"))
                 })?)
             }

@@ -5,6 +5,7 @@
 mod chain;
 mod connectors;
 mod deployment;
+mod exchanges;
 mod growth;
 mod guides;
 mod http;
@@ -36,6 +37,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("guides", guides::run),
     ("schematron", schematron::run),
     ("insight", insight::run),
+    ("exchanges", exchanges::run),
     ("growth", growth::run),
     ("deployment", deployment::run),
     ("http", http::run),

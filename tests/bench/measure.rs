@@ -1,5 +1,6 @@
 //! Alternates two sides, and prints rows of the table.
 
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
@@ -72,4 +73,18 @@ pub fn memory_of(process: u32, figure: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix(figure)?.strip_prefix(':'))?;
     Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
+/// Runs a command that must succeed. Gives its seconds, and the peak of its own memory in bytes.
+pub fn time_and_peak(mut command: Command) -> (f64, f64) {
+    let mut peak = 0;
+    let elapsed = timed(|| {
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while let Some(bytes) = memory_of(child.id(), "VmHWM") {
+            peak = bytes;
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        assert!(child.wait().unwrap().success());
+    });
+    (elapsed.as_secs_f64(), peak as f64)
 }

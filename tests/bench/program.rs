@@ -1,12 +1,10 @@
 //! The built `msgt`, as a user runs it.
 
 use std::fmt::Write;
-use std::process::Stdio;
-use std::time::Duration;
 
 use message_transform_tests::Site;
 
-use crate::measure::{memory_of, report, spread, timed};
+use crate::measure::{report, spread, time_and_peak, timed};
 use crate::workload::{HEADER_CHAIN, ORDERS};
 
 fn add_rule(site: &Site, interface: &str, precedence: usize, class: &str, config: &str) {
@@ -60,18 +58,10 @@ fn split_and_enqueue(rows: usize) -> (f64, f64) {
     site.write("rows.csv", &csv);
     add_rule(&site, "Rows", 1, "std.CsvToJson", "{split: true}");
     add_rule(&site, "Rows", 2, "std.Set", "{fields: {source: 'erp'}}");
-    let (mut command, mut peak) = (site.command(&["enqueue", "q", "rows.csv", "--inbound-interface", "Rows"]), 0);
-    let elapsed = timed(|| {
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        while let Some(bytes) = memory_of(child.id(), "VmHWM") {
-            peak = bytes;
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        assert!(child.wait().unwrap().success());
-    });
+    let (elapsed, peak) = time_and_peak(site.command(&["enqueue", "q", "rows.csv", "--inbound-interface", "Rows"]));
     let last = site.json(&["messages", "show", &rows.to_string()]).remove(0)["payload"].to_string();
     assert!(last.contains(&format!("SKU-{:07}", rows - 1)) && last.contains("erp"), "{last}");
-    (elapsed.as_secs_f64(), peak as f64 / csv.len() as f64)
+    (elapsed, peak / csv.len() as f64)
 }
 
 fn large_file() {

@@ -19,7 +19,7 @@ pub struct Cycle {
     _folders: [TempDir; 2],
 }
 
-fn message(order: &Order) -> NewMessage {
+pub fn message(order: &Order) -> NewMessage {
     NewMessage::new("q", order.text.as_bytes())
 }
 
@@ -46,6 +46,10 @@ impl Cycle {
 
     /// Enqueues, dequeues and acknowledges, one batch after another. A backlog must be a multiple of the orders.
     pub fn round(&self, count: usize, batch: usize) -> f64 {
+        self.round_of(count, batch, &message)
+    }
+
+    pub fn round_of(&self, count: usize, batch: usize, message: &impl Fn(&Order) -> NewMessage) -> f64 {
         rate(count, || {
             for sent in ORDERS.chunks(batch).cycle().take(count / batch) {
                 assert!(self.engine.enqueue_batch(sent.iter().map(message)).iter().all(Result::is_ok));

@@ -16,6 +16,7 @@ on_each_store!(
     a_faulty_member_is_set_aside_with_its_successors,
     a_failure_at_the_destination_is_that_of_all,
     consecutive_messages_of_an_order_key_share_a_batch,
+    every_kind_of_field_keeps_batches_apart,
     only_messages_that_match_the_same_rules_share_a_batch,
     each_member_keeps_its_own_outcome_and_port_messages,
     new_settings_regroup_what_has_not_been_claimed,
@@ -157,6 +158,21 @@ fn consecutive_messages_of_an_order_key_share_a_batch(fixture: &Fixture) {
     let many: Vec<String> = (0..2500).map(|at| format!("a{at}")).collect();
     put_all(fixture, &format!("k/{}", many.join(",k/")));
     assert_eq!(fixture.drain("q"), [many[..1200].join(","), many[1200..2400].join(",")]);
+}
+
+fn every_kind_of_field_keeps_batches_apart(fixture: &Fixture) {
+    let fields = ["outbound_interface", "InboundInterfaceVersion", "metadata.a", "references.po", "type_name"];
+    fixture.set(|queue| (queue.batch_size, queue.batch_by) = (Some(9), fields.map(str::to_owned).into()));
+    let plain = || NewMessage::new("q", "");
+    let keyed =
+        [Key::OutboundInterface, Key::InboundInterfaceVersion, Key::InboundInterface].map(|key| plain().key(key, "1"));
+    fixture.engine.enqueue_batch(keyed.into_iter().chain([
+        plain().metadata("a", "1"),
+        plain().reference("po", "1"),
+        plain().type_name("A"),
+        plain(),
+    ]));
+    assert!(fixture.engine.batches().unwrap().iter().map(|batch| batch.members).eq([1, 1, 2, 1, 1, 1]));
 }
 
 fn only_messages_that_match_the_same_rules_share_a_batch(fixture: &Fixture) {

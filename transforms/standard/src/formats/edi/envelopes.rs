@@ -15,25 +15,33 @@ struct Open {
     count: u64,
 }
 
+/// Where the control numbers come from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Numbering {
+    AsGiven,
+    FromCounters,
+    /// Any will do, since the result is only checked.
+    Trial,
+}
+
 struct Envelopes<'a> {
     standard: Standard,
     context: &'a mut MessageTransformContext,
-    renumbers: bool,
+    numbering: Numbering,
     open: Vec<Open>,
     /// The header of the latest interchange.
     interchange: Segment,
     done: Vec<Segment>,
 }
 
-/// `renumbers` replaces every control number.
 pub(super) fn complete(
     standard: Standard,
     segments: Vec<Segment>,
-    renumbers: bool,
+    numbering: Numbering,
     context: &mut MessageTransformContext,
 ) -> TransformResult<Vec<Segment>> {
     let (open, interchange, done) = Default::default();
-    let mut envelopes = Envelopes { standard, context, renumbers, open, interchange, done };
+    let mut envelopes = Envelopes { standard, context, numbering, open, interchange, done };
     segments.into_iter().try_for_each(|segment| envelopes.add(segment))?;
     envelopes.close_while(|_| true);
     Ok(envelopes.done)
@@ -78,7 +86,7 @@ impl Envelopes<'_> {
         if level == Level::Interchange {
             self.interchange = header.clone();
         }
-        if self.renumbers {
+        if self.numbering != Numbering::AsGiven {
             let number = self.next_number(level, position)?;
             header.set(index, number.as_str());
         }
@@ -98,7 +106,7 @@ impl Envelopes<'_> {
 
     /// A transaction's number need only be unique within its envelope.
     fn next_number(&mut self, level: Level, position: u64) -> TransformResult<String> {
-        if level == Level::Transaction {
+        if level == Level::Transaction || self.numbering == Numbering::Trial {
             return Ok(position.to_string());
         }
         let counter = format!("{} {}", self.standard.parties(&self.interchange), self.standard.envelope(level).header);

@@ -341,7 +341,7 @@ impl Reading<'_> {
         answered: &Numbers,
         context: &mut MessageTransformContext,
     ) -> TransformResult {
-        let segments = envelopes::complete(self.standard, segments, true, context)?;
+        let segments = envelopes::complete(self.standard, segments, envelopes::Numbering::FromCounters, context)?;
         let mut answer = context.new_message()?;
         answer.set_bytes(self.printer().print(&segments)?)?;
         answer.set_type_name(type_name)?;

@@ -5,7 +5,7 @@ use message_transform_api::prelude::*;
 use super::combine::{Combiner, can_combine};
 use super::control::{Numbers, Sent};
 use super::document::{MAX_WARNINGS, segments_of};
-use super::envelopes;
+use super::envelopes::{self, Numbering};
 use super::guide::{self, Guides, Names};
 use super::printer::Printer;
 use super::segment::Segment;
@@ -91,6 +91,10 @@ impl Options {
         combines.then(|| Combined { combiner: Combiner::new(standard, self.control_numbers), messages: Vec::new() })
     }
 
+    fn numbering(&self, if_replaced: Numbering) -> Numbering {
+        if self.control_numbers { if_replaced } else { Numbering::AsGiven }
+    }
+
     fn print(&self, standard: Standard, segments: &[Segment]) -> TransformResult<Vec<u8>> {
         let line_ending = self.line_ending.unwrap_or(LineEnding::None);
         Printer { standard, encoding: self.encoding.as_ref(), line_ending, una: self.una, is_reply: false }
@@ -115,7 +119,10 @@ impl Options {
         };
         if let Some(Combined { combiner, messages }) = combined.as_mut().filter(|_| can_combine(standard, &segments)) {
             // What cannot be written fails here, as the fault of this message alone.
-            self.print(standard, &segments)?;
+            self.print(
+                standard,
+                &envelopes::complete(standard, segments.clone(), self.numbering(Numbering::Trial), context)?,
+            )?;
             warn(message)?;
             message.set_bytes("")?;
             combiner.add(messages.len(), segments);
@@ -123,7 +130,7 @@ impl Options {
             return Ok(());
         }
         if self.recount {
-            segments = envelopes::complete(standard, segments, self.control_numbers, context)?;
+            segments = envelopes::complete(standard, segments, self.numbering(Numbering::FromCounters), context)?;
         }
         message.set_bytes(self.print(standard, &segments)?)?;
         Numbers::of(standard, &segments).set_as_references(message);
@@ -142,7 +149,7 @@ impl Options {
     ) -> TransformResult {
         let Some(Combined { combiner, mut messages }) = combined else { return Ok(()) };
         for (segments, origins) in combiner.finish() {
-            let segments = envelopes::complete(standard, segments, self.control_numbers, context)?;
+            let segments = envelopes::complete(standard, segments, self.numbering(Numbering::FromCounters), context)?;
             let payload = self.print(standard, &segments)?;
             check_size(payload.len(), context.max_payload())?;
             let mut interchange = messages[origins[0]].try_clone()?;

@@ -89,6 +89,7 @@ fn transactions_share_an_interchange_with_a_group_for_each_kind() {
 
     let run = chain.run(input.replace(r#"["B"]"#, r#"["B*"]"#)).unwrap();
     assert_eq!((run.texts().len(), run.port("error").len(), run.expectations.len()), (2, 1, 3));
+    assert!(chain.run(input.replace(r#""250115""#, "null")).unwrap().port("error").is_empty(), "a date is filled in");
     for (config, count) in [("{}", 4), ("{combine: true}", 3)] {
         let (chain, input) = written("X12ToJson", "JsonToX12", config, &files);
         assert_eq!(chain.run(input).unwrap().texts().len(), count, "{config}");
