@@ -59,7 +59,8 @@ impl Store {
                 entries.extend(of_message(tx, message, now)?);
             }
             entries.extend(expectations.iter().flat_map(|expectation| of_expectation(expectation, &found)));
-            entries.sort_by_key(|entry| entry.at);
+            // An alert has the time of its cause.
+            entries.sort_by_key(|entry| (entry.at, entry.event == "alert"));
             Ok(Trace { entries, is_complete })
         })
     }

@@ -69,14 +69,14 @@ fn each_invoice_leaves_once_and_each_overdue_answer_alerts_once(site: &Site, dat
     drop(nodes);
 
     let ledger = std::fs::read_to_string(site.path("ledger")).unwrap();
-    // A node that died while it wrote to the command has left half a batch, and sent it again.
     let batch =
-        |line| str::split_once(line, ' ').and_then(|(key, batch)| Some((key, serde_json::from_str(batch).ok()?)));
-    let batches: BTreeSet<(&str, Vec<u64>)> = ledger.lines().filter_map(batch).collect();
-    let by_key: BTreeMap<_, _> = batches.iter().cloned().collect();
-    let mut sent: Vec<u64> = by_key.values().flatten().copied().collect();
+        |line| str::split_once(line, ' ').map(|(id, batch)| (id, serde_json::from_str(batch).unwrap())).unwrap();
+    // A batch that was sent again must be the same.
+    let batches: BTreeSet<(&str, Vec<u64>)> = ledger.lines().map(batch).collect();
+    let by_id: BTreeMap<_, _> = batches.iter().cloned().collect();
+    let mut sent: Vec<u64> = by_id.values().flatten().copied().collect();
     sent.sort_unstable();
-    assert_eq!((by_key.len(), sent), (batches.len(), Vec::from_iter(0..count)));
+    assert_eq!((by_id.len(), sent), (batches.len(), Vec::from_iter(0..count)));
 
     let alerts = crate::conformance::queued::drain(&engine, "alerts");
     let number =

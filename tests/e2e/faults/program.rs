@@ -59,8 +59,13 @@ fn a_signal_to_all_its_processes_lets_the_stream_finish() {
     for signal in [libc::SIGTERM, libc::SIGINT] {
         let (site, engine) = site_with(&[("test.Gate", "{path: GATE}")]);
         engine.enqueue(NewMessage::new("q", "in flight")).unwrap();
-        let (mut owner, mut lines) = Running::with_lines(&mut site.command(&["dequeue", "q", "--follow"]));
+        let (mut owner, mut lines) = Running::with_lines(
+            site.command(&["dequeue", "q", "--follow"]).stderr(std::fs::File::create(site.path("log")).unwrap()),
+        );
         assert!([at_gate(&site.path("gate")), owner.id()].into_iter().all(|id| processes::signal(id, signal)));
+        // A message whose stream ends before that is not yet in flight, and may be released.
+        let log = || std::fs::read_to_string(site.path("log")).unwrap();
+        super::eventually("it has seen the signal", || log().contains("stopping").then_some(()));
         site.write("gate", "");
         assert_eq!(lines.next().unwrap(), "in flight");
         assert!(owner.0.wait().unwrap().success());
