@@ -74,8 +74,8 @@ CREATE TABLE expectation (
     answered_at INTEGER,
     is_accepted INTEGER,
     reason      TEXT,
-    alert       TEXT, -- the envelope of its one alert; null once that is raised
-    alert_at    INTEGER, -- when that is due
+    alert       TEXT, -- the envelope of its alerts; null once no more can follow
+    alert_at    INTEGER, -- when the next is due
     expires_at  INTEGER -- null while it is open and not overdue
 ) STRICT;
 CREATE INDEX expectation_key ON expectation (lookup_key);

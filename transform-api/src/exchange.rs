@@ -57,7 +57,7 @@ impl MessageTransformContext {
 
     /// Expects an answer to `message` under this name and key, `within` the time from the stream's commit.
     ///
-    /// If the answer is overdue or a rejection, one alert goes to the rule's port `overdue`, or else to the queue's alerts.
+    /// If the answer is overdue or a rejection, an alert goes to the rule's port `overdue`, or else to the queue's alerts.
     pub fn expect(&mut self, message: &Message, name: &str, key: &[&str], within: Duration) -> TransformResult {
         host::expect(message.handle, name, &serde_json::to_string(key)?, millis(within))
     }

@@ -86,7 +86,10 @@ pub(super) fn message_failed(tx: &mut Tx, queue: &Queue, id: i64, batch: Option<
     }
     // The failure may be that the envelope is damaged.
     let select = format!("SELECT {ENVELOPE_OF_MESSAGE} FROM message m WHERE id = ?1");
-    let envelope = tx.row(&select, &values![id], |row| Ok(row.take_json().unwrap_or_default()))?.unwrap_or_default();
+    let mut envelope: Envelope =
+        tx.row(&select, &values![id], |row| Ok(row.take_json().unwrap_or_default()))?.unwrap_or_default();
+    // By this, the trace of each member has the alert.
+    batch.iter().for_each(|batch| drop(envelope.add_reference(Envelope::BATCH_REFERENCE, &batch.to_string())));
     let text = match batch {
         Some(batch) => format!("batch {batch}, which starts with message {id}, failed: {reason}"),
         None => format!("message {id} failed: {reason}"),

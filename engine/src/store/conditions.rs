@@ -158,12 +158,17 @@ fn standstill(tx: &mut Tx, queue: &Queue, long_ago: i64) -> Result<Option<Alert>
         Ok([row.take::<Option<i64>>()?, row.take()?, row.take()?, row.take()?])
     })?;
     let oldest = times.into_iter().flatten().enumerate().filter_map(|(at, since)| Some((since?, at == 0))).min();
-    Ok(oldest.filter(|(since, _)| *since <= long_ago).map(|(since, is_held)| {
-        let what = if is_held { "been held for a rule that cannot run" } else { "waited for a consumer" };
-        let text =
-            format!("a message has {what} for more than {}", humantime::format_duration(queue.settings.alert_after));
-        Alert { kind: "stuck", text, details: json!({ "since": time(since) }) }
-    }))
+    let Some((since, is_held)) = oldest.filter(|(since, _)| *since <= long_ago) else { return Ok(None) };
+    let select =
+        "SELECT id FROM message WHERE queue_id = ?1 AND state = 'ready' AND blocked = 0 ORDER BY due_at, id LIMIT 1";
+    let first_ready = tx.row(select, &values![queue.id], |row| row.take::<i64>())?;
+    let what = match dependencies::oldest_awaited(tx, queue)?.filter(|awaited| first_ready > Some(*awaited)) {
+        _ if is_held => "been held for a rule that cannot run".to_owned(),
+        Some(awaited) => format!("waited for message {awaited}, in a queue that this depends on,"),
+        None => "been due, and nothing has taken it,".to_owned(),
+    };
+    let text = format!("a message has {what} for more than {}", humantime::format_duration(queue.settings.alert_after));
+    Ok(Some(Alert { kind: "stuck", text, details: json!({ "since": time(since) }) }))
 }
 
 fn apply(tx: &mut Tx, queue: &Queue, change: Change) -> Result<()> {
@@ -183,8 +188,8 @@ fn apply(tx: &mut Tx, queue: &Queue, change: Change) -> Result<()> {
     } else if let Some(kind) = subject.strip_prefix(FLOOD).filter(|_| events > MAX_IN_FLOOD) {
         let (more, span) =
             (events - MAX_IN_FLOOD, humantime::format_duration(duration((tx.now()? - since) / 1000 * 1000)));
-        let what = if kind == "failed" { "messages failed" } else { "submissions were refused" };
-        let text = format!("{more} more {what} in the last {span}");
+        let what = if kind == "failed" { "failed" } else { "refused" };
+        let text = format!("{more} more {what} in the last {span}, with no alert of their own");
         Alert { kind: "summary", text, details: json!({ "of": kind, "count": more, "since": time(since) }) }
             .raise(tx, queue)
     } else {

@@ -1,6 +1,6 @@
 //! Decides the conditions of a filter that no index can, by reading payloads and envelopes.
 
-use std::fmt::Write;
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use regex::bytes::Regex;
@@ -44,39 +44,41 @@ pub(super) struct Scanner<'a> {
     split: HashMap<i64, (Met, Met)>,
 }
 
-/// Finds a text in any case and with any spacing, as UTF-8 or Latin-1, and with the escapes of JSON and XML.
+/// The ways to write a character: in either case, as UTF-8 or Latin-1, and with the escapes of JSON and XML.
+fn forms(character: char) -> String {
+    // Unicode's other forms of `k` and `s` would only slow the search.
+    if character.is_ascii_alphanumeric() {
+        return format!("(?i-u:{character})");
+    }
+    let named = [
+        ('"', r#"\\"|&quot;"#),
+        ('\\', r"\\\\"),
+        ('/', r"\\/"),
+        ('&', "&amp;"),
+        ('<', "&lt;"),
+        ('>', "&gt;"),
+        ('\'', "&apos;"),
+    ];
+    let mut forms = vec![format!("(?i:{})", regex::escape(&character.to_string()))];
+    forms.extend(named.iter().filter(|(plain, _)| *plain == character).map(|(_, escapes)| (*escapes).to_owned()));
+    for other in BTreeSet::from_iter(character.to_lowercase().chain(character.to_uppercase()).chain([character])) {
+        let units: String = other.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\u{unit:04x}")).collect();
+        forms.push(format!("(?i-u:{units}|&#0*{0};|&#x0*{0:x};)", u32::from(other)));
+        forms.extend(
+            u8::try_from(other).ok().filter(|byte| !byte.is_ascii()).map(|byte| format!(r"(?-u:\x{byte:02x})")),
+        );
+    }
+    format!("(?:{})", forms.join("|"))
+}
+
+/// Finds a text in all those forms, with any white space between its words.
 fn pattern(text: &str) -> Result<Regex> {
     if text.trim().is_empty() || text.len() > MAX_TEXT_BYTES {
         return Err(Error::Invalid(format!("a text to search for must have 1 to {MAX_TEXT_BYTES} bytes")));
     }
-    let forms = |character: char| {
-        let mut forms = format!("(?:(?i:{})", regex::escape(&character.to_string()));
-        let escaped = [
-            ('"', r#"\\"|&quot;"#),
-            ('\\', r"\\\\"),
-            ('/', r"\\/"),
-            ('&', "&amp;"),
-            ('<', "&lt;"),
-            ('>', "&gt;"),
-            ('\'', "&apos;"),
-        ];
-        forms.extend(escaped.iter().filter(|(plain, _)| *plain == character).flat_map(|(_, escapes)| ["|", escapes]));
-        for other in character.to_lowercase().chain(character.to_uppercase()).filter(|_| !character.is_ascii()) {
-            let units: String = other.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\u{unit:04x}")).collect();
-            let _ = write!(forms, "|(?i:{units})");
-            if let Ok(byte @ 0x80..) = u8::try_from(other) {
-                let _ = write!(forms, r"|(?-u:\x{byte:02x})");
-            }
-        }
-        forms + ")"
-    };
-    let forms = |character: char| match character {
-        // Unicode's other forms of `k` and `s` would only slow the search.
-        _ if character.is_ascii_alphanumeric() => format!("(?i-u:{character})"),
-        _ => forms(character),
-    };
     let words: Vec<String> = text.split_whitespace().map(|word| word.chars().map(forms).collect()).collect();
-    Regex::new(&words.join(r"(?-u:\s)+")).map_err(|error| Error::Invalid(format!("cannot search for that: {error}")))
+    Regex::new(&words.join(r"(?:\s|\\[nrt])+"))
+        .map_err(|error| Error::Invalid(format!("cannot search for that: {error}")))
 }
 
 impl<'a> Scanner<'a> {

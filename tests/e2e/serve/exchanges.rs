@@ -21,6 +21,8 @@ fn an_invoice_is_followed_through_its_batch_to_its_answer() {
     assert!(site.run(&words("messages list --reference po=b9"), "").contains("waiting (in batch 3)"));
     assert_eq!(client.ok("GET /v1/search?text=dock", "")["messages"][0]["references"], json!({"po": ["B8", "B9"]}));
     assert_eq!(client.ok("POST /v1/queues/flush?queue=q", "")["count"], 1);
+    client.ok(&format!("POST /v1/release?token={}", client.lease("q").0), "");
+    site.attempt(&words("messages skip --reference po=A7"), "").refused(2, &["batch 3 has been tried"]);
     assert_eq!(site.run(&words("dequeue q"), "").lines().count(), 2);
 
     assert_eq!(client.column("/v1/expectations", "key"), json!([["1"], ["2"]]));

@@ -90,7 +90,7 @@ fn list(queues: &[QueueInfo]) -> Result<()> {
 
 fn list_batches(batches: &[BatchInfo]) -> Result<()> {
     let row = |batch: &BatchInfo| {
-        let without_time = if batch.is_open { "when full" } else { "claimed" };
+        let without_time = if batch.is_open { "when full" } else { "as its first message" };
         let due = batch.due_at.map_or_else(|| without_time.to_owned(), output::time);
         vec![
             batch.id.to_string(),

@@ -28,8 +28,13 @@ impl Trace {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let (name, value) = &self.reference;
         let trace = globals.engine()?.trace(self.value_chain, name, value)?;
-        let nothing =
-            Problem::new(Exit::Error, format!("nothing that is kept has the reference `{}`", brief(value, 60)));
+        let nothing = Problem::new(
+            Exit::Error,
+            format!(
+                "nothing that is kept has the reference `{}`",
+                brief(format!("{name}={value}").trim_start_matches('='), 120)
+            ),
+        );
         ensure!(!trace.entries.is_empty(), nothing.help("`msgt search` also reads payloads"));
         if !trace.is_complete {
             report::warning("more than 1000 messages have that reference, and only the newest are shown");

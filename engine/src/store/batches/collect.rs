@@ -177,12 +177,27 @@ fn place(tx: &mut Tx, queue: &Queue, newcomers: &[Newcomer]) -> Result<bool> {
     }
     tx.change_for("UPDATE message SET due_at = 1 WHERE id IN ?1", &passed_over, &[])?;
     save(tx, queue, &batches)?;
+    let is_passed_over = |it: &&Newcomer| passed_over.binary_search(&it.id).is_ok();
+    close_untimed(tx, &newcomers.iter().filter(is_passed_over).filter_map(|it| it.previous).collect::<Vec<_>>())?;
     let mut has_more = false;
     for (key, (last, count, _)) in last_of_key.into_iter().filter(|(_, (.., at))| batches[*at].group.is_some()) {
         // The number doubles while they join, so no more are looked at in vain than have joined.
         has_more |= reconsider(tx, queue, key, last, 2 * count)?;
     }
     Ok(has_more)
+}
+
+/// Makes the batches of these messages due if they only wait to be full, since they hold up messages that cannot join.
+fn close_untimed(tx: &mut Tx, messages: &[i64]) -> Result<()> {
+    let select = "SELECT batch_id FROM message WHERE id IN ?1";
+    let batches: Vec<i64> =
+        tx.rows_for(select, messages, &[], |row| row.take::<Option<i64>>())?.into_iter().flatten().collect();
+    let parameters = values![tx.now()?, IN_BATCH];
+    tx.change_for(
+        "UPDATE batch SET group_key = NULL, due_at = ?2 WHERE id IN ?1 AND due_at + 0 = ?3",
+        &batches,
+        &parameters,
+    )
 }
 
 fn due_time(settings: &QueueSettings) -> Result<impl Fn(i64) -> i64> {

@@ -1,6 +1,7 @@
 //! Expectations and their answers.
 //!
-//! Answers have rows in the same table, since one may come before the acknowledgement that opens its expectation.
+//! An answer has a row in the same table until it has met its expectation, since it may come before the acknowledgement
+//! that opens that. One that is for a group keeps its row.
 
 mod listing;
 mod reporting;
@@ -111,25 +112,30 @@ fn fulfil(tx: &mut Tx, NewAnswer { side, is_accepted, reason, grace_ms }: &NewAn
     let now = tx.now()?;
     let end = format!("{} ", side.key.strip_suffix(SEPARATOR).unwrap_or_default());
     let met = tx.rows(
-        "SELECT id, lookup_key = ?1, is_accepted FROM expectation
+        "SELECT id, lookup_key = ?1, answer_id FROM expectation
          WHERE lookup_key >= ?1 AND lookup_key < ?2 AND message_id + 0 IS NOT NULL FOR UPDATE",
         &values![&side.key, &end],
-        |row| Ok((row.take::<i64>()?, row.take::<bool>()?, row.take::<Option<bool>>()?)),
+        |row| Ok((row.take::<i64>()?, row.take::<bool>()?, row.take::<Option<i64>>()?)),
     )?;
-    let mut ids: Vec<i64> = met.iter().filter(|(.., verdict)| verdict.is_none()).map(|(id, ..)| *id).collect();
+    let mut ids: Vec<i64> = met.iter().filter(|(.., answer)| answer.is_none()).map(|(id, ..)| *id).collect();
+    let is_used_up = !ids.is_empty() && met.iter().all(|(_, is_exact, _)| *is_exact);
     if ids.is_empty() {
-        // A partner may change their mind about one document, or reject a group whose receipt they have confirmed.
+        // A later answer replaces an earlier one, but what it says of a group does not replace what it has said of one.
         let newest = met.iter().filter(|(_, is_exact, _)| *is_exact).max();
-        let revised = met.iter().filter(|each| newest.map_or(!is_accepted, |newest| newest == *each));
-        ids.extend(revised.filter(|(.., verdict)| *verdict != Some(*is_accepted)).map(|(id, ..)| *id));
+        let revised = met.iter().filter(|each| newest.map_or(each.2 != Some(side.message), |newest| newest == *each));
+        ids.extend(revised.map(|(id, ..)| *id));
     }
     let expires_at = now + KEPT_MILLIS;
     tx.change_for(
-        "UPDATE expectation SET state = ?2, answer_id = ?3, answered_at = ?4, is_accepted = ?5, reason = ?6, expires_at = ?7,
+        "UPDATE expectation SET state = ?2, answer_id = ?3, is_accepted = ?5, reason = ?6, expires_at = ?7,
+         answered_at = CASE WHEN is_accepted = ?5 THEN answered_at ELSE ?4 END,
          alert_at = CASE WHEN alert IS NOT NULL AND ?5 = 0 THEN ?4 END WHERE id IN ?1",
         &ids,
         &values![state_after(*is_accepted), side.message, now, *is_accepted, reason.as_ref(), expires_at],
     )?;
+    if is_used_up {
+        return Ok(());
+    }
     let is_unmatched = met.is_empty();
     let row = values![
         side.queue,
@@ -180,7 +186,7 @@ fn open(tx: &mut Tx, expectations: &[NewExpectation]) -> Result<bool> {
             Ok(())
         },
     )?;
-    let (mut rows, mut matched, mut has_rejection) = (Vec::new(), Vec::new(), false);
+    let (mut rows, mut matched, mut used_up, mut has_rejection) = (Vec::new(), Vec::new(), Vec::new(), false);
     for NewExpectation { side, within_ms } in expectations {
         // A redelivery opens nothing again.
         if !known.insert((side.key.clone(), side.message)) {
@@ -188,7 +194,8 @@ fn open(tx: &mut Tx, expectations: &[NewExpectation]) -> Result<bool> {
         }
         let early = side.prefixes().rev().filter_map(|key| answers.get(key)).find(|it| it.answer > side.message);
         let due_at = now + within_ms;
-        matched.extend(early.map(|it| it.row));
+        let is_exact = early.map(|it| it.row) == answers.get(&side.key).map(|it| it.row);
+        if is_exact { &mut used_up } else { &mut matched }.extend(early.map(|it| it.row));
         has_rejection |= early.is_some_and(|it| !it.is_accepted);
         rows.push(values![
             side.queue,
@@ -207,6 +214,7 @@ fn open(tx: &mut Tx, expectations: &[NewExpectation]) -> Result<bool> {
         ]);
     }
     tx.insert("expectation", &COLUMNS, &rows)?;
+    tx.change_for("DELETE FROM expectation WHERE id IN ?1", &used_up, &[])?;
     let update = "UPDATE expectation SET state = 'matched', alert = NULL, alert_at = NULL WHERE id IN ?1";
     tx.change_for(update, &matched, &[]).map(|()| has_rejection)
 }

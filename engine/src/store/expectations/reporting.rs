@@ -1,4 +1,4 @@
-//! Raises the one alert of an expectation that is overdue or rejected, or of an answer that matches nothing.
+//! Raises an alert when an expectation is overdue, when it is first rejected, and when an answer matches nothing.
 
 use serde_json::json;
 
@@ -28,8 +28,8 @@ pub(in crate::store) fn raise_due_alerts(tx: &mut Tx) -> Result<bool> {
     })?;
     let ids: Vec<i64> = due.iter().map(|(expectation, ..)| expectation.id).collect();
     tx.change_for(
-        "UPDATE expectation SET state = CASE state WHEN 'open' THEN 'overdue' ELSE state END, alert = NULL, alert_at = NULL,
-         expires_at = ?2 WHERE id IN ?1",
+        "UPDATE expectation SET state = CASE state WHEN 'open' THEN 'overdue' ELSE state END, alert_at = NULL,
+         alert = CASE state WHEN 'open' THEN alert END, expires_at = ?2 WHERE id IN ?1",
         &ids,
         &values![now + KEPT_MILLIS],
     )?;

@@ -31,7 +31,10 @@ fn failures_are_reported_and_a_flood_becomes_a_summary(fixture: &Fixture) {
     assert_eq!(fixture.alert_kinds(), ["refused"; 10]);
     fixture.clock.advance(seconds(300));
     let alerts = fixture.alerts();
-    assert_eq!((alerts.len(), &alerts[0]["text"]), (1, &"q: 15 more submissions were refused in the last 5m".into()));
+    assert_eq!(
+        (alerts.len(), &alerts[0]["text"]),
+        (1, &"q: 15 more refused in the last 5m, with no alert of their own".into())
+    );
     fixture.refused("in:fail");
     assert_eq!(fixture.alert_kinds(), ["refused"]);
 }

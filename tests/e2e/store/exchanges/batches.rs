@@ -131,6 +131,7 @@ fn a_failure_at_the_destination_is_that_of_all(fixture: &Fixture) {
         (fixture.states()[..3].to_vec(), fixture.alert_kinds()),
         (vec![(State::Failed, 1); 3], vec!["failed".to_owned()])
     );
+    assert!(fixture.engine.trace(1, "batch", "4").unwrap().entries.iter().any(|entry| entry.event == "alert"));
     assert_eq!(fixture.remedy(Remedy::Retry, 2), 3);
     let second = fixture.take();
     assert_eq!(key(&second), first_key);
@@ -148,12 +149,15 @@ fn a_failure_at_the_destination_is_that_of_all(fixture: &Fixture) {
 fn consecutive_messages_of_an_order_key_share_a_batch(fixture: &Fixture) {
     fixture.set(|queue| (queue.batch_size, queue.batch_by) = (Some(1200), vec!["sender".into()]));
     join(fixture);
-    for payloads in ["k/a1,k/a2", "k/a3,k/b4,k/b5,k/a6"] {
-        put_all(fixture, payloads);
-        assert_eq!(fixture.drain("q"), [""; 0]);
-    }
+    put_all(fixture, "k/a1,k/a2");
+    assert_eq!(fixture.drain("q"), [""; 0]);
+    put_all(fixture, "k/a3,k/b4,k/b5,k/a6");
+    assert_eq!(fixture.drain("q"), ["a1,a2,a3", "b4,b5"], "they could never be full");
+    fixture.set(|queue| queue.batch_wait = Some(seconds(60)));
+    put_all(fixture, "k/b7");
+    assert_eq!(fixture.drain("q"), [""; 0]);
     fixture.engine.flush("q").unwrap();
-    assert_eq!(fixture.drain("q"), ["a1,a2,a3", "b4,b5", "a6"]);
+    assert_eq!(fixture.drain("q"), ["a6", "b7"]);
 
     let many: Vec<String> = (0..2500).map(|at| format!("a{at}")).collect();
     put_all(fixture, &format!("k/{}", many.join(",k/")));

@@ -28,6 +28,8 @@ fn a_message_waits_for_older_ones_and_says_for_which(fixture: &Fixture) {
     assert_eq!((fixture.drain("q").len(), alerts.len(), &alerts[0]["text"]), (0, 1, &text.into()));
     fixture.remedy(Remedy::Skip, item);
     assert_eq!(fixture.drain("q"), ["3"]);
+    fixture.clock.advance(seconds(300));
+    assert!(fixture.alerts()[0]["text"].as_str().unwrap().starts_with("q: a message has waited for message 4,"));
     fixture.drain("prices");
     assert_eq!(fixture.drain("q"), ["5"]);
 }

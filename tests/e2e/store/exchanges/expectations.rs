@@ -9,6 +9,7 @@ use super::{Fixture, seconds};
 on_each_store!(
     what_is_overdue_or_rejected_gives_one_alert,
     an_answer_before_the_acknowledgement_counts_and_an_older_one_does_not,
+    an_answer_is_for_one_document,
     an_answer_with_a_shorter_key_is_for_all_that_have_none,
     a_replay_closes_what_it_cancels_and_an_operator_the_rest,
 );
@@ -60,7 +61,10 @@ fn what_is_overdue_or_rejected_gives_one_alert(fixture: &Fixture) {
     answer(fixture, 3, false);
     answer(fixture, 1, false);
     assert_eq!(states(fixture), [Rejected; 3]);
-    assert_eq!(fixture.alerts().iter().map(|alert| &alert["message"]).collect::<Vec<_>>(), [1]);
+    assert_eq!(fixture.alerts().iter().map(|alert| &alert["message"]).collect::<Vec<_>>(), [3, 1]);
+    answer(fixture, 1, true);
+    answer(fixture, 1, false);
+    assert_eq!(fixture.alerts().len(), 0);
 
     fixture.clock.advance(seconds(91 * 24 * 3600));
     fixture.put_in("other", "");
@@ -82,6 +86,16 @@ fn an_answer_before_the_acknowledgement_counts_and_an_older_one_does_not(fixture
     assert_eq!(fixture.alert_kinds(), ["unmatched"]);
 }
 
+fn an_answer_is_for_one_document(fixture: &Fixture) {
+    prepare(fixture, Dequeue);
+    [1, 1, 2, 2].iter().for_each(|number| _ = send(fixture, *number));
+    let [first, again, second, third] = [(); 4].map(|()| fixture.take());
+    first.ack().unwrap();
+    [1, 2].iter().for_each(|number| answer(fixture, *number, false));
+    [again, second, third].into_iter().for_each(|delivery| delivery.ack().unwrap());
+    assert_eq!(states(fixture), [Rejected, Open, Rejected, Open]);
+}
+
 fn an_answer_with_a_shorter_key_is_for_all_that_have_none(fixture: &Fixture) {
     prepare(fixture, Enqueue);
     [1, 2, 11].iter().for_each(|number| _ = send(fixture, *number));
@@ -89,6 +103,8 @@ fn an_answer_with_a_shorter_key_is_for_all_that_have_none(fixture: &Fixture) {
     answer(fixture, 1, false);
     fixture.put_in("all", r#"{"to":"A"}"#);
     assert_eq!(states(fixture), [Rejected, Accepted, Accepted, Open]);
+    fixture.put_in("all", r#"{"to":"A"}"#);
+    assert_eq!(states(fixture), [Accepted, Accepted, Accepted, Open], "a later answer replaces an earlier");
     let mut filter = ExpectationFilter::default();
     for (name, count) in [("ack", 4), ("ac", 0)] {
         filter.name = Some(name.to_owned());

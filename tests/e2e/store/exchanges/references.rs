@@ -75,8 +75,8 @@ fn a_text_is_found_however_it_is_encoded(fixture: &Fixture) {
     let payloads: [&[u8]; 6] = [
         "MÜLLER & Co/2".as_bytes(),
         b"M\xfcller  &\nCo/2",
-        br#"{"name":"M\u00FCller & Co\/2"}"#,
-        "<name>Müller &amp; Co/2</name>".as_bytes(),
+        br#"{"name":"M\u00FCller \u0026\nCo\/2"}"#,
+        "<name>M&#252;ller &amp; Co&#x2F;2</name>".as_bytes(),
         b"Muller & Co/2",
         b"\0\xff",
     ];

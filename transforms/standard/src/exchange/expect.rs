@@ -15,7 +15,7 @@ impl MessageTransform for Expect {
     fn describe() -> Description {
         Description::new(
             "Expects an answer to the message, which a `std.Fulfil` rule with the same `name` recognises. The time runs \
-             from the enqueue or, on Dequeue, from the acknowledgement. If the answer is overdue or a rejection, one \
+             from the enqueue or, on Dequeue, from the acknowledgement. If the answer is overdue or a rejection, an \
              alert goes to the port `overdue` if that is bound, and otherwise to the queue's alerts.",
         )
         .option("name", "The kind of answer, such as `response`.")

@@ -20,7 +20,7 @@ impl MessageTransform for Fulfil {
     fn describe() -> Description {
         Description::new(
             "Records the message as the answer to what `std.Expect` expected under this `name` and these values. With \
-             fewer values, it answers all that start with them. If it answers nothing, one alert goes to the port \
+             fewer values, it answers all that start with them and have no answer yet, if there are any. If it answers nothing, one alert goes to the port \
              `unmatched` if that is bound, and otherwise to the queue's alerts. The message itself goes on.",
         )
         .option("name", "The kind of answer, as in the `std.Expect` rule.")

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use message_transform::{Engine, MessageDetails, Remedy, State, SubmissionOutcome};
+use message_transform::{Engine, MessageDetails, MessageFilter, Remedy, State, SubmissionOutcome};
 use serde_json::json;
 
 use super::{Choice, find_message, find_submission};
@@ -16,6 +16,9 @@ pub fn apply(engine: &Engine, remedy: Remedy, choice: &Choice) -> Result<Exit> {
     let action = format!("{remedy} {}", count(found as usize, "message"));
     if choice.dry_run {
         return choice.print_dry_run(&action, found);
+    }
+    if matches!(remedy, Remedy::Skip | Remedy::Purge) {
+        warn_of_tried_batches(engine, &filter)?;
     }
     if remedy != Remedy::Retry {
         choice.confirm_bulk(&action, found, &mut filter)?;
@@ -55,6 +58,23 @@ pub fn apply(engine: &Engine, remedy: Remedy, choice: &Choice) -> Result<Exit> {
         Err(error) => report::error(&error),
     };
     Ok(left.into_iter().map(refuse).max().unwrap_or_default())
+}
+
+/// A batch that loses a member gets a new key, so a receiver that has had part of it cannot tell the repeat.
+fn warn_of_tried_batches(engine: &Engine, filter: &MessageFilter) -> Result<()> {
+    for batch in engine.batches()?.iter().filter(|batch| !batch.is_open && batch.due_at.is_none()) {
+        let mut members = filter.clone();
+        if *members.batch.get_or_insert(batch.id) == batch.id
+            && (1..batch.members).contains(&engine.count_messages(&members)?)
+        {
+            report::warning(format_args!(
+                "batch {} has been tried, and the rest of it will go with a new key and new control numbers; also skip \
+                 those that a receiver already has",
+                batch.id
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Why a remedy passed over a message that was named.

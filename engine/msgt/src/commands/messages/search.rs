@@ -17,7 +17,7 @@ use crate::print::report::{self, Exit};
 #[derive(Args)]
 #[command(after_help = "Examples:\n  msgt search 4500012345\n  msgt search 'dock 7' --queue inbox/Orders --since 7d")]
 pub struct Search {
-    /// What to look for. Case and spacing do not matter
+    /// What to look for. Its case does not matter
     text: String,
     /// Stop at this many
     #[arg(long, value_name = "N", default_value = "50", value_parser = clap::value_parser!(u32).range(1..))]

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::control;
 use super::segment::Segment;
 use super::standard::{Level, Role, Standard};
 
@@ -52,23 +53,9 @@ impl Combiner {
         Self { standard, renumbers, interchanges: IndexMap::new() }
     }
 
-    /// All of a header but its time, in which the first message has its way.
+    /// The time does not count: the first message has its way.
     fn identity(&self, header: &Segment) -> String {
-        let time: &[usize] = match header.tag.as_str() {
-            "ISA" => &[8, 9],
-            "GS" => &[3, 4],
-            "UNB" | "UNG" => &[3],
-            _ => &[],
-        };
-        let control = match self.standard.role(&header.tag) {
-            Role::Opens(level) if self.renumbers => Some(self.standard.envelope(level).control),
-            _ => None,
-        };
-        let counts = |at: &usize| !time.contains(at) && Some(*at) != control && !header.elements[*at].is_empty();
-        let values = (0..header.elements.len()).filter(counts).map(|at| (at, header.elements[at].values()));
-        let values: Vec<(usize, Vec<&str>)> =
-            values.map(|(at, all)| (at, all.into_iter().map(str::trim).collect())).collect();
-        format!("{} {values:?} {:?}", header.tag, header.delimiters)
+        format!("{} {:?}", control::identity(self.standard, header, !self.renumbers), header.delimiters)
     }
 
     /// The segments must be such as [`can_combine`] allows.

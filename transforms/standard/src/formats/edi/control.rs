@@ -29,6 +29,31 @@ pub(super) fn number(standard: Standard, header: &Segment) -> &str {
     }
 }
 
+/// How a 997 names a group or a transaction, as in `IN 4` or `810 1`.
+pub(super) fn of_kind(kind: &str, number: &str) -> String {
+    format!("{kind} {}", plain(number))
+}
+
+/// All that a header says but its time and, unless `with_number`, its control number.
+pub(super) fn identity(standard: Standard, header: &Segment, with_number: bool) -> String {
+    let time: &[usize] = match header.tag.as_str() {
+        "ISA" => &[8, 9],
+        "GS" => &[3, 4],
+        "UNB" | "UNG" => &[3],
+        _ => &[],
+    };
+    let control = match standard.role(&header.tag) {
+        Role::Opens(level) if !with_number => Some(standard.envelope(level).control),
+        _ => None,
+    };
+    let counts = |at: &usize| !time.contains(at) && Some(*at) != control && !header.elements[*at].is_empty();
+    let values = (0..header.elements.len()).filter(counts).map(|at| (at, header.elements[at].values()));
+    let values: Vec<(usize, Vec<&str>)> =
+        values.map(|(at, all)| (at, all.into_iter().map(str::trim).collect())).collect();
+    // Stored marks are made from this, so its form must stay.
+    serde_json::json!([header.tag, values]).to_string()
+}
+
 /// The name of the expectations that a 997 or 999, or a CONTRL, answers.
 pub(super) fn answer_name(standard: Standard) -> &'static str {
     if standard == Standard::X12 { "997" } else { "CONTRL" }
@@ -53,7 +78,10 @@ impl Numbers {
         if let Role::Opens(level) = standard.role(&header.tag)
             && self.0[level as usize].len() < MAX_PER_LEVEL
         {
-            self.0[level as usize].insert(number(standard, header).to_owned());
+            let number = number(standard, header);
+            self.0[level as usize].insert(number.to_owned());
+            // People leave out the zeros that ISA demands.
+            self.0[level as usize].extend((header.tag == "ISA").then(|| plain(number).to_owned()));
         }
     }
 
@@ -112,8 +140,12 @@ impl<'a> Sent<'a> {
         if is_acknowledgement(standard.type_name(self.transaction)) {
             return Ok(());
         }
+        if standard == Standard::Edifact {
+            return context.expect(message, answer_name(standard), &[&parties, &numbers[..]].concat(), within);
+        }
         // A 997 does not name the interchange.
-        let named = &numbers[usize::from(standard == Standard::X12)..];
-        context.expect(message, answer_name(standard), &[&parties, named].concat(), within)
+        let named = self.headers().skip(1).map(|header| of_kind(header.text(0), number(standard, header)));
+        let key: Vec<String> = parties.map(str::to_owned).into_iter().chain(named).collect();
+        context.expect(message, answer_name(standard), &key.iter().map(String::as_str).collect::<Vec<_>>(), within)
     }
 }

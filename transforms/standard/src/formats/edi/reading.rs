@@ -227,6 +227,7 @@ impl Reading<'_> {
         match Resends::new(self.standard, window, &interchange.header).look(
             self.message,
             [].into_iter(),
+            interchange.groups.iter().filter_map(Group::header),
             content,
             context,
         )? {
@@ -369,8 +370,11 @@ impl Reading<'_> {
         let headers = || group.header().into_iter().chain([first]);
         Numbers::of(self.standard, interchange.headers().chain(headers())).set_as_references(&mut message);
         let resends = resends.filter(|_| rejection.is_none());
-        let sighting =
-            resends.map(|resends| resends.look(&message, headers(), transaction.segments(), context)).transpose()?;
+        let sighting = resends
+            .map(|resends| {
+                resends.look(&message, headers(), group.header().into_iter(), transaction.segments(), context)
+            })
+            .transpose()?;
         let (reused, resent) = match sighting {
             Some(Sighting::Reused(fault)) => (Some(fault), None),
             Some(Sighting::Resent(status)) => (None, Some(status)),

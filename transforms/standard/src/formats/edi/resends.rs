@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use message_transform_api::prelude::*;
 
-use super::control::{number, plain};
+use super::control::{self, number, plain};
 use super::interchange::{Fault, FaultKind};
 use super::segment::Segment;
 use super::standard::Standard;
@@ -38,6 +38,7 @@ impl<'a> Resends<'a> {
         &mut self,
         message: &Message,
         headers: impl Iterator<Item = &'s Segment>,
+        groups: impl Iterator<Item = &'s Segment>,
         mut content: impl Iterator<Item = Cow<'s, Segment>>,
         context: &mut MessageTransformContext,
     ) -> TransformResult<Sighting> {
@@ -50,10 +51,13 @@ impl<'a> Resends<'a> {
             context.stage().to_string(),
             standard.parties(self.interchange),
             plain(control),
+            // A test does not use up the numbers of production.
+            self.interchange.text(if standard == Standard::X12 { 14 } else { 10 }),
             numbers,
             count,
         ))?;
         let mut with_content = identity.clone();
+        with_content.extend(groups.flat_map(|group| control::identity(standard, group, false).into_bytes()));
         content.try_for_each(|segment| serde_json::to_writer(&mut with_content, &(&segment.tag, &segment.elements)))?;
         Ok(if !context.mark(message, with_content, window)? {
             Sighting::Resent(Status::new(

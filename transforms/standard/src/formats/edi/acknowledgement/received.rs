@@ -6,7 +6,7 @@ use message_transform_api::Answer;
 use message_transform_api::prelude::*;
 
 use super::reasons;
-use crate::formats::edi::control::{answer_name, plain};
+use crate::formats::edi::control::{answer_name, of_kind, plain};
 use crate::formats::edi::interchange::{Interchange, Transaction};
 use crate::formats::edi::keys::{receiver, sender};
 use crate::formats::edi::segment::Segment;
@@ -20,6 +20,8 @@ struct Verdict {
     /// The control numbers from the outside in.
     numbers: Vec<String>,
     is_accepted: bool,
+    /// It only says that something arrived, which answers nothing.
+    is_receipt: bool,
     reasons: Vec<String>,
 }
 
@@ -58,7 +60,7 @@ pub(in crate::formats::edi) fn fulfil(
         _ => return Ok(()),
     };
     let parties = [sender(standard, &interchange.header), receiver(standard, &interchange.header)];
-    for Verdict { numbers, is_accepted, reasons } in verdicts {
+    for Verdict { numbers, is_accepted, reasons, .. } in verdicts.into_iter().filter(|verdict| !verdict.is_receipt) {
         let (key, reason) =
             (Vec::from_iter(parties.into_iter().chain(numbers.iter().map(String::as_str))), reasons.join("; "));
         context.fulfil(
@@ -90,8 +92,8 @@ fn of_group<'a>(segments: impl Iterator<Item = Cow<'a, Segment>>) -> Vec<Verdict
     let mut at_fault = String::new();
     for segment in segments {
         match (segment.tag.as_str(), named.last_mut()) {
-            ("AK1", _) => group = Verdict::about([segment.text(1)]),
-            ("AK2", _) => named.push(Verdict::about([&group.numbers[0], segment.text(1)])),
+            ("AK1", _) => group = Verdict::about([&*of_kind(segment.text(0), segment.text(1))]),
+            ("AK2", _) => named.push(Verdict::about([&*group.numbers[0], &of_kind(segment.text(0), segment.text(1))])),
             ("AK3" | "IK3", Some(last)) => {
                 at_fault = segment.text(0).to_owned();
                 last.give(reasons::of_x12_segment(&segment));
@@ -115,18 +117,15 @@ fn of_group<'a>(segments: impl Iterator<Item = Cow<'a, Segment>>) -> Vec<Verdict
     let Some(ak9) = ak9 else { return named };
     group.is_accepted = is_acceptance(ak9.text(0)) || ak9.text(0) == "P";
     group.give(codes(&ak9, 4).filter_map(reasons::of_x12_group));
-    let [received, accepted] = [2, 3].map(|at| ak9.text(at).parse::<usize>().ok());
-    let rejected = named.iter().filter(|verdict| !verdict.is_accepted).count();
-    let speaks_of_others =
-        !group.is_accepted || named.is_empty() || received.is_none_or(|received| received > named.len());
+    let [sent, received, accepted] = [1, 2, 3].map(|at| ak9.text(at).parse::<usize>().ok());
+    let (total, rejected) = (sent.max(received), named.iter().filter(|verdict| !verdict.is_accepted).count());
+    let speaks_of_others = !group.is_accepted || named.is_empty() || total.is_none_or(|total| total > named.len());
     let mut verdicts: Vec<Verdict> = named.into_iter().map(|verdict| verdict.within(&group)).collect();
-    if ak9.text(0) == "P" && received.zip(accepted).is_none_or(|(received, accepted)| accepted + rejected < received) {
+    let is_short = total.zip(accepted).map_or(ak9.text(0) == "P", |(total, accepted)| accepted + rejected < total);
+    if group.is_accepted && is_short {
         group.is_accepted = false;
-        group.give([format!(
-            "only {} of {} transactions were accepted, and it does not say which",
-            ak9.text(3),
-            ak9.text(2)
-        )]);
+        let [accepted, total] = [accepted, total].map(Option::unwrap_or_default);
+        group.give([format!("only {accepted} of {total} transactions were accepted, and it does not say which")]);
     }
     verdicts.extend(speaks_of_others.then_some(group));
     verdicts
@@ -140,10 +139,10 @@ fn of_interchange<'a>(segments: impl Iterator<Item = Cow<'a, Segment>>) -> Vec<V
         let report = |open: &[Verdict], action: usize| {
             let outer = open.last().into_iter().flat_map(|outer| &outer.numbers).map(String::as_str);
             let mut verdict = Verdict {
-                is_accepted: matches!(segment.text(action), "7" | "8"),
+                is_accepted: segment.text(action) != "4",
+                is_receipt: !matches!(segment.text(action), "4" | "7"),
                 ..Verdict::about(outer.chain([segment.text(0)]))
             };
-            verdict.give((segment.text(action) == "8").then(|| "received, and not checked yet".to_owned()));
             verdict.give(reasons::of_edifact(segment.text(action + 1), segment.text(action + 2)));
             match open.last() {
                 Some(outer) => verdict.within(outer),

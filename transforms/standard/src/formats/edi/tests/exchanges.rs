@@ -12,8 +12,8 @@ fn references(run: &Run, at: usize) -> String {
 #[test]
 fn control_numbers_are_references() {
     let run = rule("X12ToJson", "{split: true}").ports("{ack: 'acks'}").run(x12(&[ORDER])).unwrap();
-    assert_eq!(references(&run, 0), r#"{"group": {"31"}, "interchange": {"000000007"}, "transaction": {"0001"}}"#);
-    assert_eq!(references(&run, 1), r#"{"group": {"31"}, "interchange": {"000000007"}}"#);
+    assert_eq!(references(&run, 0), r#"{"group": {"31"}, "interchange": {"000000007", "7"}, "transaction": {"0001"}}"#);
+    assert_eq!(references(&run, 1), r#"{"group": {"31"}, "interchange": {"000000007", "7"}}"#);
     let both = edifact("UNOC:3", &[MESSAGE, &MESSAGE.replace("UNH+1", "UNH+B").replace("3+1", "3+B")]);
     let chain = rule("EdifactToJson", "{}");
     assert_eq!(references(&chain.run(both).unwrap(), 0), r#"{"interchange": {"7"}, "transaction": {"1", "B"}}"#);
@@ -35,6 +35,8 @@ fn a_resent_interchange_is_only_acknowledged() {
         assert_eq!(counts(first.clone()), [1, 1, 0]);
         assert_eq!(counts(first.replace("*0900", "*0915").replace('~', "~\r\n")), [0, 1, 1]);
         assert_eq!(counts(first.replace("SHOP ", "OTHER")), [1, 1, 0]);
+        assert_eq!(counts(first.replace("*T*>", "*P*>")), [1, 1, 0]);
+        assert_fails(&chain, first.replace("*BUYING", "*STORE2"), "with other content");
         let twice = x12(&[ORDER, ORDER]).replace("000000007", "000000008");
         assert_eq!(
             counts(twice.clone()),
@@ -84,7 +86,8 @@ fn transactions_share_an_interchange_with_a_group_for_each_kind() {
     let wanted = "GS*IN*BUYING*SALES*20250115*0900*1*X*004010~ST*810*0001~MSG*A~SE*3*0001~ST*810*0002~MSG*B~SE*3*0002~GE*2*1~\
                   GS*SH*BUYING*SALES*20250115*1000*2*X*004010~ST*856*0001~MSG*A~SE*3*0001~GE*1*2~IEA*2*000000001~";
     assert_eq!((run.texts().len(), &run.texts()[0][106..]), (2, wanted));
-    let keys = ["MILL, SHOP, 1, 1", "MILL, SHOP, 1, 2", "MILL, SHOP, 2, 1", "OTHER, SHOP, 1, 1"];
+    let keys =
+        ["MILL, SHOP, IN 1, 810 1", "MILL, SHOP, IN 1, 810 2", "MILL, SHOP, SH 2, 856 1", "OTHER, SHOP, IN 1, 810 1"];
     assert_eq!(run.expectations, keys.map(|key| format!("expect 997 [{key}]")));
 
     let run = chain.run(input.replace(r#"["B"]"#, r#"["B*"]"#)).unwrap();
@@ -108,7 +111,7 @@ fn our_own_acknowledgements_answer_what_we_expect() {
             bad_order,
             &[
                 "accepted TA1 [MILL, SHOP, 7]",
-                "rejected 997 [MILL, SHOP, 31, 1]: XYZ at segment 6 is not allowed in this transaction; PO102 \"many\" has a character",
+                "rejected 997 [MILL, SHOP, PO 31, 850 1]: XYZ at segment 6 is not allowed in this transaction; PO102 \"many\" has a character",
             ][..],
         ),
         (
@@ -138,15 +141,21 @@ fn our_own_acknowledgements_answer_what_we_expect() {
 fn a_997_answers_for_those_that_it_does_not_name() {
     let answers = |body: &str| {
         let run = rule("X12ToJson", "{}").run(x12(&[&transaction("997", &format!("AK1*IN*09~{body}"))])).unwrap();
-        run.expectations.join(" | ").replace(" 997 [SHOP, MILL, ", " [")
+        run.expectations.join(" | ").replace(" 997 [SHOP, MILL, IN ", " [").replace("810 ", "")
     };
     assert_eq!(answers("AK9*A*2*2*2~"), "accepted [9]");
-    assert_eq!(answers("AK2*810*0001~AK5*E*4~AK9*E*2*1*1~"), "accepted [9, 1]: its count of segments is wrong");
+    assert_eq!(
+        answers("AK2*810*0001~AK5*E*4~AK9*E*2*1*1~"),
+        "accepted [9, 1]: its count of segments is wrong | rejected [9]: only 1 of 2 transactions were accepted, and it does not say which"
+    );
     assert_eq!(answers("AK2*810*0002~AK5*R*99~AK9*P*3*3*2~"), "rejected [9, 2]: code 99 | accepted [9]");
     assert_eq!(
         answers("AK9*P*3*3*2~"),
         "rejected [9]: only 2 of 3 transactions were accepted, and it does not say which"
     );
+    for counts in ["E*3*3*2", "A*3*2*2"] {
+        assert_eq!(answers(&format!("AK9*{counts}~")), answers("AK9*P*3*3*2~"));
+    }
     let wrong_count = "the group's count of transactions is wrong";
     assert_eq!(
         answers("AK2*810*1~AK5*A~AK9*R*2*1*0*5~"),
@@ -162,6 +171,7 @@ fn a_contrl_answers_from_the_inside_out() {
         let run = rule("EdifactToJson", "{}").run(edifact("UNOC:3", &[&contrl])).unwrap();
         run.expectations.join(" | ").replace(" CONTRL [SHOP, MILL, ", " [")
     };
+    assert_eq!(answers("UCI+5+MILL+SHOP+8'"), "");
     assert_eq!(answers("UCI+5+MILL+SHOP+4+26+UNB'"), "rejected [5]: UNB: it is a duplicate");
     assert_eq!(
         answers("UCI+5+MILL+SHOP+7'UCF+G1+MILL+SHOP+4+29'UCF+G2+MILL+SHOP+7'UCM+M1+INVOIC+4'UCS+3+13'"),
