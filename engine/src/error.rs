@@ -89,6 +89,10 @@ impl Error {
         Error::NotFound(format!("there is no rule {id}"))
     }
 
+    pub(crate) fn no_message(id: i64) -> Self {
+        Error::NotFound(format!("there is no message {id}; it may have been purged"))
+    }
+
     pub(crate) fn no_submission(id: i64) -> Self {
         Error::NotFound(format!("there is no submission {id}; it may have been purged"))
     }

@@ -94,7 +94,7 @@ pub use model::{ConnectorRecord, Pick, Refund, SourceLease};
 pub use model::{DeployOptions, Deployment, DeploymentChange, DeploymentRecord, Evidence};
 pub use model::{
     Difference, Effect, Explanation, Fate, Finding, FindingKind, Mismatch, Miss, Prediction, Remedy, Repeats,
-    ReplayOptions, Replayed, Slip, StepTally, StepTrace, Stop, StreamTrace,
+    ReplayOptions, ReplayPlan, Replayed, Slip, StepTally, StepTrace, Stop, StreamTrace,
 };
 pub use new_message::NewMessage;
 pub use plugins::{ClassInfo, LibraryInfo};

@@ -67,6 +67,7 @@ pub(crate) fn unsaved(value_chain: i64, name: &str, content: &[u8], limits: &Lim
         name: name.to_owned(),
         revision: 0,
         at: Default::default(),
+        actor: None,
         size: content.len() as u64,
         sha256: Some(sha256(content)),
     })

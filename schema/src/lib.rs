@@ -13,6 +13,7 @@ pub const SQLITE: &[&str] = &[
     include_str!("../sqlite/0004_deployment.sql"),
     include_str!("../sqlite/0005_partners.sql"),
     include_str!("../sqlite/0006_exchanges.sql"),
+    include_str!("../sqlite/0007_operators.sql"),
 ];
 
 /// The migrations for PostgreSQL 15 and later, in order. They give the same tables and columns as SQLite's.
@@ -23,4 +24,5 @@ pub const POSTGRES: &[&str] = &[
     include_str!("../postgres/0004_deployment.sql"),
     include_str!("../postgres/0005_partners.sql"),
     include_str!("../postgres/0006_exchanges.sql"),
+    include_str!("../postgres/0007_operators.sql"),
 ];

@@ -46,10 +46,7 @@ impl Engine {
 
     /// A stored message with its payload, original and audit trail.
     pub fn message(&self, id: i64) -> Result<MessageDetails> {
-        self.inner
-            .store
-            .message(id)?
-            .ok_or_else(|| Error::NotFound(format!("there is no message {id}; it may have been purged")))
+        self.inner.store.message(id)?.ok_or_else(|| Error::no_message(id))
     }
 
     /// A submission as it was received, whether it was queued or is in the journal.

@@ -1,11 +1,13 @@
 //! The engine's methods for operators: rules, queue settings, recovery, replay, access tokens and nodes.
 
 mod connectors;
+mod correct;
 mod counters;
 mod exchanges;
 mod manage;
 mod nodes;
 mod recover;
+mod rejected;
 mod replay;
 mod resources;
 mod rule_revisions;

@@ -76,7 +76,7 @@ impl Engine {
             filter,
             |page| store.find_remediable(remedy, page),
             |ids| {
-                let cured = store.apply_remedy(remedy, filter, ids)?;
+                let cured = store.apply_remedy(&self.actor, remedy, filter, ids)?;
                 count += cured.len() as u64;
                 done(&cured);
                 Ok(ControlFlow::Continue(()))

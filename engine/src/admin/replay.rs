@@ -1,5 +1,6 @@
 //! Runs a past submission through today's Enqueue rules, in place of what it gave then.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -10,12 +11,12 @@ use sha2::{Digest, Sha256};
 use crate::queue::order_key;
 use crate::queue::{Engine, Inner, log_text};
 use crate::rules::ERROR_PORT;
-use crate::runner::Unavailable;
-use crate::store::{Original, PortCounts, Rerun, Submission, count_ports};
-use crate::stream::{Job, Outcome, Spool, Task};
+use crate::runner::{Plan, Unavailable};
+use crate::store::{Actor, Original, PortCounts, Rerun, Scope, Submission, Superseded, count_ports};
+use crate::stream::{Job, Outcome, Output, Spool, Task};
 use crate::{
-    Error, FailureKind, MessageFilter, Repeats, ReplayOptions, Replayed, Result, Stage, SubmissionOutcome,
-    SubmissionSummary,
+    Error, FailureKind, MessageFilter, QueueName, Repeats, ReplayOptions, ReplayPlan, Replayed, Result, Stage,
+    SubmissionOutcome, SubmissionSummary,
 };
 
 impl Engine {
@@ -35,13 +36,50 @@ impl Engine {
     /// # Ok::<(), message_transform::Error>(())
     /// ```
     pub fn replay(&self, submission: i64, corrected: Option<Vec<u8>>, options: ReplayOptions) -> Result<Replayed> {
-        let limits = &self.inner.runner.limits;
-        let mut original = self.inner.original(submission)?;
-        if let Some(payload) = corrected {
-            limits.check_payload(payload.len()).map_err(|_| Error::TooLarge(limits.max_payload))?;
-            original.payload = Bytes::from(payload);
+        let corrected = corrected.map(|payload| self.inner.within_limit(payload)).transpose()?;
+        let options = ReplayOptions { again: !options.unless_resent, ..options };
+        self.inner.replay(&self.actor, &self.inner.original(submission)?, corrected, options)
+    }
+
+    /// What [`Engine::replay`] would do. It is a dry run, as [`Engine::explain`] is.
+    pub fn plan_replay(
+        &self,
+        submission: i64,
+        corrected: Option<Vec<u8>>,
+        options: ReplayOptions,
+    ) -> Result<ReplayPlan> {
+        let (engine, store) = (&*self.inner, &self.inner.store);
+        let corrected = corrected.map(|payload| engine.within_limit(payload)).transpose()?;
+        let original = engine.original(submission)?;
+        let earlier = store.prepare_replay(submission)?;
+        let rules = engine.plan()?;
+        let job = engine.replay_job(&original, corrected);
+        let mut plan = ReplayPlan {
+            is_resent: engine.resent(&original.summary, &job)?.is_some(),
+            is_partly_purged: store.count_partly_purged(&[submission])? > 0,
+            ..ReplayPlan::default()
+        };
+        let mut corrected_ports = Vec::new();
+        match engine.dry_enqueue(&rules, job.clone())? {
+            Err(error) => plan.error = Some(error),
+            Ok(mut outputs) => {
+                let mut now = PortCounts::new();
+                outputs.iter().filter_map(|it| it.port.clone()).for_each(|port| *now.entry(port).or_default() += 1);
+                corrected_ports = engine.corrected_ports(&rules, &original, &job, &earlier, (&now, outputs.len()))?;
+                plan.withheld_ports = repeats(&earlier, &now, &corrected_ports, options)?;
+                outputs.retain(|it| it.port.as_ref().is_none_or(|port| !plan.withheld_ports.contains(port)));
+                plan.count(&outputs);
+            }
         }
-        self.inner.replay(&original, ReplayOptions { again: true, ..options })
+        let Superseded { cancelled, delivered } =
+            store.find_superseded(submission, Scope::AllBut(&plan.withheld_ports), &corrected_ports)?;
+        Ok(ReplayPlan { cancelled, delivered, ..plan })
+    }
+
+    /// How many of each queue's submissions failed, and have not been replayed.
+    #[doc(hidden)]
+    pub fn count_refused(&self) -> Result<BTreeMap<QueueName, u64>> {
+        self.inner.store.count_refused()
     }
 
     /// How many submissions [`Engine::replay_all`] would take up as things stand.
@@ -81,7 +119,7 @@ impl Engine {
             let key = order_key(&original.envelope);
             let result = match key.clone().filter(|key| stalled.contains(key)) {
                 Some((.., key)) => Err(Error::OutOfOrder(key)),
-                None => engine.replay(original, options),
+                None => engine.replay(&self.actor, original, None, options),
             };
             stalled.extend(key.filter(|_| result.as_ref().is_err_and(Error::is_retryable)));
             report(&original.summary, result)
@@ -119,63 +157,134 @@ impl Inner {
         i64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))
     }
 
-    fn replay(&self, Original { summary, envelope, payload }: &Original, options: ReplayOptions) -> Result<Replayed> {
-        let earlier = self.store.prepare_replay(summary.id)?;
-        if summary.outcome == SubmissionOutcome::Failed && !options.again {
-            self.store.find_duplicates(&[(envelope, payload)])?.remove(0).map_or(Ok(()), Err)?;
-        }
-        let envelope = envelope.clone();
-        let payload = payload.clone();
-        let plan = self.plan()?;
-        let (now, salt) = (self.store.local_now(), self.replay_salt(summary.id));
-        let job = Job {
-            envelope,
-            payload,
+    pub(super) fn within_limit(&self, payload: Vec<u8>) -> Result<Bytes> {
+        let limits = &self.runner.limits;
+        limits.check_payload(payload.len()).map_err(|_| Error::TooLarge(limits.max_payload)).map(|()| payload.into())
+    }
+
+    pub(super) fn replay_job(
+        &self,
+        Original { summary, envelope, payload }: &Original,
+        corrected: Option<Bytes>,
+    ) -> Job {
+        Job {
+            envelope: envelope.clone(),
+            payload: corrected.unwrap_or_else(|| payload.clone()),
             submission: Some(summary.id),
             attempt: 1,
-            now,
-            salt,
+            now: self.store.local_now(),
+            salt: self.replay_salt(summary.id),
             is_timed: self.observer.is_some(),
             ..Job::default()
-        };
+        }
+    }
+
+    /// The refusal of a failed submission whose sender and id have been accepted since.
+    fn resent(&self, summary: &SubmissionSummary, job: &Job) -> Result<Option<Error>> {
+        if summary.outcome != SubmissionOutcome::Failed {
+            return Ok(None);
+        }
+        Ok(self.store.find_duplicates(&[(&job.envelope, &job.payload)])?.remove(0))
+    }
+
+    /// Runs the Enqueue rules. A failure is an error, and is not journalled.
+    pub(super) fn run_again(&self, plan: &Plan, job: Job) -> Result<Submission> {
         let context = plan.context(&*self.store, false);
         let chain = plan
             .chain(&self.runner, context, Stage::Enqueue, &job.envelope)
             .map_err(|Unavailable { rule, reason }| job.failure(FailureKind::Unavailable, &rule, reason))?;
         let mut task = Task { chain, job };
-        let Outcome { mut outputs, side_effects, log, ending, .. } =
-            self.run_observed(&plan, std::slice::from_mut(&mut task), &*self.store)?.remove(0);
+        let Outcome { outputs, side_effects, log, ending, .. } =
+            self.run_observed(plan, std::slice::from_mut(&mut task), &*self.store)?.remove(0);
         ending.failure.map_or(Ok(()), Err)?;
-
-        let port_counts = count_ports(&mut outputs)?;
-        let withheld_ports = if options.repeat_ports { Vec::new() } else { repeats(&earlier, &port_counts)? };
-        let new = Submission {
+        Ok(Submission {
             envelope: task.job.envelope,
             payload: task.job.payload,
             delay: Duration::ZERO,
             chain: task.chain.id,
             log: log_text(&log),
             error: None,
-            outputs: without(outputs, &withheld_ports)?,
+            outputs,
             filtered_by: ending.filtered_by,
             replay_of: None,
             side_effects,
-        };
-        self.store.replay(&mut Rerun {
-            old: summary.id,
-            new,
-            withheld_ports,
-            port_counts,
-            despite_receipt: options.again,
         })
+    }
+
+    /// The ports that carry a correction, which would be lost if they were withheld: it changes a message that they
+    /// get, and none of the same record that goes on. Dry runs with and without it tell that.
+    fn corrected_ports(
+        &self,
+        plan: &Plan,
+        original: &Original,
+        job: &Job,
+        earlier: &PortCounts,
+        (now, all_outputs): (&PortCounts, usize),
+    ) -> Result<Vec<String>> {
+        let mut ports: Vec<String> =
+            now.keys().filter(|port| *port != ERROR_PORT && earlier.contains_key(*port)).cloned().collect();
+        if ports.is_empty() || job.payload == original.payload {
+            return Ok(Vec::new());
+        }
+        let uncorrected = Job { payload: original.payload.clone(), ..job.clone() };
+        let (Ok(before), Ok(mut after)) = (self.dry_enqueue(plan, uncorrected)?, self.dry_enqueue(plan, job.clone())?)
+        else {
+            let is_all_routed = now.values().sum::<u64>() == all_outputs as u64;
+            return Ok(if is_all_routed { ports } else { Vec::new() });
+        };
+        let known: HashSet<_> = before.iter().map(|it| (&it.port, it.envelope.line, &it.payload)).collect();
+        after.retain(|it| !known.contains(&(&it.port, it.envelope.line, &it.payload)));
+        let onward: HashSet<_> = after.iter().filter(|it| it.port.is_none()).map(|it| it.envelope.line).collect();
+        ports.retain(|port| {
+            after.iter().any(|it| it.port.as_ref() == Some(port) && !onward.contains(&it.envelope.line))
+        });
+        Ok(ports)
+    }
+
+    fn replay(
+        &self,
+        actor: &Actor,
+        original: &Original,
+        corrected: Option<Bytes>,
+        options: ReplayOptions,
+    ) -> Result<Replayed> {
+        let old = original.summary.id;
+        let earlier = self.store.prepare_replay(old)?;
+        let job = self.replay_job(original, corrected);
+        if !options.again {
+            self.resent(&original.summary, &job)?.map_or(Ok(()), Err)?;
+        }
+        let plan = self.plan()?;
+        let mut new = self.run_again(&plan, job.clone())?;
+        let port_counts = count_ports(&mut new.outputs)?;
+        let corrected_ports =
+            self.corrected_ports(&plan, original, &job, &earlier, (&port_counts, new.outputs.len()))?;
+        let withheld_ports = repeats(&earlier, &port_counts, &corrected_ports, options)?;
+        new.outputs = without(new.outputs, &withheld_ports)?;
+        let despite_receipt = options.again;
+        self.store.replay(actor, &mut Rerun { old, new, withheld_ports, corrected_ports, port_counts, despite_receipt })
+    }
+}
+
+impl ReplayPlan {
+    pub(super) fn count(&mut self, outputs: &[Output]) {
+        for output in outputs {
+            *self.queued.entry(output.envelope.queue.clone()).or_default() += 1;
+            self.rejected += u64::from(output.port.as_deref() == Some(ERROR_PORT));
+        }
     }
 }
 
 /// The ports whose output would be a repeat. Output to the `error` port is never withheld, or a record would be lost.
-fn repeats(earlier: &PortCounts, now: &PortCounts) -> Result<Vec<String>> {
+fn repeats(
+    earlier: &PortCounts,
+    now: &PortCounts,
+    corrected: &[String],
+    options: ReplayOptions,
+) -> Result<Vec<String>> {
     let both = now
         .iter()
-        .filter(|(port, _)| *port != ERROR_PORT)
+        .filter(|(port, _)| !options.repeat_ports && *port != ERROR_PORT && !corrected.contains(port))
         .filter_map(|(port, now)| Some((port, earlier.get(port)?, now)));
     let repeat = |(port, earlier, now): (&String, _, _)| match earlier == now {
         true => Ok(port.clone()),

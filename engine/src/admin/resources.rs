@@ -130,7 +130,7 @@ impl Engine {
                 return Ok(Some(Vec::new()));
             }
             self.refuse_if_a_rule_stops(&plan, value_chain, plan.resources.with(&changes, self.limits())?)?;
-            if let Some(saved) = self.inner.store.change_resources(generation, &changes)? {
+            if let Some(saved) = self.inner.store.change_resources(&self.actor, generation, &changes)? {
                 return Ok(Some(saved));
             }
         }

@@ -41,7 +41,7 @@ impl Engine {
         unchecked: bool,
     ) -> Result<Result<Rule, RuleConflict>> {
         self.check_rule(&definition, !unchecked)?;
-        self.inner.store.edit_rules(|table| {
+        self.inner.store.edit_rules(&self.actor, |table| {
             let history = table.history(Some(id))?;
             let last = history.last().ok_or_else(|| Error::no_rule(id))?;
             if last.rule.revision != revision {
@@ -59,7 +59,7 @@ impl Engine {
 
     /// Deletes a rule if `revision` is still its own, and gives it as it was.
     pub fn remove_rule_at(&self, id: i64, revision: i64) -> Result<Result<Rule, RuleConflict>> {
-        self.inner.store.edit_rules(|table| match table.get(id)?.revision == revision {
+        self.inner.store.edit_rules(&self.actor, |table| match table.get(id)?.revision == revision {
             true => table.remove(id).map(Ok),
             false => Ok(Err(RuleConflict::Changed)),
         })

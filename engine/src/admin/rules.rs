@@ -77,7 +77,7 @@ impl Engine {
 
     /// Deletes a rule, and gives it as it was.
     pub fn remove_rule(&self, id: i64) -> Result<Rule> {
-        self.inner.store.edit_rules(|table| table.remove(id))
+        self.inner.store.edit_rules(&self.actor, |table| table.remove(id))
     }
 
     /// Adds or changes rules by their key, in the order given, all or nothing.
@@ -105,12 +105,12 @@ impl Engine {
                 (first != at).then(|| (at, format!("it has the same key as rule number {} of the import", first + 1))),
             );
         }
-        self.inner.store.edit_rules(|table| merge(table, definitions, import, refusals.clone()))
+        self.inner.store.edit_rules(&self.actor, |table| merge(table, definitions, import, refusals.clone()))
     }
 
     fn save_rule(&self, id: Option<i64>, definition: RuleDefinition, check_class: bool) -> Result<Rule> {
         self.check_rule(&definition, check_class)?;
-        self.inner.store.edit_rules(|table| save(table, id, &definition))
+        self.inner.store.edit_rules(&self.actor, |table| save(table, id, &definition))
     }
 
     pub(crate) fn check_rule(&self, definition: &RuleDefinition, check_class: bool) -> Result<()> {

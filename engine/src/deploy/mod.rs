@@ -127,7 +127,7 @@ impl Engine {
             let saved = match entry {
                 HistoryEntry::Undo(id) if options.dry_run => Some((Some(id), edits)),
                 _ if options.dry_run => Some((None, edits)),
-                _ => self.inner.store.save_deployment(&stored, &edits, &files, entry)?,
+                _ => self.inner.store.save_deployment(&self.actor, &stored, &edits, &files, entry)?,
             };
             if let Some((id, edits)) = saved {
                 let changes = edits.iter().filter_map(Edit::change).collect();

@@ -107,6 +107,19 @@ impl<'a> DryRunContext<'a> {
     }
 }
 
+impl Inner {
+    /// What the Enqueue rules would make of a job, or why they would fail it.
+    pub(crate) fn dry_enqueue(&self, plan: &Plan, job: Job) -> Result<Result<Vec<Output>, String>> {
+        let context = DryRunContext::new(self);
+        let mut dry_run = context.dry_run(0);
+        if let Some(stop) = dry_run.enqueue(plan, job)?.stop {
+            return Ok(Err(stop.reason));
+        }
+        let output = |(Job { envelope, payload, .. }, port)| Output { suffix: String::new(), port, envelope, payload };
+        Ok(Ok(dry_run.queued.into_iter().map(output).collect()))
+    }
+}
+
 /// Runs one stream of each of several dry runs. They go to a worker together, which spares a round trip for each.
 pub(super) fn run_streams<'a, 'b: 'a>(
     plan: &Plan,

@@ -25,6 +25,8 @@ pub struct RuleRevision {
     pub action: RuleAction,
     /// When.
     pub at: DateTime<Utc>,
+    /// Who made it. A change by SQL has none. See [`Engine::acting_as`](crate::Engine::acting_as).
+    pub actor: Option<String>,
     /// The rule as the change left it, or as it was when it was removed. Its `revision` names this entry.
     pub rule: Rule,
 }

@@ -36,7 +36,7 @@ pub struct MessageSummary {
     pub id: i64,
     /// The submission that it came from.
     pub submission: i64,
-    /// The message whose Dequeue chain made it.
+    /// The message whose Dequeue chain made it, or that it corrects.
     pub parent: Option<i64>,
     /// The port that it came by.
     pub port: Option<String>,
@@ -80,8 +80,10 @@ pub struct MessageDetails {
     pub submission: SubmissionDetails,
     /// Its attempts and what operators did, oldest first.
     pub trail: Vec<AuditEntry>,
-    /// The kept messages that its Dequeue chain sent to ports.
+    /// The kept messages that its Dequeue chain sent to ports, or that a correction put in its place.
     pub children: Vec<i64>,
+    /// The first of the latter, if it has been corrected.
+    pub corrected_as: Option<i64>,
     /// What receivers answered for it, oldest first.
     pub evidence: Vec<Evidence>,
     /// The names and values by which it can be found: those of its envelope, and those that Dequeue rules gave it.
@@ -114,6 +116,8 @@ pub struct AuditEntry {
     pub event: Event,
     /// The rule that filtered it, as in [`MessageSummary::filtered_by`].
     pub filtered_by: Option<i64>,
+    /// Who applied the remedy. See [`Engine::acting_as`](crate::Engine::acting_as).
+    pub actor: Option<String>,
     /// The Dequeue rules that ran.
     pub chain: Vec<ChainLink>,
     /// What went wrong.
@@ -158,6 +162,8 @@ pub struct SubmissionDetails {
     pub chain: Vec<ChainLink>,
     /// What the classes logged.
     pub log: Vec<LogLine>,
+    /// Who made it, if it is a replay.
+    pub actor: Option<String>,
     /// Those of its messages that are kept.
     pub messages: Vec<i64>,
 }

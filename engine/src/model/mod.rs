@@ -27,7 +27,7 @@ pub use message::{AuditEntry, Enqueued, Evidence, MessageDetails, MessageSummary
 pub use message::{SubmissionDetails, SubmissionSummary};
 pub use node::NodeInfo;
 pub use queue::{QueueInfo, QueueSettings};
-pub use recovery::{Remedy, Repeats, ReplayOptions, Replayed};
+pub use recovery::{Remedy, Repeats, ReplayOptions, ReplayPlan, Replayed};
 pub use resource::ResourceRevision;
 pub use state::{Event, MessageOutcome, State, SubmissionOutcome};
 pub use token::LeaseToken;

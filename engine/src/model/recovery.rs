@@ -1,5 +1,7 @@
 //! What operators do about messages that went wrong.
 
+use std::collections::BTreeMap;
+
 use super::state::words;
 use crate::{Enqueued, Error, Result, State};
 
@@ -8,7 +10,7 @@ words! {
     Remedy, "remedy" {
         /// Makes a failed message ready, with all its attempts. If its whole batch failed, the other members go with it.
         Retry = "retry",
-        /// Makes a done message ready, to pass through today's Dequeue rules, unless a replay has taken its place.
+        /// Makes a done message ready, to pass through today's Dequeue rules, unless a replay or a correction has taken its place.
         Redeliver = "redeliver",
         /// Marks an unfinished or failed message as done, without delivering it.
         Skip = "skip",
@@ -41,6 +43,32 @@ pub struct ReplayOptions {
     /// Makes a replay by filter also take submissions that are replays themselves, and failed ones whose sender and id
     /// have been accepted since. Without it, running the same replay twice queues nothing twice.
     pub again: bool,
+    /// Makes a replay by id refuse a failed submission whose sender and id have been accepted since, as
+    /// [`Error::Duplicate`].
+    pub unless_resent: bool,
+}
+
+/// What a replay or a correction would do as things stand, by a dry run of the Enqueue rules.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReplayPlan {
+    /// How many messages each queue would get.
+    pub queued: BTreeMap<String, u64>,
+    /// How many of those would go to an `error` port.
+    pub rejected: u64,
+    /// As in [`Replayed`].
+    pub cancelled: Vec<i64>,
+    /// As in [`Replayed`].
+    pub delivered: Vec<i64>,
+    /// As in [`Replayed`].
+    pub withheld_ports: Vec<String>,
+    /// Whether there may have been more delivered messages, which have been purged.
+    pub is_partly_purged: bool,
+    /// Whether the submission failed, and its sender and id have been accepted since.
+    pub is_resent: bool,
+    /// Why the dry run failed. That may be a call which only a dry run cannot make, so `cancelled` and `delivered` then
+    /// tell the most that a real run could touch.
+    pub error: Option<String>,
 }
 
 /// What a replay would give consumers a second time.
@@ -63,6 +91,8 @@ pub struct Replayed {
     pub cancelled: Vec<i64>,
     /// Those of its kept messages that a consumer had already acknowledged. The replay does not take them back.
     pub delivered: Vec<i64>,
+    /// How many of the new messages went to an `error` port.
+    pub rejected: u64,
     /// The ports whose output was not repeated. The old messages for them are not cancelled.
     pub withheld_ports: Vec<String>,
 }

@@ -15,6 +15,9 @@ pub struct ResourceRevision {
     pub revision: i64,
     /// When the change was made.
     pub at: DateTime<Utc>,
+    /// Who made it. See [`Engine::acting_as`](crate::Engine::acting_as).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
     /// Its size in bytes.
     pub size: u64,
     /// The SHA-256 of its bytes in hexadecimal, or none if the change removed the file.

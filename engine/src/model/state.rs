@@ -81,12 +81,14 @@ words! {
         Redelivered = "redelivered",
         /// An operator marked it as done.
         Skipped = "skipped",
-        /// A replay of its submission took its place.
+        /// A correction, or a replay of its submission, took its place.
         Cancelled = "cancelled",
         /// Its last attempts turned out to have met an outage of its destination, and were given back.
         Refunded = "refunded",
         /// An operator ended its wait.
         Expedited = "expedited",
+        /// An operator made it, as the correction of its parent.
+        Corrected = "corrected",
     }
 }
 
@@ -101,7 +103,7 @@ words! {
         Routed = "routed",
         /// An operator marked it as done.
         Skipped = "skipped",
-        /// A replay of its submission took its place.
+        /// A correction, or a replay of its submission, took its place.
         Cancelled = "cancelled",
     }
 }

@@ -120,6 +120,6 @@ impl EngineBuilder {
             own_connectors: Default::default(),
             forwarding: Default::default(),
         };
-        Ok(Engine { inner: Arc::new(inner) })
+        Ok(Engine { inner: Arc::new(inner), actor: None })
     }
 }

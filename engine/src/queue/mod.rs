@@ -32,7 +32,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::resources::Resources;
 use crate::runner::{Plan, Runner};
-use crate::store::Store;
+use crate::store::{Actor, Store};
 use crate::{LogLine, Result};
 
 /// A handle on one database, with the libraries that its rules run. Clones are cheap, and threads can share it.
@@ -54,6 +54,7 @@ use crate::{LogLine, Result};
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) inner: Arc<Inner>,
+    pub(crate) actor: Actor,
 }
 
 pub(crate) struct Inner {
@@ -74,6 +75,20 @@ pub(crate) struct Inner {
 }
 
 impl Engine {
+    /// A handle that records `actor`, such as `user alice`, with its remedies and its changes to rules and resources.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let engine = message_transform::Engine::builder(folder.path().join("orders.db")).open()?;
+    /// engine.acting_as("user alice").set_resource(1, "items.csv", "code,sku")?;
+    /// assert_eq!(engine.resource_history(1, None)?[0].actor.as_deref(), Some("user alice"));
+    /// # Ok::<(), message_transform::Error>(())
+    /// ```
+    #[must_use]
+    pub fn acting_as(&self, actor: &str) -> Self {
+        Self { inner: self.inner.clone(), actor: Some(actor.replace(char::is_control, " ").into()) }
+    }
+
     pub(crate) fn limits(&self) -> &crate::limits::Limits {
         &self.inner.runner.limits
     }

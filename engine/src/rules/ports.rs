@@ -76,6 +76,19 @@ impl Binding {
         &self.queue
     }
 
+    /// Gives an envelope back what [`Binding::apply`] replaced, as `original` has it.
+    pub fn undo(&self, envelope: &mut Envelope, original: &Envelope) {
+        let queue_keys = match envelope.outbound {
+            true => [Key::OutboundQueueName, Key::OutboundQueueValueChainId],
+            false => [Key::InboundQueueName, Key::InboundQueueValueChainId],
+        };
+        for key in self.keys.iter().map(|(key, _)| *key).chain(queue_keys) {
+            envelope.keys.set(key, original.keys.get(key).unwrap_or_default()).expect("the original has that value");
+        }
+        envelope.queue.clone_from(&original.queue);
+        envelope.outbound = original.outbound;
+    }
+
     /// Moves an envelope to the bound queue. The queue's keys follow, and the others are inherited.
     pub fn apply(&self, envelope: &mut Envelope) {
         envelope.queue.clone_from(&self.queue);

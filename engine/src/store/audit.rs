@@ -36,6 +36,7 @@ impl NewEntry<'_> {
 
 pub(super) fn record<'a>(tx: &mut Tx, entries: impl IntoIterator<Item = NewEntry<'a>>) -> Result<()> {
     let now = tx.now()?;
+    let actor = tx.actor.clone();
     let row = |new: NewEntry<'a>| {
         values![
             new.message,
@@ -46,10 +47,12 @@ pub(super) fn record<'a>(tx: &mut Tx, entries: impl IntoIterator<Item = NewEntry
             new.chain,
             new.error,
             new.log,
-            new.filtered_by
+            new.filtered_by,
+            actor.as_deref()
         ]
     };
-    let columns = ["message_id", "entry", "recorded_at", "attempt", "event", "chain_id", "error", "log", "filtered_by"];
+    let columns =
+        ["message_id", "entry", "recorded_at", "attempt", "event", "chain_id", "error", "log", "filtered_by", "actor"];
     tx.insert("audit_entry", &columns, &entries.into_iter().map(row).collect::<Vec<_>>())
 }
 

@@ -43,13 +43,14 @@ impl Store {
     /// rules and files as they were saved.
     pub fn save_deployment(
         &self,
+        actor: &super::Actor,
         expected: &Items,
         edits: &[Edit],
         files: &ResourceChanges,
         entry: HistoryEntry,
     ) -> Result<Option<(Option<i64>, Vec<Edit>)>> {
         let rule_ids = |items: &Items| items.values().filter_map(|item| Some(item.rule()?.id)).collect::<Vec<_>>();
-        self.write(|tx| {
+        self.write_as(actor, |tx| {
             // Every change of a rule, resource or type updates this row.
             tx.row("SELECT generation FROM installation FOR UPDATE", &[], |row| row.take::<i64>())?;
             let (items, orphans) = read_items(tx)?;
@@ -64,7 +65,8 @@ impl Store {
                 }
             }
             orphans.iter().try_for_each(|orphan| disown(tx, orphan))?;
-            let mut saved = edits.iter().map(|edit| save_edit(tx, edit.clone())).collect::<Result<Vec<_>>>()?;
+            let mut saved: Vec<Edit> =
+                super::rules::attributed(tx, |tx| edits.iter().map(|edit| save_edit(tx, edit.clone())).collect())?;
             super::dependencies::link(tx)?;
             let new_files = resources::apply(tx, files)?.into_iter();
             let mut new_files: BTreeMap<_, _> =

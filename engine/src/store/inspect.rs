@@ -61,7 +61,8 @@ impl Store {
             let evidence = super::connector_records::evidence(tx, id)?;
             let references = references::read(tx, &[id])?.into_iter().map(|(_, name, value)| (name, value)).collect();
             let (trail, expectations) = (trail(tx, id)?, expectations::of_messages(tx, &[id])?);
-            Ok(Some(MessageDetails { summary, payload, submission, trail, children, evidence, references, expectations }))
+            let corrected_as = super::correction::corrected_as(tx, id)?;
+            Ok(Some(MessageDetails { corrected_as, summary, payload, submission, trail, children, evidence, references, expectations }))
         })
     }
 
@@ -160,14 +161,15 @@ pub(super) fn messages_of(tx: &mut Tx, submission: i64) -> Result<Vec<i64>> {
 fn submission(tx: &mut Tx, id: i64) -> Result<Option<SubmissionDetails>> {
     let mut messages = messages_of(tx, id)?;
     let select = format!(
-        "SELECT {SUBMISSION_COLUMNS}, s.payload, c.links, s.log FROM submission s LEFT JOIN chain c ON c.id = s.chain_id WHERE s.id = ?1"
+        "SELECT {SUBMISSION_COLUMNS}, s.payload, c.links, s.log, s.actor FROM submission s LEFT JOIN chain c ON c.id = s.chain_id WHERE s.id = ?1"
     );
     tx.row(&select, &values![id], |row| {
         let summary = read_submission(row)?;
         let original = row.take()?;
         let chain = row.take_json()?;
         let log = row.take_json()?;
-        Ok(SubmissionDetails { summary, original, chain, log, messages: std::mem::take(&mut messages) })
+        let actor = row.take()?;
+        Ok(SubmissionDetails { summary, original, chain, log, actor, messages: std::mem::take(&mut messages) })
     })
 }
 
@@ -182,7 +184,7 @@ fn trail(tx: &mut Tx, message: i64) -> Result<Vec<AuditEntry>> {
         },
     )?;
     tx.rows(
-        "SELECT a.entry, a.recorded_at, a.attempt, a.event, c.links, a.error, a.log, a.filtered_by
+        "SELECT a.entry, a.recorded_at, a.attempt, a.event, c.links, a.error, a.log, a.filtered_by, a.actor
          FROM audit_entry a LEFT JOIN chain c ON c.id = a.chain_id WHERE a.message_id = ?1 ORDER BY a.entry",
         &values![message],
         |row| {
@@ -195,6 +197,7 @@ fn trail(tx: &mut Tx, message: i64) -> Result<Vec<AuditEntry>> {
                 error: row.take()?,
                 log: row.take_json()?,
                 filtered_by: row.take()?,
+                actor: row.take()?,
                 delivered: delivered.extract_if(.., |(of, _)| *of == entry).map(|(_, output)| output).collect(),
             })
         },

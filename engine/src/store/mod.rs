@@ -12,6 +12,7 @@ mod claim;
 mod conditions;
 mod connector_records;
 mod contents;
+mod correction;
 mod counters;
 mod dependencies;
 mod deployments;
@@ -68,7 +69,7 @@ pub(crate) use marks::is_mark_conflict;
 pub(crate) use nodes::Heartbeat;
 pub(crate) use notifier::QueueNotifier;
 pub(crate) use queues::Queue;
-pub(crate) use replay::Rerun;
+pub(crate) use replay::{Rerun, Scope, Superseded};
 pub(crate) use rules::RuleEdits;
 pub(crate) use settle::{End, Settlement};
 use sql::{Access, Database};
@@ -81,6 +82,9 @@ use tx::Tx;
 
 use crate::clock::Clock;
 use crate::{Error, Result};
+
+/// Who makes a change, if that is known.
+pub(crate) type Actor = Option<Arc<str>>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Options {
@@ -172,5 +176,13 @@ impl Store {
 
     fn write<T>(&self, work: impl FnMut(&mut Tx) -> Result<T>) -> Result<T> {
         self.run(Access::Write, work)
+    }
+
+    /// A write whose entries in audit trails and histories name who made it.
+    fn write_as<T>(&self, actor: &Actor, mut work: impl FnMut(&mut Tx) -> Result<T>) -> Result<T> {
+        self.write(|tx| {
+            tx.actor = actor.clone();
+            work(tx)
+        })
     }
 }

@@ -10,7 +10,7 @@ use super::purge::{self, MessageRows};
 use super::selection::{MESSAGES, Selection};
 use super::sql::values;
 use super::tx::{Lock, Tx};
-use super::{Store, batches, expectations, references, stage};
+use super::{Actor, Store, batches, expectations, references, stage};
 use crate::{Event, MessageFilter, Remedy, Result, State};
 
 /// PostgreSQL expects few rows to pass a filter. So for each page it would sort all that remain, or start workers.
@@ -107,6 +107,7 @@ fn remediable<'a>(tx: &mut Tx, remedy: Remedy, filter: &'a MessageFilter) -> Res
         selection.require_with("m.due_at <> ?", batches::IN_BATCH);
     }
     if remedy == Remedy::Redeliver {
+        selection.require("m.corrected_as IS NULL");
         selection.require(
             "(s.replayed_as IS NULL OR m.port IS NOT NULL AND NOT EXISTS
              (SELECT 1 FROM audit_entry a WHERE a.message_id = m.id AND a.event = 'cancelled'))",
@@ -132,9 +133,9 @@ impl Store {
     }
 
     /// Applies a remedy to those of `ids` that still pass the filter, and gives them.
-    pub fn apply_remedy(&self, remedy: Remedy, filter: &MessageFilter, ids: &[i64]) -> Result<Vec<i64>> {
+    pub fn apply_remedy(&self, actor: &Actor, remedy: Remedy, filter: &MessageFilter, ids: &[i64]) -> Result<Vec<i64>> {
         let filter = MessageFilter { ids: Some(ids.to_vec()), newest_first: false, ..filter.without_scan() };
-        self.write(|tx| {
+        self.write_as(actor, |tx| {
             let mut messages = LockedMessage::lock(tx, ids)?;
             let still = remediable(tx, remedy, &filter)?.ids(tx, MESSAGES)?;
             messages.retain(|message| still.binary_search(&message.rows.id).is_ok());

@@ -1,5 +1,7 @@
 //! Puts a new submission in the place of an old one, in one transaction.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashSet;
 
 use super::recover::{LockedMessage, close};
@@ -7,9 +9,9 @@ use super::selection::{OWN_MESSAGES, Selection};
 use super::sql::values;
 use super::submit::{PortCounts, Submission, submit};
 use super::tx::Tx;
-use super::{Store, inspect, marks, references};
+use super::{Actor, Store, inspect, marks, references};
 use crate::rules::ERROR_PORT;
-use crate::{Enqueued, Envelope, Error, Event, MessageFilter, Replayed, Result, State, SubmissionOutcome};
+use crate::{Enqueued, Envelope, Error, Event, MessageFilter, QueueName, Replayed, Result, State, SubmissionOutcome};
 
 const PAGE: usize = 1000;
 /// A skipped message was dealt with by hand, so its new version is a repeat too.
@@ -21,10 +23,26 @@ pub(crate) struct Rerun {
     pub new: Submission,
     /// The ports whose output has been taken out of `new`.
     pub withheld_ports: Vec<String>,
+    /// The ports that carry a correction.
+    pub corrected_ports: Vec<String>,
     /// All that the chain sent to ports.
     pub port_counts: PortCounts,
     /// Whether to go ahead although the old one failed and its sender and id have been accepted since.
     pub despite_receipt: bool,
+}
+
+/// Which messages of a submission are replaced, with all that came of them.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scope<'a> {
+    AllBut(&'a [String]),
+    Ports(&'a [String]),
+    Message(i64),
+}
+
+#[derive(Default)]
+pub(crate) struct Superseded {
+    pub cancelled: Vec<i64>,
+    pub delivered: Vec<i64>,
 }
 
 fn replayable<'a>(tx: &mut Tx, filter: &'a MessageFilter, replays_too: bool) -> Result<Selection<'a>> {
@@ -62,6 +80,15 @@ impl Store {
 
     pub fn count_replayable(&self, filter: &MessageFilter, replays_too: bool) -> Result<u64> {
         self.read(|tx| replayable(tx, filter, replays_too)?.count(tx, "submission s"))
+    }
+
+    pub fn count_refused(&self) -> Result<BTreeMap<QueueName, u64>> {
+        // The first condition is that of the journal's index.
+        let select = "SELECT q.value_chain_id, q.name, refused FROM queue q JOIN (SELECT queue_id, count(*) AS refused
+             FROM submission WHERE outcome <> 'queued' AND outcome = 'failed' AND replayed_as IS NULL GROUP BY queue_id) s
+             ON s.queue_id = q.id";
+        let read = |row: &mut super::sql::Row| Ok((QueueName::new(row.take()?, row.take::<String>()?), row.take()?));
+        Ok(self.read(|tx| tx.rows(select, &[], read))?.into_iter().collect())
     }
 
     /// How many kept messages of these submissions were delivered, of those that a replay gives again.
@@ -104,10 +131,17 @@ impl Store {
         })
     }
 
-    pub fn replay(&self, rerun: &mut Rerun) -> Result<Replayed> {
-        self.write(|tx| {
+    /// What a replay or a correction would cancel and repeat. It changes nothing.
+    pub fn find_superseded(&self, submission: i64, scope: Scope, corrected_ports: &[String]) -> Result<Superseded> {
+        // It takes the locks that the real thing does.
+        self.write(|tx| supersede(tx, submission, scope, corrected_ports, true))
+    }
+
+    pub fn replay(&self, actor: &Actor, rerun: &mut Rerun) -> Result<Replayed> {
+        self.write_as(actor, |tx| {
             let (outcome, _) = check(tx, rerun.old, " FOR UPDATE")?;
-            let (cancelled, delivered) = supersede(tx, rerun.old, &rerun.withheld_ports)?;
+            let scope = Scope::AllBut(&rerun.withheld_ports);
+            let Superseded { cancelled, delivered } = supersede(tx, rerun.old, scope, &rerun.corrected_ports, false)?;
             let enqueued = store_new(tx, rerun, outcome)?;
             let counts = serde_json::to_string(&rerun.port_counts).expect("counts are plain data");
             let old = rerun.old;
@@ -115,10 +149,11 @@ impl Store {
             marks::hand_over(tx, old, new)?;
             tx.execute("UPDATE submission SET replayed_as = ?2 WHERE id = ?1", &values![old, new])?;
             tx.execute(
-                "UPDATE submission SET replay_of = ?2, port_counts = ?3 WHERE id = ?1",
-                &values![new, old, &counts],
+                "UPDATE submission SET replay_of = ?2, port_counts = ?3, actor = ?4 WHERE id = ?1",
+                &values![new, old, &counts, actor.as_deref()],
             )?;
-            Ok(Replayed { enqueued, cancelled, delivered, withheld_ports: rerun.withheld_ports.clone() })
+            let rejected = rerun.port_counts.get(ERROR_PORT).copied().unwrap_or(0);
+            Ok(Replayed { enqueued, cancelled, delivered, rejected, withheld_ports: rerun.withheld_ports.clone() })
         })
     }
 }
@@ -138,17 +173,35 @@ fn store_new(tx: &mut Tx, rerun: &mut Rerun, old_outcome: SubmissionOutcome) -> 
     attempt(Some(rerun.old))?
 }
 
-/// Cancels what is undelivered of a submission. Gives those messages, and the ones that were delivered.
-fn supersede(tx: &mut Tx, submission: i64, withheld_ports: &[String]) -> Result<(Vec<i64>, Vec<i64>)> {
-    let mut cancelled = Vec::new();
-    let mut delivered = Vec::new();
+/// Cancels what is undelivered within a scope. Gives those messages, and the ones that were delivered.
+pub(super) fn supersede(
+    tx: &mut Tx,
+    mut submission: i64,
+    scope: Scope,
+    corrected_ports: &[String],
+    is_dry_run: bool,
+) -> Result<Superseded> {
+    let mut found = Superseded::default();
+    supersede_in(tx, submission, scope, is_dry_run, &mut found)?;
+    // An earlier replay may have withheld such a port, and left its message with the submission before.
+    while !corrected_ports.is_empty() {
+        let select = "SELECT replay_of FROM submission WHERE id = ?1 AND replay_of IS NOT NULL";
+        let Some(earlier) = tx.row(select, &values![submission], |row| row.take())? else { break };
+        submission = earlier;
+        supersede_in(tx, submission, Scope::Ports(corrected_ports), is_dry_run, &mut found)?;
+    }
+    Ok(found)
+}
+
+fn supersede_in(tx: &mut Tx, submission: i64, scope: Scope, is_dry_run: bool, found: &mut Superseded) -> Result<()> {
+    let Superseded { cancelled, delivered } = found;
     let mut replaced = HashSet::default();
-    let mut last = 0;
+    let mut last = if let Scope::Message(id) = scope { id - 1 } else { 0 };
     // An acknowledgement that commits meanwhile may add children, so the list is read until it has nothing new.
     loop {
         let mut ids = inspect::messages_of(tx, submission)?;
         ids.retain(|id| *id > last);
-        let Some(newest) = ids.last() else { return Ok((cancelled, delivered)) };
+        let Some(newest) = ids.last() else { return Ok(()) };
         last = *newest;
         for page in ids.chunks(PAGE) {
             let mut messages = LockedMessage::lock(tx, page)?;
@@ -161,12 +214,17 @@ fn supersede(tx: &mut Tx, submission: i64, withheld_ports: &[String]) -> Result<
             // What was made of a whole batch has other submissions' documents in it.
             let shared: HashSet<i64> =
                 named.filter(|(_, name, _)| name == Envelope::BATCH_REFERENCE).map(|it| it.0).collect();
-            messages.retain(|message| !shared.contains(&message.rows.id));
+            messages.retain(|message| !shared.contains(&message.rows.id) || scope == Scope::Message(message.rows.id));
             // The replay gives again what came of a message that it replaces, and nothing else.
             messages.retain(|message| {
-                let is_replaced = match (message.parent, &message.port) {
-                    (Some(parent), _) => withheld_ports.is_empty() || replaced.contains(&parent),
-                    (None, port) => port.as_ref().is_none_or(|port| !withheld_ports.contains(port)),
+                let came_by = |ports: &[String]| message.port.as_ref().is_some_and(|port| ports.contains(port));
+                let is_replaced = match (scope, message.parent) {
+                    (Scope::AllBut([]), _) => true,
+                    (Scope::Message(id), _) if id == message.rows.id => true,
+                    (_, Some(parent)) => replaced.contains(&parent),
+                    (Scope::AllBut(withheld), None) => !came_by(withheld),
+                    (Scope::Ports(ports), None) => came_by(ports),
+                    (Scope::Message(_), None) => false,
                 };
                 is_replaced && replaced.insert(message.rows.id)
             });
@@ -183,7 +241,9 @@ fn supersede(tx: &mut Tx, submission: i64, withheld_ports: &[String]) -> Result<
             )?);
             messages.retain(|message| message.state != State::Done);
             cancelled.extend(messages.iter().map(|message| message.rows.id));
-            close(tx, &messages, Event::Cancelled)?;
+            if !is_dry_run {
+                close(tx, &messages, Event::Cancelled)?;
+            }
         }
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 
-use super::Store;
 use super::notifier::QueueNotifier;
 use super::sql::{Row, values};
 use super::tx::Tx;
+use super::{Actor, Store};
 use crate::resources::{ResourceChanges, ResourceStore, sha256};
 use crate::{Error, ResourceRevision, Result, clock};
 
@@ -16,7 +16,7 @@ const KEPT_REVISIONS: i64 = 10;
 /// How long the history of a removed file is kept.
 const KEEP_REMOVED_MILLIS: i64 = 90 * 24 * 3600 * 1000;
 
-const SELECT: &str = "SELECT value_chain_id, name, revision, changed_at, size, sha256 FROM resource_revision r";
+const SELECT: &str = "SELECT value_chain_id, name, revision, changed_at, size, sha256, actor FROM resource_revision r";
 const IS_NEWEST: &str = "revision =
     (SELECT max(revision) FROM resource_revision n WHERE n.value_chain_id = r.value_chain_id AND n.name = r.name)";
 
@@ -28,6 +28,7 @@ fn read_revision(row: &mut Row) -> Result<ResourceRevision> {
         at: row.take()?,
         size: row.take()?,
         sha256: row.take()?,
+        actor: row.take()?,
     })
 }
 
@@ -46,6 +47,7 @@ pub(super) fn apply(tx: &mut Tx, changes: &ResourceChanges) -> Result<Vec<Resour
     tx.execute("UPDATE installation SET generation = generation + 1", &[])?;
     tx.wake_mask = QueueNotifier::ALL;
     let now = tx.now()?;
+    let actor = tx.actor.as_deref().map(str::to_owned);
     for value_chain in changes.keys().map(|(value_chain, _)| *value_chain).collect::<BTreeSet<_>>() {
         let select = "SELECT coalesce(max(revision), 0) + 1 FROM resource_revision WHERE value_chain_id = ?1";
         let revision = tx.row(select, &values![value_chain], |row| row.take())?.unwrap_or(1);
@@ -55,8 +57,8 @@ pub(super) fn apply(tx: &mut Tx, changes: &ResourceChanges) -> Result<Vec<Resour
             let sha256 = content.map(sha256);
             tx.insert(
                 "resource_revision",
-                &["value_chain_id", "name", "revision", "changed_at", "size", "sha256", "content"],
-                &[values![value_chain, name, revision, now, size, sha256.as_ref(), content]],
+                &["value_chain_id", "name", "revision", "changed_at", "size", "sha256", "content", "actor"],
+                &[values![value_chain, name, revision, now, size, sha256.as_ref(), content, actor.as_ref()]],
             )?;
             tx.change(
                 "DELETE FROM resource_revision WHERE value_chain_id = ?1 AND name = ?2 AND revision <=
@@ -65,7 +67,7 @@ pub(super) fn apply(tx: &mut Tx, changes: &ResourceChanges) -> Result<Vec<Resour
                 &values![value_chain, name, KEPT_REVISIONS],
             )?;
             let (name, at, size) = (name.clone(), clock::time(now), size as u64);
-            saved.push(ResourceRevision { value_chain, name, revision, at, size, sha256 });
+            saved.push(ResourceRevision { value_chain, name, revision, at, size, sha256, actor: actor.clone() });
         }
         let forget_removed = format!(
             "DELETE FROM resource_revision WHERE value_chain_id = ?1 AND name IN (SELECT name FROM resource_revision r
@@ -80,10 +82,11 @@ impl Store {
     /// Gives none, and changes nothing, if rules, types or resources have changed since `generation`.
     pub fn change_resources(
         &self,
+        actor: &Actor,
         generation: i64,
         changes: &ResourceChanges,
     ) -> Result<Option<Vec<ResourceRevision>>> {
-        self.write(|tx| {
+        self.write_as(actor, |tx| {
             let found = tx.row("SELECT generation FROM installation FOR UPDATE", &[], |row| row.take())?;
             (found == Some(generation)).then(|| apply(tx, changes)).transpose()
         })

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::notifier::QueueNotifier;
 use super::sql::{Row, Value, values};
 use super::tx::Tx;
-use super::{Store, resources, types};
+use super::{Actor, Store, resources, types};
 use crate::clock::millis;
 use crate::types::Types;
 use crate::{Error, Key, ResourceRevision, Result, RoutingKeys, Rule, RuleDefinition, RuleRevision, Stage};
@@ -65,14 +65,23 @@ impl Store {
         self.quick_read(|tx| RuleEdits(tx).revisions(rest, &values![first, last, before, limit]))
     }
 
-    pub fn edit_rules<T>(&self, mut edit: impl FnMut(&mut RuleEdits) -> Result<T>) -> Result<T> {
-        self.write(|tx| {
+    pub fn edit_rules<T>(&self, actor: &Actor, mut edit: impl FnMut(&mut RuleEdits) -> Result<T>) -> Result<T> {
+        self.write_as(actor, |tx| {
             // Every change of a rule updates this row.
             installation(tx, "SELECT generation FROM installation FOR UPDATE")?;
             tx.wake_mask = QueueNotifier::ALL;
-            edit(&mut RuleEdits(tx))
+            attributed(tx, |tx| edit(&mut RuleEdits(tx)))
         })
     }
+}
+
+/// Runs `edit`, and records the transaction's actor with the revisions that it made. The caller has locked the rules.
+pub(super) fn attributed<T>(tx: &mut Tx, edit: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
+    let Some(actor) = tx.actor.clone() else { return edit(tx) };
+    let last = tx.row("SELECT coalesce(max(revision), 0) FROM rule_history", &[], |row| row.take::<i64>())?;
+    let result = edit(tx)?;
+    let insert = "INSERT INTO rule_actor SELECT revision, ?2 FROM rule_history WHERE revision > ?1";
+    tx.change(insert, &values![last, &*actor]).map(|()| result)
 }
 
 fn installation(tx: &mut Tx, select: &str) -> Result<i64> {
@@ -86,9 +95,17 @@ fn range_of(id: Option<i64>) -> (i64, i64) {
 
 impl RuleEdits<'_, '_> {
     fn revisions(&mut self, rest: &str, parameters: &[Value]) -> Result<Vec<RuleRevision>> {
-        let select = format!("SELECT action, changed_at, rule_id, revision, {} FROM rule_history {rest}", *COLUMNS);
+        let select = format!(
+            "SELECT action, changed_at, actor, rule_id, revision, {} FROM rule_history LEFT JOIN rule_actor USING (revision) {rest}",
+            *COLUMNS
+        );
         self.0.rows(&select, parameters, |row| {
-            Ok(RuleRevision { action: row.take::<&str>()?.parse()?, at: row.take()?, rule: read_rule(row)? })
+            Ok(RuleRevision {
+                action: row.take::<&str>()?.parse()?,
+                at: row.take()?,
+                actor: row.take()?,
+                rule: read_rule(row)?,
+            })
         })
     }
 

@@ -246,7 +246,7 @@ fn with_references(submission: &Submission) -> Envelope {
 }
 
 /// Ids must be drawn under these locks, or a key's messages could commit out of the order of their ids.
-fn lock_order_keys(tx: &mut Tx, submissions: &mut [Submission], queues: &mut Queues) -> Result<()> {
+pub(super) fn lock_order_keys(tx: &mut Tx, submissions: &mut [Submission], queues: &mut Queues) -> Result<()> {
     if !tx.sql.writers_overlap() {
         return Ok(());
     }

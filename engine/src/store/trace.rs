@@ -166,13 +166,15 @@ fn of_message(tx: &mut Tx, message: &MessageSummary, now: DateTime<Utc>) -> Resu
         }
     }];
     let in_batch = || batch.map(|batch| format!("in batch {batch}"));
-    let select = "SELECT recorded_at, event, error, filtered_by, entry = (SELECT entries FROM message WHERE id = ?1)
+    let select =
+        "SELECT recorded_at, event, error, filtered_by, actor, entry = (SELECT entries FROM message WHERE id = ?1)
         FROM audit_entry WHERE message_id = ?1 ORDER BY entry";
     entries.extend(tx.rows(select, &values![*id], |row| {
         let (at, event, error) = (row.take()?, row.take::<&str>()?.parse::<Event>()?, row.take()?);
         let filtered_by = row.take::<Option<i64>>()?.map(|rule| format!("by rule {rule}"));
+        let actor = row.take::<Option<&str>>()?.map(|actor| format!("by {actor}"));
         let is_last: bool = row.take()?;
-        Ok(entry(at, event.name(), list([in_batch().filter(|_| is_last), filtered_by, error])))
+        Ok(entry(at, event.name(), list([in_batch().filter(|_| is_last), filtered_by, actor, error])))
     })?);
     // Receivers answer for a batch under its first member.
     let holder = batch.map(|batch| batches::first_member(tx, batch)).transpose()?.flatten().unwrap_or(*id);

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
+use super::Actor;
 use super::notifier::QueueNotifier;
 use super::sql::{Row, Sql, Value};
 use crate::clock::Clock;
@@ -14,11 +15,12 @@ pub(super) struct Tx<'a> {
     now: Option<i64>,
     /// The queues whose consumers are woken once it has committed. See [`QueueNotifier::of`].
     pub wake_mask: u32,
+    pub actor: Actor,
 }
 
 impl<'a> Tx<'a> {
     pub fn new(sql: &'a mut dyn Sql, clock: Option<&Clock>) -> Self {
-        Self { sql, now: clock.map(Clock::millis), wake_mask: 0 }
+        Self { sql, now: clock.map(Clock::millis), wake_mask: 0, actor: None }
     }
 
     /// The same throughout the transaction.

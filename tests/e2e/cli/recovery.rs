@@ -125,3 +125,25 @@ fn on_a_terminal_only_a_yes_goes_ahead_and_only_for_what_was_counted() {
     assert_eq!(purge("Y\n", &traffic), Some(0));
     assert_eq!(site.run(&words("dequeue q --all"), ""), "c\n");
 }
+
+#[test]
+fn one_row_of_a_file_is_corrected_alone() {
+    let site = Site::new(&[]);
+    super::add_rule(&site, "std.CsvToJson --on Enqueue --ports {error:'errors'}", "{split: true}");
+    site.run(&["enqueue", "q"], "id,net\na,1\nb,12,50\n");
+    site.run(&words("dequeue q --all"), "");
+    site.write("row.csv", "b,12.50\r\n");
+    assert_eq!(
+        site.run(&words("messages correct 2 --payload row.csv --dry-run"), ""),
+        "would queue 1 message in q; cancel 2\n"
+    );
+    let mut command = site.command(&words("messages correct 2 --payload row.csv"));
+    assert_eq!(
+        command.env_remove("SUDO_USER").env("USER", "olga").output().unwrap().stdout,
+        b"message 2 corrected: queued 3; cancelled 2\n"
+    );
+    assert!(site.run(&words("messages show 3"), "").contains("corrected, by user olga"));
+    assert_eq!(site.run(&words("dequeue q --all"), ""), "{\"id\":\"b\",\"net\":\"12.50\"}\n");
+    site.attempt(&words("messages correct 2 --payload row.csv"), "").refused(1, &["already corrected, as message 3"]);
+    site.attempt(&words("messages correct 1 --payload row.csv"), "").refused(2, &["a second version of message 1"]);
+}

@@ -23,6 +23,7 @@ macro_rules! on_each_store {
 mod batches;
 mod concurrency;
 mod connectors;
+mod corrections;
 mod deployments;
 mod dry_runs;
 mod exchanges;

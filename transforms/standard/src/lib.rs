@@ -35,7 +35,7 @@ mod xml_validation;
 mod zones;
 
 #[doc(hidden)]
-pub use formats::edi::GuideSamples;
+pub use formats::edi::{GuideSamples, SegmentNames, segment_names};
 pub use zones::{ZoneRules, time_zone, zone_rules};
 
 message_transform_api::link_transforms! {

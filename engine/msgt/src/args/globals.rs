@@ -149,7 +149,8 @@ impl Globals {
 
     /// Opens the database, and creates it if need be.
     pub fn engine(&self) -> Result<Engine> {
-        Ok(self.builder()?.open()?)
+        let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        Ok(self.builder()?.open()?.acting_as(&user.map_or("a command".to_owned(), |user| format!("user {user}"))))
     }
 
     /// Runs classes with no database, on the real clock, with the services of one value chain.

@@ -84,9 +84,16 @@ fn list(files: &[ResourceRevision], form: JsonFlag) -> Result<()> {
     if form.json {
         return output::json_lines(files.iter().map(json::resource));
     }
-    let row = |ResourceRevision { name, revision, at, size, sha256, .. }: &ResourceRevision| {
+    let row = |ResourceRevision { name, revision, at, size, sha256, actor, .. }: &ResourceRevision| {
         let hash = sha256.as_ref().map_or("removed".to_owned(), |hash| format!("{hash:.12}"));
-        vec![name.clone(), revision.to_string(), output::time(*at), size.to_string(), hash]
+        vec![
+            name.clone(),
+            revision.to_string(),
+            output::time(*at),
+            size.to_string(),
+            hash,
+            actor.clone().unwrap_or_default(),
+        ]
     };
-    output::table(&["NAME", "REVISION", "TIME", "BYTES", "SHA-256"], files.iter().map(row))
+    output::table(&["NAME", "REVISION", "TIME", "BYTES", "SHA-256", "BY"], files.iter().map(row))
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use message_transform::{
-    Difference, Error, Explanation, Finding, Miss, Prediction, Preview, Replayed, Rule, StepTrace, Stop, StreamTrace,
-    SubmissionDetails, SubmissionSummary,
+    Difference, Error, Explanation, Finding, Miss, Prediction, Preview, ReplayPlan, Replayed, Rule, StepTrace, Stop,
+    StreamTrace, SubmissionDetails, SubmissionSummary,
 };
 use serde_json::{Value, json};
 
@@ -167,17 +167,31 @@ pub fn submission(submission: &SubmissionSummary) -> Value {
 
 /// All that is kept of a submission.
 pub fn submission_details(
-    SubmissionDetails { summary, original, chain, log, messages, .. }: &SubmissionDetails,
+    SubmissionDetails { summary, original, chain, log, messages, actor, .. }: &SubmissionDetails,
 ) -> Value {
-    let history = json!({"enqueue_chain": chain, "enqueue_log": log, "messages": messages});
+    let history = json!({"enqueue_chain": chain, "enqueue_log": log, "messages": messages, "actor": actor});
     merged(merged(submission(summary), history), BytesJson("original", original))
 }
 
 /// What became of the replay of a submission: the form of an enqueue's outcome, and more.
 pub fn replayed(submission: i64, result: &Result<Replayed, Error>) -> Value {
     let enqueued = json::enqueued(&result.as_ref().map(|replayed| replayed.enqueued.clone()).map_err(Clone::clone));
-    let more = result.as_ref().ok().map(|Replayed { cancelled, delivered, withheld_ports, .. }| {
-        json!({"cancelled": cancelled, "delivered": delivered, "withheld_ports": withheld_ports})
+    let more = result.as_ref().ok().map(|Replayed { cancelled, delivered, rejected, withheld_ports, .. }| {
+        json!({"cancelled": cancelled, "delivered": delivered, "rejected": rejected, "withheld_ports": withheld_ports})
     });
     merged(merged(enqueued, json!({"replay_of": submission})), more)
+}
+
+/// What a replay or a correction would do.
+pub fn replay_plan(plan: &ReplayPlan) -> Value {
+    json!({
+        "queued": plan.queued,
+        "rejected": plan.rejected,
+        "cancelled": plan.cancelled,
+        "delivered": plan.delivered,
+        "withheld_ports": plan.withheld_ports,
+        "partly_purged": plan.is_partly_purged,
+        "resent": plan.is_resent,
+        "error": plan.error,
+    })
 }

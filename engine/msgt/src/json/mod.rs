@@ -125,6 +125,7 @@ pub fn details(message: &MessageDetails) -> Value {
             "at": entry.at,
             "attempt": entry.attempt,
             "event": entry.event,
+            "actor": entry.actor,
             "filtered_by": entry.filtered_by,
             "chain": entry.chain,
             "error": entry.error,
@@ -138,6 +139,9 @@ pub fn details(message: &MessageDetails) -> Value {
         "enqueue_log": message.submission.log,
         "trail": message.trail.iter().map(entry).collect::<Vec<_>>(),
         "children": message.children,
+        "corrected_as": message.corrected_as,
+        "replayed_by": message.submission.actor,
+        "replayed_as": message.submission.summary.replayed_as,
         "references": exchanges::references(message),
         "expectations": message.expectations.iter().map(exchanges::expectation).collect::<Vec<_>>(),
         "source_metadata": message.summary.envelope.source.as_deref().cloned().unwrap_or_default().metadata,
@@ -173,13 +177,15 @@ pub fn rule(rule: &Rule) -> Value {
 }
 
 /// A resource file as one change left it.
-pub fn resource(ResourceRevision { value_chain, name, revision, at, size, sha256, .. }: &ResourceRevision) -> Value {
-    json!({"value_chain": value_chain, "name": name, "revision": revision, "at": at, "size": size, "sha256": sha256})
+pub fn resource(
+    ResourceRevision { value_chain, name, revision, at, size, sha256, actor, .. }: &ResourceRevision,
+) -> Value {
+    json!({"value_chain": value_chain, "name": name, "revision": revision, "at": at, "size": size, "sha256": sha256, "actor": actor})
 }
 
 /// A rule as one change left it.
 pub fn revision(revision: &RuleRevision) -> Value {
-    merged(rule(&revision.rule), json!({"action": revision.action, "at": revision.at}))
+    merged(rule(&revision.rule), json!({"action": revision.action, "at": revision.at, "actor": revision.actor}))
 }
 
 /// Each rule that an import touched, before and after.

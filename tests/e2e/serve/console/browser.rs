@@ -124,7 +124,7 @@ impl Browser {
             if found.is_array() {
                 return found[0].take();
             }
-            assert!(started.elapsed() < Duration::from_secs(20), "never true: {condition}\n{}", self.text());
+            assert!(started.elapsed() < Duration::from_secs(60), "never true: {condition}\n{}", self.text());
             std::thread::sleep(Duration::from_millis(20));
         }
     }

@@ -139,6 +139,7 @@ fn markup_is_shown_as_text_on_every_page(desk: &mut Desk, browser: &mut Browser)
         "messages/1",
         "queues",
         "overview",
+        "search?text=planted",
         "journal",
         "rules",
         "rules/1",

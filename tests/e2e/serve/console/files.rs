@@ -14,7 +14,7 @@ fn on_one_server() {
             a_table_is_uploaded_previewed_edited_and_restored,
             rules_are_imported_exported_and_filtered_by_partner,
             a_payload_is_shown_at_its_error_and_in_its_encoding,
-            edi_is_shown_a_segment_a_line,
+            edi_is_shown_a_segment_a_line_with_its_guides_names,
         ],
     );
 }
@@ -84,11 +84,17 @@ fn a_payload_is_shown_at_its_error_and_in_its_encoding(desk: &mut Desk, browser:
     browser.sees("Müller");
 }
 
-fn edi_is_shown_a_segment_a_line(desk: &mut Desk, browser: &mut Browser) {
-    desk.enqueue("queue=q", "UNA:+.? 'UNB+UNOA:3+ACME+US+250301:0900+1'FTX+AAI+++it?'s late'UNZ+0+1'");
-    desk.open(browser, "messages/1", "FTX");
+fn edi_is_shown_a_segment_a_line_with_its_guides_names(desk: &mut Desk, browser: &mut Browser) {
+    let guide = "edifact ORDERS\nFTX note\n  01 kind ID\n  04 text AN\nLIN lines many\n  01 line AN\n  QTY ordered\n    01.1 kind ID\n    01.2 amount R\n";
+    desk.client.ok("PUT /v1/resources/orders.guide", guide);
+    desk.rule("std.EdifactToJson", "{guide: 'orders.guide'}", json!({}));
+    let head = "UNA:+.? 'UNB+UNOB:3+ACME+US+250301:0900+1'UNH+1+ORDERS:D:96A:UN'";
+    desk.enqueue("queue=q", format!("{head}FTX+AAI+++it?'s late'LIN+1'QTY+21:ten'UNT+5+1'UNZ+1+1'"));
+    desk.open(browser, "journal/1", "lines.ordered kind: 21 · amount: ten");
+    browser.photograph("edi");
     let rows = "[...document.querySelectorAll('.lines > span')].map(it => it.innerText.trim())";
-    assert_eq!(browser.evaluate(rows)[2], "FTX+AAI+++it?'s late'");
+    assert_eq!(browser.evaluate(rows)[3], "FTX+AAI+++it?'s late'\nnote kind: AAI · text: it's late");
+    assert_eq!(browser.evaluate("document.querySelector('.marked').firstChild.data"), "QTY+21:ten'");
     browser.click("Exact text");
     assert_eq!(browser.evaluate(&format!("{rows}.length")), 1);
 }

@@ -7,6 +7,10 @@ use super::desk::{Case, Desk, run, sign_in};
 use crate::serve::Client;
 
 const CASES: &[Case] = &[
+    a_routed_order_is_delivered_as_corrected,
+    a_correction_warns_that_the_partner_has_resent,
+    one_row_is_corrected_alone_and_a_replay_says_what_it_repeats,
+    a_correction_that_fails_or_is_empty_says_so,
     a_dialog_names_its_subject_and_closes_with_its_page,
     retry_takes_only_the_messages_that_it_counted,
     a_rule_is_not_saved_by_accident,
@@ -53,6 +57,80 @@ fn of_two_edits_through_two_servers_one_is_refused() {
         }
     }
     assert_eq!(clients[1].column("/v1/rules/history", "revision").as_array().unwrap().len(), 21);
+}
+
+/// Types a correction, and has the console say what it would do.
+fn check_correction(browser: &mut Browser, button: &str, payload: &str) {
+    browser.click(button);
+    browser.fill("payload", payload);
+    browser.click("Check");
+}
+
+fn a_routed_order_is_delivered_as_corrected(desk: &mut Desk, browser: &mut Browser) {
+    desk.rule("std.Route", "{routes: {erp: 'true'}}", json!({"ports": "{erp: 'erp'}"}));
+    desk.open(browser, "overview", "Overview");
+    for (button, verb) in [("Correct…", "Correct"), ("Correct the original…", "Replay")] {
+        let id = desk.enqueue("queue=q", r#"{"net":1250}"#);
+        browser.visit(&format!("messages/{id}"), "Audit trail");
+        check_correction(browser, button, r#"{"net":12.50}"#);
+        browser.sees(&format!("It cancels #{id}"));
+        browser.click(verb);
+        browser.sees(&format!("Queued 1 message in erp. Cancelled #{id}."));
+        assert_eq!(desk.drain("erp"), [r#"{"net":12.50}"#]);
+    }
+}
+
+fn a_correction_warns_that_the_partner_has_resent(desk: &mut Desk, browser: &mut Browser) {
+    desk.rule("std.Set", "{fields: {a: 1}}", json!({}));
+    let [refused, _] = ["no JSON", "{}"].map(|payload| desk.enqueue("queue=q&sender=acme&id=PO-1", payload));
+    desk.client.send(&format!("POST /v1/submissions/{refused}/correct"), "{}").refused(409, "duplicate");
+    desk.open(browser, &format!("journal/{refused}"), "Original");
+    check_correction(browser, "Correct…", r#"{"late":1}"#);
+    assert_eq!(browser.tone_of("has sent this id again since"), "bad");
+    browser.click("Replay");
+    browser.sees("Nothing was queued");
+    assert_eq!(desk.drain("q"), [r#"{"a":1}"#]);
+    browser.tick("again");
+    browser.click("Replay");
+    browser.sees("Queued 1 message in q");
+}
+
+fn one_row_is_corrected_alone_and_a_replay_says_what_it_repeats(desk: &mut Desk, browser: &mut Browser) {
+    desk.rule("std.CsvToJson", "{split: true}", json!({"ports": "{error: 'errors'}"}));
+    desk.enqueue("queue=q", "id,net\na,1\nb,12,50\nc,3\n");
+    let ids = desk.client.column("/v1/messages", "id");
+    assert_eq!(desk.drain("q").len(), 2);
+    desk.open(browser, "overview", "1 message in errors");
+    ["Show", &format!("#{}", ids[1])].iter().for_each(|link| browser.click(link));
+    browser.sees("Line 3 has the error");
+    browser.click("Replay…");
+    assert_eq!(browser.tone_of(&format!("It repeats #{}, #{}", ids[0], ids[2])), "warn");
+    browser.sees(&format!("It cancels #{}", ids[1]));
+    browser.photograph("replay");
+    browser.click("Cancel");
+    check_correction(browser, "Correct…", "b,12.50");
+    browser.sees("It queues 1 message in q.");
+    browser.lacks("It repeats");
+    browser.click("Correct");
+    browser.sees("Corrected");
+    assert_eq!(desk.drain("q"), [r#"{"id":"b","net":"12.50"}"#]);
+}
+
+fn a_correction_that_fails_or_is_empty_says_so(desk: &mut Desk, browser: &mut Browser) {
+    desk.rule("std.Round", "{paths: ['net'], places: 2}", json!({"ports": "{error: 'errors'}", "precedence": 1}));
+    desk.rule("std.Filter", "{keep: '.net > 0'}", json!({}));
+    let id = desk.enqueue("queue=q", r#"{"net":"n/a"}"#);
+    desk.open(browser, &format!("journal/{id}"), "Original");
+    check_correction(browser, "Correct…", "");
+    assert_eq!(browser.tone_of("The correction is empty"), "bad");
+    browser.fill("payload", r#"{"net":"still"}"#);
+    browser.click("Check");
+    assert_eq!(browser.tone_of("1 would fail and go to an error port"), "bad");
+    browser.click("Replay");
+    assert_eq!(browser.tone_of("1 failed, and went to an error port"), "bad");
+    check_correction(browser, "Correct the original…", r#"{"net":0}"#);
+    browser.click("Replay");
+    assert_eq!(browser.tone_of("Nothing was queued"), "warn");
 }
 
 fn a_dialog_names_its_subject_and_closes_with_its_page(desk: &mut Desk, browser: &mut Browser) {

@@ -4,6 +4,7 @@ mod browser;
 mod daily_work;
 mod desk;
 mod drafts;
+mod exchanges;
 mod files;
 mod harm;
 mod navigation;

@@ -82,7 +82,7 @@ fn back_keeps_filters_results_and_the_scroll(desk: &mut Desk, browser: &mut Brow
         SELECT 1, 'std.Set', 'Enqueue', iif(i > 10, 'Order', 'Invoice') || (i * 1111), '{fields: {a: 1}}' FROM n";
     desk.site.sql(insert).unwrap();
     desk.open(browser, "rules", "60 of 60 rules");
-    browser.fill("text", "order");
+    browser.fill("words", "order");
     browser.sees("50 of 60 rules");
     let mut scroll = json!(0);
     browser.click_slowly("std.Set #50", |browser| scroll = browser.evaluate("scrollY"));
@@ -90,7 +90,7 @@ fn back_keeps_filters_results_and_the_scroll(desk: &mut Desk, browser: &mut Brow
     browser.back();
     browser.sees("50 of 60 rules");
     assert!(scroll.as_f64() > Some(500.0));
-    assert_eq!((browser.value("text"), browser.evaluate("scrollY")), ("order".to_owned(), scroll));
+    assert_eq!((browser.value("words"), browser.evaluate("scrollY")), ("order".to_owned(), scroll));
 
     browser.click("Playground");
     browser.fill("inbound_interface", "Invoice1111");

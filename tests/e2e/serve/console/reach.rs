@@ -18,6 +18,8 @@ const PAGES: &[(&str, &str)] = &[
     ("rules/import", "Rule file"),
     ("resources", "items.csv"),
     ("resources/items.csv", "Rows"),
+    ("search?text=po-104", "PO-1041"),
+    ("trace?reference=po=4500012345", "Received"),
     ("history", "Changes"),
     ("playground", "Paste"),
     ("playground?message=1", "On Dequeue"),
@@ -38,6 +40,7 @@ fn every_page_fits_a_phone() {
 
 fn check_pages(desk: &mut Desk, browser: &mut Browser, width: u32, scheme: &str) {
     desk.trade();
+    desk.enqueue("queue=inbox/Orders&reference=po%3D4500012345", "{}");
     desk.client.ok("PUT /v1/resources/items.csv", "code,sku\n007,A-1\n");
     desk.open(browser, "overview", "Flow");
     browser.resize(width, 800);

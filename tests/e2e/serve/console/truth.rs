@@ -126,7 +126,9 @@ fn history_lint_and_misses_go_on(desk: &mut Desk, browser: &mut Browser) {
         browser.sees(&format!("revision {newest},"));
     }
     browser.sees("revision 1,");
-    browser.visit("rules", "3 of 310 are shown");
+    browser.visit("rules", "310 findings");
+    // On a slow machine lint comes late, and folded.
+    browser.evaluate("document.querySelector('details')?.toggleAttribute('open')");
     (0..2).for_each(|_| browser.click("Show more"));
     browser.sees("acme.Missing310 #310");
     browser.visit("playground", "Paste or upload");

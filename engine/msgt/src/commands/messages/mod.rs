@@ -1,6 +1,7 @@
 //! `msgt messages` and `msgt submissions`.
 
 mod choice;
+mod correct;
 mod list;
 mod remedy;
 mod replay;
@@ -44,6 +45,7 @@ pub enum Messages {
     )]
     Expedite(Choice),
     Replay(replay::Replay),
+    Correct(correct::Correct),
     /// Mark messages as done without delivering them
     #[command(after_help = "Examples:\n  msgt messages skip 5812\n  msgt messages skip --state failed --sender acme")]
     Skip(Choice),
@@ -78,6 +80,7 @@ impl Messages {
             Messages::Retry(choice) => remedy::apply(engine, Remedy::Retry, &choice),
             Messages::Redeliver(choice) => remedy::apply(engine, Remedy::Redeliver, &choice),
             Messages::Replay(replay) => replay.run(engine, globals.max_payload()),
+            Messages::Correct(correct) => correct.run(engine, globals.max_payload()).map(|()| Exit::Done),
             Messages::Expedite(choice) => remedy::apply(engine, Remedy::Expedite, &choice),
             Messages::Skip(choice) => remedy::apply(engine, Remedy::Skip, &choice),
             Messages::Purge(choice) => remedy::apply(engine, Remedy::Purge, &choice),

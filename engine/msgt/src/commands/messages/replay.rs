@@ -83,11 +83,21 @@ impl Replay {
         // A submission has the id of its first message, so the user may have meant one record of a whole file.
         if corrected.is_some() && most_messages > 1 {
             let whole = format!("replace all of submission {}, which has {most_messages} messages", ids[0]);
+            report::note("`msgt messages correct` corrects one message alone");
             choice.confirm(&(whole + &repetition(repeats, partly_purged)))?;
         } else if repeats > 0 && most_messages > 1 || partly_purged > 0 {
             choice.confirm(&action)?;
         }
-        ids.into_iter().try_for_each(|id| counts.record(id, &engine.replay(id, corrected.take(), options)))?;
+        let mut careful = options;
+        careful.unless_resent = !self.again;
+        for id in ids {
+            let mut result = engine.replay(id, corrected.clone(), careful);
+            if let Err(Error::Duplicate { .. }) = result {
+                report::warning(format_args!("the sender has sent submission {id} again since, and that was accepted"));
+                result = engine.replay(id, corrected.take(), options);
+            }
+            counts.record(id, &result)?;
+        }
         counts.finish()
     }
 }

@@ -122,10 +122,17 @@ fn envelope_fields(envelope: &Envelope) -> [(&'static str, String); 11] {
     ]
 }
 
+fn by(actor: &Option<String>) -> String {
+    or_blank(actor.as_ref().map(|actor| format!(", by {actor}")))
+}
+
 /// The first entry of every audit trail.
 fn arrival(submission: &SubmissionDetails) -> (String, String) {
     let work = work(&submission.chain, &submission.log);
-    (time(submission.summary.received_at), lines(["received".to_owned()].into_iter().chain(work)))
+    (
+        time(submission.summary.received_at),
+        lines([format!("received{}", by(&submission.actor))].into_iter().chain(work)),
+    )
 }
 
 fn show_submission(details: &SubmissionDetails) -> Result<()> {
@@ -161,6 +168,7 @@ fn show_message(details: &MessageDetails) -> Result<()> {
         ("Submission", summary.submission.to_string()),
         ("Replay of", or_blank(submission.summary.replay_of)),
         ("Replayed as", or_blank(submission.summary.replayed_as)),
+        ("Corrected as", or_blank(details.corrected_as)),
         ("Parent", or_blank(summary.parent)),
         ("Port", or_blank(summary.port.as_ref())),
         ("Children", id_list(children)),
@@ -177,7 +185,7 @@ fn show_message(details: &MessageDetails) -> Result<()> {
         let error = or_blank(entry.error.as_ref().map(|error| format!(": {error}")));
         let delivered =
             entry.delivered.iter().map(|output| format!("  sent {}: {}", output.id, excerpt(output.payload())));
-        let heading = format!("{}{attempt}{error}", outcome_text(entry.event, entry.filtered_by));
+        let heading = format!("{}{}{attempt}{error}", outcome_text(entry.event, entry.filtered_by), by(&entry.actor));
         (time(entry.at), lines([heading].into_iter().chain(work(&entry.chain, &entry.log)).chain(delivered)))
     });
     output::line("")?;

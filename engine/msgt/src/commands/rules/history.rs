@@ -78,7 +78,7 @@ impl History {
             return output::json_lines(revisions.iter().map(json::revision));
         }
         let mut latest = HashMap::<i64, &RuleDefinition>::new();
-        let rows = revisions.iter().map(|RuleRevision { action, at, rule, .. }| {
+        let rows = revisions.iter().map(|RuleRevision { action, at, actor, rule, .. }| {
             let details = match latest.insert(rule.id, &rule.definition).filter(|_| *action == RuleAction::Changed) {
                 None => format!("for {}", matches(&rule.definition)),
                 before => changed_fields(before, Some(&rule.definition))
@@ -87,9 +87,17 @@ impl History {
                     .join(", "),
             };
             let class = rule.definition.class.clone();
-            vec![rule.revision.to_string(), time(*at), rule.id.to_string(), class, action.to_string(), details]
+            vec![
+                rule.revision.to_string(),
+                time(*at),
+                rule.id.to_string(),
+                class,
+                action.to_string(),
+                actor.clone().unwrap_or_default(),
+                details,
+            ]
         });
-        output::table(&["REVISION", "TIME", "RULE", "CLASS", "ACTION", "DETAILS"], rows)
+        output::table(&["REVISION", "TIME", "RULE", "CLASS", "ACTION", "BY", "DETAILS"], rows)
     }
 }
 

@@ -16,7 +16,7 @@ type Visit = {
   /** It fires when the page is left. */
   signal: AbortSignal;
   /** What the page finds again when the user comes back to it. */
-  memory: { shown?: number; lint?: { shown?: number }; result?: Child };
+  memory: { shown?: number; lint?: { shown?: number }; found?: (Search & { text?: string })[] };
   /** Changes the address, and leaves the page as it is. */
   setQuery: (given: Arguments) => void;
   /** Goes on once the work is saved, by default to this page afresh, unless the user has left meanwhile. */
@@ -45,7 +45,14 @@ type Connector = {
 type Port = { rule: number; class: string; port: string; queue: string };
 type Cause = { kind: "failed" | "held" | "refused"; queue: string; error: string; at: string; ids: number[] };
 type Attention = { refused: { queue: string; count: number }[]; causes: Cause[]; complete: boolean };
-type Resource = { name: string; revision: number; at: string; size: number; sha256: string | null; by?: string | null };
+type Resource = {
+  name: string;
+  revision: number;
+  at: string;
+  size: number;
+  sha256: string | null;
+  actor: string | null;
+};
 type Queue = Record<State, number> & { queue: string; paused: boolean; oldest_ready_ms: number | null };
 type Slot = { start: number; enqueued: number; done: number; failed: number };
 type Throughput = { first: number; last: number; slot_seconds: number; queues: { queue: string; slots: Slot[] }[] };
@@ -61,7 +68,7 @@ type Rule = Record<string, string | number | boolean | null> & {
   enabled: boolean;
   rematch: boolean;
 };
-type Revision = Rule & { action: "added" | "changed" | "removed"; at: string; by?: string | null };
+type Revision = Rule & { action: "added" | "changed" | "removed"; at: string; actor: string | null };
 type RevisionInContext = { previous: Revision | null; latest: Revision } & Revision;
 type Imported = {
   changes: { action: string; before: Rule | null; after: Rule | null }[];
@@ -84,11 +91,13 @@ type Envelope = {
   line?: number;
   keys: Record<string, string>;
   metadata: Record<string, string>;
+  references?: Record<string, string[]>;
   statuses: { severity: string; code: string; text: string }[];
 };
 type Payload = { payload?: string; payload_base64?: string };
 type Output = Envelope & Payload & { id: string; port?: string };
-type ChainLink = { rule: number; revision: number; class: string };
+type ChainLink = { rule: number; revision: number; class: string; resources?: Record<string, number> };
+type SegmentNames = { segment: number; name: string; elements: [string, string][] };
 type LogLine = { rule: number; level: string; text: string };
 type Received = { original?: string; original_base64?: string; enqueue_chain: ChainLink[]; enqueue_log: LogLine[] };
 type Message = Envelope & {
@@ -101,6 +110,8 @@ type Message = Envelope & {
   submission: number;
   parent: number | null;
   port: string | null;
+  batch: number | null;
+  blocked_by: number | null;
   created_at: string;
   due_at: string | null;
 };
@@ -108,13 +119,21 @@ type AuditEntry = {
   at: string;
   attempt: number;
   event: string;
-  by?: string | null;
+  actor: string | null;
   chain: ChainLink[];
   error: string | null;
   log: LogLine[];
   delivered: Output[];
 };
-type MessageDetails = Message & Payload & Received & { trail: AuditEntry[] };
+type MessageDetails = Message &
+  Payload &
+  Received & {
+    trail: AuditEntry[];
+    expectations: Expectation[];
+    corrected_as: number | null;
+    replayed_as: number | null;
+    replayed_by: string | null;
+  };
 type Submission = Envelope & {
   id: number;
   received_at: string;
@@ -124,14 +143,42 @@ type Submission = Envelope & {
   replay_of: number | null;
   replayed_as: number | null;
 };
-type SubmissionDetails = Submission & Received & { messages: number[] };
+type SubmissionDetails = Submission & Received & { messages: number[]; actor: string | null };
 type Replayed = {
   submission: number;
   messages: { id: number; queue: string }[];
   cancelled: number[];
   delivered: number[];
+  rejected: number;
   withheld_ports: string[];
 };
+type ReplayPlan = Omit<Replayed, "submission" | "messages"> & {
+  queued: Record<string, number>;
+  partly_purged: boolean;
+  resent: boolean;
+  error: string | null;
+};
+type Search = { messages: Message[]; journal: Submission[]; before: number | null; reached: string | null };
+type TraceEntry = {
+  at: string;
+  event: string;
+  queue: string;
+  message: number | null;
+  submission: number;
+  text: string;
+};
+type Expectation = {
+  id: number;
+  queue: string;
+  name: string;
+  key: string[];
+  state: string;
+  message: number | null;
+  due_at: string | null;
+  answer: number | null;
+  reason: string | null;
+};
+type Batch = { id: number; queue: string; members: number; open: boolean; due_at: string | null };
 
 type Change = { place: string; before: string | null; after: string | null };
 type Stop = { stage: Stage; queue: string; fate: string; error: string; rule: number | null };

@@ -28,6 +28,12 @@ impl Call {
         &self.server.node.engine
     }
 
+    /// The engine, for a change that is recorded with the caller's name.
+    pub fn operator(&self) -> Engine {
+        let token = self.token.as_ref().map(|token| format!("token {}", token.name));
+        self.engine().acting_as(token.as_deref().unwrap_or("HTTP without a token"))
+    }
+
     pub fn grant(&self) -> Option<&Grant> {
         self.token.as_ref().map(|token| &token.grant)
     }

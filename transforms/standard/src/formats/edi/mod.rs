@@ -29,4 +29,5 @@ mod writing;
 pub(crate) mod x12_to_json;
 
 pub use guide::infer::GuideSamples;
+pub use guide::names::{SegmentNames, segment_names};
 pub(super) use keys::recognise;

@@ -4,7 +4,7 @@ import { growing } from "./controls.js";
 import { diff } from "./diff.js";
 import { h } from "./dom.js";
 import { count, label } from "./format.js";
-import { badge, card, entry, fold, log, notice, ruleLink } from "./parts.js";
+import { badge, card, entry, fold, log, notice, rejectionOf, ruleLink } from "./parts.js";
 import { payload } from "./payload.js";
 
 /** @type {Record<string, string>} */
@@ -43,7 +43,7 @@ function failures({ deliveries, stops }) {
   const rejected = deliveries.filter(({ port }) => port === "error");
   const all = [
     ...stops.map(({ fate, stage, queue, error }) => ({ word: fate, text: `On ${stage} in ${queue}: ${error}` })),
-    ...rejected.map(({ queue, statuses }) => ({ word: "error port", text: `To ${queue}: ${statuses.at(-1)?.text}` })),
+    ...rejected.map((it) => ({ word: "error port", text: `To ${it.queue}: ${rejectionOf(it)}` })),
   ];
   /** @param {typeof all} shown */
   const draw = (shown) => shown.map(({ word, text }) => h("p.log", badge(word, "bad"), " ", text));

@@ -61,7 +61,8 @@ export function form(work, controls, ...buttons) {
   element.addEventListener("keydown", (event) => {
     if (event.key !== "Enter") return;
     const isInField = event.target instanceof HTMLInputElement && event.target.type !== "file";
-    if (event.ctrlKey || event.metaKey) element.requestSubmit();
+    if (event.repeat && (event.ctrlKey || event.metaKey)) event.preventDefault();
+    else if (event.ctrlKey || event.metaKey) element.requestSubmit();
     else if (isInField && element.classList.contains("long")) event.preventDefault();
   });
   element.addEventListener("submit", (event) => {
@@ -143,7 +144,12 @@ export function ask(title, content, verb, work, isChanged = () => false) {
     async (filled) => (await work(filled)) === false || close(),
     [h("h2", title), content],
     h("button", { type: "button", onclick: dismiss, autofocus: true }, "Cancel"),
-    h("button.primary", verb),
+    // The second click of a double click must not agree to what the first has brought up.
+    h(
+      "button.primary",
+      { onclick: (event) => /** @type {MouseEvent} */ (event).detail > 1 && event.preventDefault() },
+      verb,
+    ),
   );
   body.classList.add("long");
   /** @param {Event} event */

@@ -10,6 +10,9 @@ const POLL_MS = 5000;
 /** An answer that takes longer than this is said to be missing. */
 const PATIENCE_MS = 5000;
 
+/** A question that keeps the server busy is asked less often. @type {(askedAt: number) => number} */
+const nextPoll = (askedAt) => Date.now() + Math.min(Math.max(POLL_MS, 5 * (Date.now() - askedAt)), 60e3);
+
 /** It floats, so that nothing moves under the pointer when it appears. */
 export const banner = h("div.banner", { role: "status" });
 
@@ -20,7 +23,7 @@ const blank = () => ({
   /** When the request that is under way was sent, or 0. */
   askedAt: 0,
   trueAt: Date.now(),
-  polledAt: Date.now(),
+  pollAt: 0,
   failure: "",
   hasChanged: false,
 });
@@ -47,7 +50,7 @@ export async function loading(load) {
   page = own;
   showState();
   const loaded = await load();
-  Object.assign(own, { askedAt: 0, trueAt: Date.now(), polledAt: Date.now() });
+  Object.assign(own, { askedAt: 0, trueAt: Date.now(), pollAt: nextPoll(own.askedAt) });
   showState();
   return loaded;
 }
@@ -63,7 +66,7 @@ async function poll() {
   } catch (error) {
     if (!isDropped(error)) own.failure = reasonOf(error);
   }
-  Object.assign(own, { askedAt: 0, polledAt: Date.now() });
+  Object.assign(own, { askedAt: 0, pollAt: nextPoll(own.askedAt) });
   showState();
 }
 
@@ -104,7 +107,7 @@ export async function live(draw) {
 
 export function startPolling() {
   setInterval(() => {
-    if (Date.now() - page.polledAt >= POLL_MS) poll();
+    if (Date.now() >= page.pollAt) poll();
     showState();
     for (const time of document.querySelectorAll("time")) patch(time, ago(time.dateTime));
   }, 1000);

@@ -14,12 +14,15 @@ const MOST_INDENTED = 5_000_000;
 function numbered(unit, parts) {
   /** @type {Row[]} */
   const rows = [];
-  for (const [index, part] of parts.entries()) {
+  let count = 0;
+  for (const part of parts) {
+    // Errors do not count UNA among the segments.
+    const number = unit === "segment" && part.startsWith("UNA") ? undefined : ++count;
     let from = 0;
     do {
       // A character of two code units stays whole.
       const to = from + LONGEST_ROW + Number((part.codePointAt(from + LONGEST_ROW - 1) ?? 0) > 0xffff);
-      rows.push({ number: from ? undefined : index + 1, text: part.slice(from, to) });
+      rows.push({ number: from ? undefined : number, text: part.slice(from, to) });
       from = to;
     } while (from < part.length);
   }

@@ -14,13 +14,14 @@ import { resourcePage, resourcesPage } from "./pages/resources.js";
 import { rulePage } from "./pages/rule.js";
 import { importPage } from "./pages/rule-files.js";
 import { rulesPage } from "./pages/rules.js";
+import { searchBox, searchPage, tracePage } from "./pages/search.js";
 import { failure, heading, notice, prose, reasonOf } from "./parts.js";
 import { address, go, mayLeave, place, refresh, startRouter } from "./router.js";
 import { endSession, session, storedToken, storeToken, takeEnding } from "./session.js";
 
 /** @typedef {(visit: Visit) => Promise<Child>} Page */
 
-/** @type {{path: string, title: string, page: Page, item?: Page, isForMonitors?: boolean}[]} */
+/** One without a title has no link in the sidebar. @type {{path: string, title?: string, page: Page, item?: Page, isForMonitors?: boolean}[]} */
 const SECTIONS = [
   { path: "overview", title: "Overview", page: overviewPage, isForMonitors: true },
   { path: "queues", title: "Queues", page: queuesPage, isForMonitors: true },
@@ -35,6 +36,8 @@ const SECTIONS = [
   { path: "resources", title: "Resources", page: resourcesPage, item: resourcePage },
   { path: "history", title: "History", page: historyPage },
   { path: "playground", title: "Playground", page: playgroundPage },
+  { path: "search", page: searchPage },
+  { path: "trace", page: tracePage },
 ];
 const THEMES = [
   ["", "As the system"],
@@ -60,14 +63,14 @@ function sidebar({ version, token }) {
   const who = token && [h("div.clip", token.name), h("div", `Value chain ${token.value_chain}`)];
   const signOut = token && action("Sign out", () => mayLeave() && endSession());
   const footer = h("div.stack.foot", chains, field("Theme", theme), signOut, h("small.muted", who, `msgt ${version}`));
-  return h("aside", brand(), nav, footer);
+  return h("aside", brand(), session.isAdmin && searchBox(), nav, footer);
 }
 
 /** @type {(caller: Session, path: string) => void} */
 function updateSidebar({ token, value_chains }, path) {
-  const links = offered().map((it) =>
-    h("a", { href: address(it.path), "aria-current": it.path === path && "page" }, it.title),
-  );
+  const links = offered()
+    .filter((it) => it.title)
+    .map((it) => h("a", { href: address(it.path), "aria-current": it.path === path && "page" }, it.title));
   patch(nav, links);
   const known = [...new Set([...value_chains.map(String), session.valueChain])].map((id) => [id]);
   /** @param {Event} event */
@@ -162,7 +165,7 @@ async function start() {
 }
 
 addEventListener("keydown", (event) => {
-  const search = main.querySelector("input[type=search]");
+  const search = main.querySelector("input[type=search]") ?? document.querySelector("input[type=search]");
   const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
   if (event.key === "/" && search instanceof HTMLElement && !isTyping) {
     event.preventDefault();

@@ -15,6 +15,12 @@ const TONES = {
   delivered: "good",
   queued: "accent",
   added: "good",
+  accepted: "good",
+  corrected: "accent",
+  overdue: "bad",
+  rejected: "bad",
+  unmatched: "warn",
+  alert: "warn",
   filtered: "warn",
   waiting: "warn",
   held: "warn",
@@ -142,8 +148,20 @@ export const cause = (text) =>
 export const filteredBy = ({ filtered_by: rule }) =>
   rule !== null && h("span", "Filtered by ", link(`rules/${rule}`, `rule ${rule}`));
 
-/** Who did something, and when. @type {(of: {at: string, by?: string | null}, ...before: Child[]) => HTMLElement} */
-export const byline = ({ at, by }, ...before) => h("span.muted.end", before, by && `by ${by}, `, time(at));
+/** Why a rule sent a message to its error port, if one did. @type {(of: Envelope & {port?: string | null}) => string | null} */
+export const rejectionOf = ({ port, statuses }) => (port === "error" ? (statuses.at(-1)?.text ?? "no reason") : null);
+
+/** Each reference leads to its trace. @type {(of: Envelope) => Child[]} */
+export const traceLinks = ({ references = {} }) =>
+  Object.entries(references).flatMap(([name, values]) =>
+    values.map((value) => linkTo(".text", "trace", { reference: `${name}=${value}` }, `${name} ${value}`)),
+  );
+
+/** @type {(of: Expectation) => string} */
+export const awaited = ({ name, key }) => `${name} (${key.join(", ")})`;
+
+/** Who did something, and when. @type {(of: {at: string, actor?: string | null}, ...before: Child[]) => HTMLElement} */
+export const byline = ({ at, actor }, ...before) => h("span.muted.end", before, actor && `by ${actor}, `, time(at));
 
 /** @type {(lines: LogLine[]) => Child} */
 export const log = (lines) => lines.map((line) => h("p.log", badge(line.level), " ", line.text));

@@ -1,23 +1,32 @@
 // Shows a payload of any size: in numbered lines, a page at a time, in the encoding that the user chooses.
 
+import { dryRun } from "./api.js";
 import { bytesOf, decode, download, ENCODINGS, markedEncoding } from "./bytes.js";
-import { action, select } from "./controls.js";
+import { action, select, tellFailure } from "./controls.js";
 import { fill, h, valueAt } from "./dom.js";
 import { count, label, number } from "./format.js";
 import { hexadecimal, laidOut, lines } from "./layout.js";
 
 const PAGE = 300;
 
+/** @param {SegmentNames} names */
+const caption = ({ name, elements }) =>
+  h("small.muted", h("b", name), " ", elements.map(([element, value]) => `${element}: ${value}`).join(" · "));
+
 /**
  * @param {Payload | Bytes} content
- * @param {{name?: string, spot?: Spot}} [options] The name for a download, and the place of an error.
+ * @param {{name?: string, spot?: Spot, chain?: ChainLink[]}} [options] The name for a download, the place of an error,
+ *   and the rules that read or wrote it, whose guides name its segments.
  */
-export function payload(content, { name = "payload", spot } = {}) {
+export function payload(content, { name = "payload", spot, chain = [] } = {}) {
   const bytes = content instanceof Uint8Array ? content : bytesOf(content);
   if (!bytes.length) return h("p.muted", "The payload is empty.");
   const isBinary = markedEncoding(bytes) === "utf-8" && bytes.subarray(0, 1000).includes(0);
   let encoding = isBinary ? "hex" : markedEncoding(bytes);
   let isExact = spot?.unit === "line";
+  /** @type {Map<number | string | undefined, SegmentNames>} */
+  let names = new Map();
+  let isEdi = false;
   const view = h("pre.lines", { tabindex: 0 });
   const tools = h("div.row.tools");
   const pages = h("div.row.tools");
@@ -28,7 +37,13 @@ export function payload(content, { name = "payload", spot } = {}) {
     const end = Math.min(first + PAGE, rows.length);
     const shown = Array.from({ length: end - first }, (_, at) => {
       const row = rows.at(first + at);
-      return h(first + at === marked ? "span.marked" : "span", { "data-number": row?.number }, row?.text, "\n");
+      const named = rows.unit === "segment" && names.get(row?.number);
+      return h(
+        first + at === marked ? "span.marked" : "span",
+        { "data-number": row?.number },
+        row?.text,
+        named ? caption(named) : "\n",
+      );
     });
     fill(view, shown);
     view.scrollTop = 0;
@@ -48,6 +63,7 @@ export function payload(content, { name = "payload", spot } = {}) {
   const show = () => {
     const decoded = encoding === "hex" ? undefined : decode(bytes, encoding);
     const neat = decoded && laidOut(decoded.text);
+    isEdi = neat?.unit === "segment";
     const rows = decoded ? (!isExact && neat) || lines(decoded.text) : hexadecimal(bytes);
     /** @param {number} wanted */
     const jump = (wanted) => {
@@ -83,6 +99,13 @@ export function payload(content, { name = "payload", spot } = {}) {
   const encodings = select("", encoding, [...ENCODINGS, ["hex", "Bytes"]], { onchange, "aria-label": "Encoding" });
   const save = action("Download", () => download(bytes, name), ".small");
   show();
+  const guide = [...new Set(chain.flatMap(({ resources = {} }) => Object.keys(resources)))];
+  /** @param {{segments: SegmentNames[]}} answer */
+  const showNames = ({ segments }) => {
+    names = new Map(segments.map((it) => [it.segment, it]));
+    if (names.size) show();
+  };
+  if (isEdi && guide.length) dryRun("guides/names", { guide }, bytes).then(showNames, tellFailure);
   const bar = h("div.row.tools", tools, h("span.muted.end", count(bytes.length, "byte")), encodings, save);
   return h("div.payload", bar, remark, view, pages);
 }

@@ -72,6 +72,7 @@ async function enter(next) {
   for (const other of entries.keys()) if (Math.abs(other - index) > MOST_REMEMBERED) entries.delete(other);
   const entry = entries.get(index) ?? { scroll: 0, memory: {} };
   entries.set(index, entry);
+  if (isRefresh) entry.memory.found = undefined;
 
   const { path, id, query } = place();
   session.valueChain = query.get("value_chain") ?? session.valueChain;

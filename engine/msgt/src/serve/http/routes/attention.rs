@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use message_transform::chrono::{DateTime, Utc};
-use message_transform::{MessageFilter, QueueName, ReplayOptions, State, SubmissionOutcome};
+use message_transform::{MessageFilter, QueueName, State, SubmissionOutcome};
 use serde::Serialize;
 
 use super::prelude::*;
-use super::queues;
 
 /// Of each kind, this many of the newest are grouped.
 const MOST_GROUPED: usize = 1000;
@@ -41,12 +40,21 @@ struct Cause {
 }
 
 fn attention(call: Call) -> Result<Reply> {
+    let counts = call.engine().count_refused()?.into_iter().filter(|(queue, _)| call.reaches_queue(queue));
+    let refused: Vec<_> = counts.map(|(queue, count)| json::merged(json!({"count": count}), queue)).collect();
+    // An error may quote a payload, which only an admin may read.
+    if call.grant().is_some_and(|grant| grant.role != Role::Admin) {
+        return Reply::json(json!({"refused": refused, "causes": [], "complete": false}));
+    }
+
     let mut newest = MessageFilter::default();
     newest.value_chain = call.scope;
     newest.newest_first = true;
     newest.limit = Some(MOST_GROUPED);
-
-    let journal = call.engine().submissions(&refusals(&newest))?;
+    let mut refusals = newest.clone();
+    refusals.journalled = true;
+    refusals.outcome = Some(SubmissionOutcome::Failed);
+    let journal = if refused.is_empty() { Vec::new() } else { call.engine().submissions(&refusals)? };
     let mut is_complete = journal.len() < MOST_GROUPED;
     let open = journal.into_iter().filter(|it| it.replayed_as.is_none()).map(|it| Case {
         kind: "refused",
@@ -55,15 +63,7 @@ fn attention(call: Call) -> Result<Reply> {
         error: it.error.unwrap_or_default(),
         at: it.received_at,
     });
-    let mut cases: Vec<Case> = open.filter(|case| call.reaches_queue(&case.queue)).collect();
-    let refused = if is_complete { count_by_queue(&cases) } else { count_all_refused(&call)? };
-    let refused: Vec<_> =
-        refused.into_iter().map(|(queue, count)| json::merged(json!({"count": count}), queue)).collect();
-    // An error may quote a payload, which only an admin may read.
-    if call.grant().is_some_and(|grant| grant.role != Role::Admin) {
-        return Reply::json(json!({"refused": refused, "causes": [], "complete": false}));
-    }
-
+    let mut cases: Vec<Case> = open.collect();
     for state in [State::Failed, State::Held] {
         newest.state = Some(state);
         let messages = call.engine().messages(&newest)?;
@@ -77,29 +77,6 @@ fn attention(call: Call) -> Result<Reply> {
         }));
     }
     Reply::json(json!({"refused": refused, "causes": grouped(cases), "complete": is_complete}))
-}
-
-fn refusals(filter: &MessageFilter) -> MessageFilter {
-    let mut filter = filter.clone();
-    filter.journalled = true;
-    filter.outcome = Some(SubmissionOutcome::Failed);
-    filter
-}
-
-fn count_by_queue(cases: &[Case]) -> BTreeMap<QueueName, u64> {
-    let mut counts = BTreeMap::new();
-    cases.iter().for_each(|case| *counts.entry(case.queue.clone()).or_default() += 1);
-    counts
-}
-
-fn count_all_refused(call: &Call) -> Result<BTreeMap<QueueName, u64>> {
-    let count = |queue: QueueName| {
-        let mut filter = refusals(&MessageFilter::default());
-        filter.value_chain = Some(queue.value_chain);
-        filter.queue = Some(queue.name.clone());
-        Ok((queue, call.engine().count_replayable(&filter, ReplayOptions::default())?))
-    };
-    queues::visible(call)?.into_iter().map(|queue| count(queue.name)).collect()
 }
 
 /// The largest group first. The cases of each kind come newest first.

@@ -5,12 +5,13 @@ use std::ops::ControlFlow;
 use message_transform::{MessageFilter, Remedy, ReplayOptions};
 
 use super::enqueue::PAYLOAD;
-use super::messages::{self, PAGE, own_submission, selectors};
+use super::messages::{self, PAGE, own_message, own_submission, selectors};
 use super::prelude::*;
 use crate::json;
 
 const ALL: Argument = Argument::flag("all", "Take them all. Without it, some other argument must select.");
 const DRY_RUN: Argument = Argument::flag("dry_run", "Only count.");
+const RESENT: Argument = Argument::flag("again", "Go ahead although it failed and its id has been accepted since.");
 const REPEAT_PORTS: Argument =
     Argument::flag("repeat_ports", "Send to ports again what went there before, such as an acknowledgement.");
 const AGAIN: Argument = Argument::flag("again", "Also take replays, and failed ones whose id has been accepted since.");
@@ -39,10 +40,20 @@ pub fn routes() -> Vec<Route> {
             Json("Replayed"),
         )
         .summary("Run a submission through today's Enqueue rules, and cancel its undelivered messages.")
-        .takes([REPEAT_PORTS]),
+        .takes([REPEAT_PORTS, RESENT]),
         Route::new("correctSubmission", "POST /v1/submissions/{id}/correct", correct, Json("Replayed"))
             .summary("Replay a submission with a corrected payload.")
+            .takes([REPEAT_PORTS, RESENT])
+            .body(PAYLOAD),
+        Route::new("correctMessage", "POST /v1/messages/{id}/correct", correct_message, Json("Replayed"))
+            .summary("Put a corrected payload in the place of one message, and leave the rest of its submission alone.")
+            .body(PAYLOAD),
+        Route::new("planReplay", "POST /v1/submissions/{id}/plan-replay", plan_replay, Json("ReplayPlan"))
+            .summary("Say what a replay would queue, cancel and repeat. A payload that is not empty is its correction.")
             .takes([REPEAT_PORTS])
+            .body(PAYLOAD),
+        Route::new("planCorrection", "POST /v1/messages/{id}/plan-correction", plan_correction, Json("ReplayPlan"))
+            .summary("The same for the correction of one message.")
             .body(PAYLOAD),
         Route::new("replaySubmissions", "POST /v1/submissions/replay", replay_page, List("results", "ReplayResult"))
             .summary("Replay a page of the submissions that have not been replayed, each with its own outcome.")
@@ -64,7 +75,7 @@ fn recover(call: &Call, remedy: Remedy) -> Result<Reply> {
     let filter = deliberate(call, messages::filter(call)?)?;
     let count = match call.arguments.flag(DRY_RUN.name)? {
         true => call.engine().count_recoverable(remedy, &filter)?,
-        false => call.engine().recover(remedy, &filter, |_| {})?,
+        false => call.operator().recover(remedy, &filter, |_| {})?,
     };
     Reply::json(json!({"count": count}))
 }
@@ -82,12 +93,13 @@ fn purge_journal(call: Call) -> Result<Reply> {
 fn replay_options(call: &Call) -> Result<ReplayOptions> {
     let mut replay = ReplayOptions::default();
     (replay.repeat_ports, replay.again) = (call.arguments.flag(REPEAT_PORTS.name)?, call.arguments.flag(AGAIN.name)?);
+    replay.unless_resent = !replay.again;
     Ok(replay)
 }
 
 fn replay_one(call: &Call, corrected: Option<Vec<u8>>) -> Result<Reply> {
     let id = own_submission(call)?;
-    Reply::json(json::insight::replayed(id, &Ok(call.engine().replay(id, corrected, replay_options(call)?)?)))
+    Reply::json(json::insight::replayed(id, &Ok(call.operator().replay(id, corrected, replay_options(call)?)?)))
 }
 
 fn correct(mut call: Call) -> Result<Reply> {
@@ -95,9 +107,26 @@ fn correct(mut call: Call) -> Result<Reply> {
     replay_one(&call, Some(payload))
 }
 
+fn correct_message(mut call: Call) -> Result<Reply> {
+    let payload = std::mem::take(&mut call.body);
+    let replayed = call.operator().correct(own_message(&call)?, payload)?;
+    Reply::json(json::insight::replayed(replayed.enqueued.submission, &Ok(replayed)))
+}
+
+fn plan_replay(mut call: Call) -> Result<Reply> {
+    let corrected = Some(std::mem::take(&mut call.body)).filter(|payload| !payload.is_empty());
+    let plan = call.engine().plan_replay(own_submission(&call)?, corrected, replay_options(&call)?)?;
+    Reply::json(json::insight::replay_plan(&plan))
+}
+
+fn plan_correction(mut call: Call) -> Result<Reply> {
+    let payload = std::mem::take(&mut call.body);
+    Reply::json(json::insight::replay_plan(&call.engine().plan_correction(own_message(&call)?, payload)?))
+}
+
 fn replay_page(call: Call) -> Result<Reply> {
     let (page, mut results) = (deliberate(&call, messages::page(&call)?)?, Vec::new());
-    call.engine().replay_all(&page, replay_options(&call)?, |submission, result| {
+    call.operator().replay_all(&page, replay_options(&call)?, |submission, result| {
         let refusal = |error| Problem::from(error).with(json!({"replay_of": submission.id}));
         results.push(result.map(|replayed| json::insight::replayed(submission.id, &Ok(replayed))).map_err(refusal));
         ControlFlow::Continue(())

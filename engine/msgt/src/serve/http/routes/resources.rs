@@ -2,9 +2,11 @@
 
 use axum::http::StatusCode;
 use message_transform::ResourceRevision;
+use message_transform_api::TransformError;
 
 use super::prelude::*;
 
+const MOST_NAMED: usize = 20_000;
 const FILES: Content = List("resources", "Resource");
 
 pub fn routes() -> Vec<Route> {
@@ -22,6 +24,10 @@ pub fn routes() -> Vec<Route> {
                 "Refuse with 409 unless this is still the file's revision, or 0 for none.",
             )])
             .body(Bytes("The file.")),
+        Route::new("nameSegments", "POST /v1/guides/names", name_segments, List("segments", "SegmentNames"))
+            .summary("Tell what guides call the first 20,000 segments of X12 or EDIFACT, and their elements.")
+            .takes([Argument::text("guide", "A resource file. One that is no guide is passed over.").repeated()])
+            .body(Bytes("The interchange.")),
         Route::new("removeResource", "DELETE /v1/resources/{name}", remove, FILES)
             .summary("Remove a resource file or folder, unless that would stop a rule."),
     ]
@@ -48,13 +54,23 @@ fn set(mut call: Call) -> Result<Reply> {
     let name: String = call.arguments.required("name")?;
     let content = std::mem::take(&mut call.body);
     let Some(revision) = call.arguments.parse("revision")? else {
-        return reply(call.engine().set_resource(call.value_chain(), &name, content)?);
+        return reply(call.operator().set_resource(call.value_chain(), &name, content)?);
     };
     let detail = format!("the resource `{name}` has changed since it was read");
-    let saved = call.engine().set_resource_at(call.value_chain(), &name, revision, content)?;
+    let saved = call.operator().set_resource_at(call.value_chain(), &name, revision, content)?;
     reply(saved.ok_or_else(|| Problem::new(StatusCode::CONFLICT, "changed", detail))?)
 }
 
+fn name_segments(call: Call) -> Result<Reply> {
+    let load = |name: &str| {
+        call.engine()
+            .resource(call.value_chain(), name, None)
+            .map_err(|error| TransformError::failed(error.to_string()))
+    };
+    let guides: Vec<&str> = call.arguments.all("guide").collect();
+    Reply::list("segments", message_transform_standard::segment_names(&call.body, &guides, &load, MOST_NAMED))
+}
+
 fn remove(call: Call) -> Result<Reply> {
-    reply(call.engine().remove_resource(call.value_chain(), &call.arguments.required::<String>("name")?)?)
+    reply(call.operator().remove_resource(call.value_chain(), &call.arguments.required::<String>("name")?)?)
 }

@@ -65,7 +65,7 @@ fn import(call: Call) -> Result<Reply> {
     let (file, mut import) = read(&call)?;
     import.dry_run = call.arguments.flag("dry_run")? || !file.mistakes.is_empty();
     let _editing = call.server.editing.lock();
-    let outcome = call.engine().import_rules(&file.rules, import);
+    let outcome = call.operator().import_rules(&file.rules, import);
     let doubts = file.rules.iter().zip(&file.lines);
     let warnings: Vec<_> =
         doubts.flat_map(|(rule, line)| rule_file::doubts(rule).map(move |it| format!("line {line}: {it}"))).collect();

@@ -118,7 +118,7 @@ fn edited(call: &Call, mut rule: RuleDefinition) -> Result<RuleDefinition> {
 
 fn add(call: Call) -> Result<Reply> {
     let unchecked = call.arguments.flag(NO_CHECK.name)?;
-    Reply::json(json::rule(&rule_file::save_rule(call.engine(), None, draft(&call, None)?, unchecked)?))
+    Reply::json(json::rule(&rule_file::save_rule(&call.operator(), None, draft(&call, None)?, unchecked)?))
 }
 
 fn warnings(call: Call) -> Result<Reply> {
@@ -157,7 +157,12 @@ fn edit(call: Call) -> Result<Reply> {
         if is_unseen(revision) {
             return Ok(Err(RuleConflict::Changed));
         }
-        Ok(call.engine().edit_rule_at(id, revision, edited(&call, definition)?, call.arguments.flag(NO_CHECK.name)?)?)
+        Ok(call.operator().edit_rule_at(
+            id,
+            revision,
+            edited(&call, definition)?,
+            call.arguments.flag(NO_CHECK.name)?,
+        )?)
     })
 }
 
@@ -167,7 +172,7 @@ fn remove(call: Call) -> Result<Reply> {
         if is_unseen(revision) {
             return Ok(Err(RuleConflict::Changed));
         }
-        Ok(call.engine().remove_rule_at(id, revision)?)
+        Ok(call.operator().remove_rule_at(id, revision)?)
     })
 }
 
@@ -211,9 +216,9 @@ fn revert(call: Call) -> Result<Reply> {
         let definition = target.rule.definition.clone();
         match revisions.last().filter(is_own).map(|last| last.rule.revision) {
             Some(last) if is_unseen(last) => Ok(Err(RuleConflict::Changed)),
-            Some(last) => Ok(call.engine().edit_rule_at(id, last, definition, unchecked)?),
+            Some(last) => Ok(call.operator().edit_rule_at(id, last, definition, unchecked)?),
             // One that has moved to another value chain is as good as removed from this one.
-            None => Ok(Ok(rule_file::save_rule(call.engine(), None, definition, unchecked)?)),
+            None => Ok(Ok(rule_file::save_rule(&call.operator(), None, definition, unchecked)?)),
         }
     })
 }

@@ -11,6 +11,7 @@ pub(super) mod incoming;
 pub(super) mod infer;
 mod json;
 mod model;
+pub(super) mod names;
 mod numbers;
 pub(super) mod outgoing;
 mod outline;
@@ -121,6 +122,14 @@ enum Choice<'a> {
     /// An acknowledgement needs no guide.
     Exempt,
     Unknown(String),
+}
+
+/// By the start of a file.
+fn standard_of(bytes: &[u8]) -> Option<Standard> {
+    let head = &bytes[..bytes.len().min(4096)];
+    let marked = encoding_rs::Encoding::for_bom(head).map(|(encoding, _)| encoding.decode(head).0);
+    let (name, _) = super::keys::recognise(head, marked.as_deref())?;
+    Some(if name == "x12" { Standard::X12 } else { Standard::Edifact })
 }
 
 /// GS08, or the version, release and association's code in UNH.

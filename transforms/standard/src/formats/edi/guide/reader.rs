@@ -60,6 +60,8 @@ pub struct Reader<'a> {
     number: usize,
     /// Whether the latest HL had no place, so that its segments have none either.
     is_in_stray_level: bool,
+    /// Where the latest segment went, if it had a place.
+    placed: Option<&'a Node>,
     violations: Vec<Violation>,
     size: usize,
     limit: usize,
@@ -75,6 +77,7 @@ impl<'a> Reader<'a> {
             totals: Totals::new(&guide.totals),
             number: 1,
             is_in_stray_level: false,
+            placed: None,
             violations: Vec::new(),
             size: 0,
             limit,
@@ -85,6 +88,7 @@ impl<'a> Reader<'a> {
     pub fn add(&mut self, segment: &Segment) -> TransformResult {
         self.number += 1;
         self.totals.add(segment);
+        self.placed = None;
         let is_level = segment.tag == "HL" && self.delimiters.edifact.is_none();
         let outside_levels = || self.frames.iter().take_while(|frame| frame.level.is_none()).count();
         let depths = match (is_level, segment.text(1)) {
@@ -111,6 +115,13 @@ impl<'a> Reader<'a> {
             }
         }
         check_size(self.size, self.limit).or_else(|error| segment.fail(error))
+    }
+
+    /// The latest segment's entry in the guide, and its name after those of the loops that it is in.
+    pub fn latest(&self) -> Option<(&'a Node, String)> {
+        let node = self.placed?;
+        let loops = self.frames.iter().map(|frame| frame.node).filter(|open| !std::ptr::eq(*open, node));
+        Some((node, loops.chain([node]).fold(String::new(), |path, it| below(&path, &it.name))))
     }
 
     /// The document, and its violations in the order of their segments.
@@ -186,6 +197,7 @@ impl<'a> Reader<'a> {
             {
                 self.report(segment, &segment.tag, &path, Problem::Element(element), reason);
             }
+            self.placed = Some(node);
             self.size += json.len();
             self.frames[depth + 1].json = json;
         }

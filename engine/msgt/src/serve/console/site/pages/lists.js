@@ -5,16 +5,30 @@ import { action, field, input, select } from "../controls.js";
 import { h, valuesOf } from "../dom.js";
 import { count, label, number } from "../format.js";
 import { watched } from "../freshness.js";
-import { badge, cause, empty, filteredBy, heading, link, linkTo, sentAs, table, time } from "../parts.js";
+import { badge, cause, empty, filteredBy, heading, link, linkTo, rejectionOf, sentAs, table, time } from "../parts.js";
 import { askToRetry, MOST_IDS } from "../remedies.js";
 import { address, go } from "../router.js";
 
 const PAGE = 50;
 /** One confirmation retries at most this many. */
 const MOST_RETRIED = 20_000;
+/** @type {State[]} */
 const STATES = ["failed", "held", "waiting", "ready", "leased", "done"];
 const OUTCOMES = ["delivered", "filtered", "routed", "skipped", "cancelled"];
 const TEXTS = { sender: "Sender", sender_id: "Sender's id", error: "Error contains" };
+
+/**
+ * Whether many messages are in the filter's queue and state. Without `before`, the server finds all of those by an index
+ * and sorts them. With it, the server reads backwards until the page is full, which is then much quicker.
+ * @type {(queues: Queue[], filter: Record<string, string | null>) => boolean}
+ */
+function isCommon(queues, { queue, state }) {
+  const counts = queues.flatMap((it) =>
+    STATES.map((own) => ({ count: it[own], passes: (!queue || queue === it.queue) && (!state || state === own) })),
+  );
+  const sum = (/** @type {typeof counts} */ some) => some.reduce((total, it) => total + it.count, 0);
+  return sum(counts.filter(({ passes }) => passes)) * 10 > sum(counts);
+}
 
 /**
  * What both lists have: a filter that lives in the address, and pages from the newest.
@@ -24,17 +38,16 @@ const TEXTS = { sender: "Sender", sender_id: "Sender's id", error: "Error contai
  * @param {(given: Arguments) => Promise<T[]>} load
  */
 async function listing({ path, query }, choices, load) {
-  const names = [...Object.keys(choices), "queue", ...Object.keys(TEXTS), "submission", "ids"];
+  const names = [...Object.keys(choices), "queue", ...Object.keys(TEXTS), "submission", "batch", "ids"];
   const chosen = Object.fromEntries(names.flatMap((name) => (query.get(name) ? [[name, query.get(name)]] : [])));
   const { ids, ...others } = chosen;
   /** @type {Arguments} */
   const filter = { ...others, id: ids?.split(",") };
   const before = query.get("before");
-  /** @type {[T[], Queue[]]} */
-  const [found, queues] = await Promise.all([
-    watched(() => load({ ...filter, before, newest_first: true, limit: PAGE + 1 })),
-    list("queues"),
-  ]);
+  /** @type {Queue[]} */
+  const queues = await list("queues");
+  const start = before ?? (path === "messages" && isCommon(queues, chosen) ? Number.MAX_SAFE_INTEGER : null);
+  const found = await watched(() => load({ ...filter, before: start, newest_first: true, limit: PAGE + 1 }));
   const items = found.slice(0, PAGE);
   const known = new Set([...queues.map(({ queue }) => queue), ...query.getAll("queue")]);
   /** @param {Event} event */
@@ -69,7 +82,7 @@ async function listing({ path, query }, choices, load) {
     filter,
     description,
     items,
-    bar: [bar, (ids || chosen.submission) && h("p.muted", description)],
+    bar: [bar, (ids || chosen.submission || chosen.batch) && h("p.muted", description)],
     pages,
     nothing,
   };
@@ -106,7 +119,7 @@ export async function messagesPage(visit) {
     h("div.row", badge(message.outcome ?? message.state), message.port === "error" && badge("error port", "bad")),
     h("div.clip", message.queue),
     sentAs(message),
-    cause(message.error) || filteredBy(message),
+    cause(message.error ?? rejectionOf(message)) || filteredBy(message),
     message.attempts,
     time(message.created_at),
   ]);

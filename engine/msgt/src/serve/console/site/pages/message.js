@@ -8,6 +8,7 @@ import { count, label } from "../format.js";
 import { watched } from "../freshness.js";
 import { spotOf } from "../layout.js";
 import {
+  awaited,
   badge,
   byline,
   card,
@@ -20,13 +21,15 @@ import {
   linkTo,
   log,
   notice,
+  rejectionOf,
   ruleLink,
   time,
   toneOf,
+  traceLinks,
 } from "../parts.js";
 import { payload } from "../payload.js";
 import { apply } from "../remedies.js";
-import { replayButtons } from "../replay.js";
+import { correctButton, replayButtons } from "../replay.js";
 
 /** @type {(of: Envelope, ...more: [string, Child][]) => HTMLElement} */
 function envelope(of, ...more) {
@@ -35,6 +38,7 @@ function envelope(of, ...more) {
   return card(
     "Envelope",
     facts([
+      ["Trace by", traceLinks(of).length > 0 && h("div.row", traceLinks(of))],
       ["Sender", of.sender],
       ["Sender's id", of.sender_id],
       ["Type", of.type_name],
@@ -61,7 +65,8 @@ const chain = (links) =>
 const reference = (section, id) => id !== null && link(`${section}/${id}`, `#${id}`);
 
 /** @type {(of: Received & Envelope, spot?: Spot) => HTMLElement} */
-const original = (of, spot) => card("Original, as received", payload(originalOf(of), { name: of.file_name, spot }));
+const original = (of, spot) =>
+  card("Original, as received", payload(originalOf(of), { name: of.file_name, spot, chain: of.enqueue_chain }));
 
 /** @type {(visit: Visit, message: Message) => Child} */
 function remedyButtons(visit, { id, state, outcome, queue, sender_id }) {
@@ -91,7 +96,19 @@ const trailEntry = (it) =>
     chain(it.chain),
     it.error && h("p.text", it.error),
     log(it.log),
-    it.delivered.map((output) => fold(`As delivered: ${output.id}`, payload(output, { name: output.file_name }))),
+    it.delivered.map((output) =>
+      fold(`As delivered: ${output.id}`, payload(output, { name: output.file_name, chain: it.chain })),
+    ),
+  );
+
+/** @param {Expectation} it */
+const expectation = (it) =>
+  h(
+    "p.log",
+    badge(it.state),
+    ` ${awaited(it)}`,
+    it.due_at && [", due ", time(it.due_at)],
+    it.reason && `: ${it.reason}`,
   );
 
 /** @param {Visit} visit */
@@ -102,28 +119,41 @@ export async function messagePage(visit) {
     () => get(`messages/${Number(id)}`),
     () => list("messages", { id }),
   );
-  const { state, error, line } = message;
+  const { state, error, line, submission, corrected_as, replayed_as } = message;
+  /** @type {Message[]} */
+  const family = await list("messages", { submission, limit: 2 });
+  const isPart = Boolean(family.length > 1 || line || message.port || message.parent);
+  const isReplaced = corrected_as !== null || (replayed_as !== null && state === "done");
   const arrival = entry(
     "accent",
-    [h("b", "Enqueued"), byline({ at: message.created_at })],
+    [h("b", "Enqueued"), byline({ at: message.created_at, actor: message.parent ? null : message.replayed_by })],
     chain(message.enqueue_chain),
     log(message.enqueue_log),
   );
   const isChanged = message.payload !== message.original || message.payload_base64 !== message.original_base64;
-  const rejection = message.port === "error" && (message.statuses.at(-1)?.text ?? "");
+  const rejection = rejectionOf(message);
+  const links = [...message.enqueue_chain, ...message.trail.flatMap((it) => it.chain)];
   // The line that an error gives for one record of a file is that of the file.
-  const stored = payload(message, { name: message.file_name, spot: line && isChanged ? undefined : spotOf(error) });
-  const source = line && (error || rejection) ? { unit: "line", number: line } : undefined;
+  const stored = payload(message, {
+    name: message.file_name,
+    chain: links,
+    spot: line && isChanged ? undefined : spotOf(error),
+  });
+  const source = spotOf(rejection) ?? (line && error ? { unit: "line", number: line } : undefined);
   return [
     heading(
       [`Message ${id} `, badge(message.outcome ?? state)],
       message.queue,
       linkTo(".button", "playground", { message: id }, "Explain"),
-      message.outcome !== "cancelled" && replayButtons(visit, message.submission, message),
-      remedyButtons(visit, message),
+      isPart && !isReplaced && correctButton(visit, message),
+      replayed_as === null &&
+        replayButtons(visit, submission, message, source, isPart ? "Correct the original…" : undefined),
+      !(isReplaced && (corrected_as || !message.port)) && remedyButtons(visit, message),
     ),
+    corrected_as !== null && notice("accent", "It was corrected as message ", reference("messages", corrected_as), "."),
+    replayed_as !== null && notice("accent", "Its submission was replayed as ", reference("journal", replayed_as), "."),
     error && notice(state === "failed" ? "bad" : "warn", error),
-    rejection !== false && notice("bad", "A rule failed it, and sent it to its error port. ", rejection),
+    rejection && notice("bad", "It went to an error port: ", rejection),
     message.filtered_by !== null && notice("warn", filteredBy(message)),
     h(
       "div.columns",
@@ -131,8 +161,11 @@ export async function messagePage(visit) {
       h(
         "div.page",
         card("Audit trail", h("ol.timeline", arrival, message.trail.map(trailEntry))),
+        message.expectations.length > 0 && card("Answers", message.expectations.map(expectation)),
         envelope(
           message,
+          ["Blocked by", reference("messages", message.blocked_by)],
+          ["Batch", message.batch !== null && linkTo("", "messages", { batch: message.batch }, `#${message.batch}`)],
           ["Due", message.due_at && time(message.due_at)],
           ["Port", message.port],
           ["Submission", reference("journal", message.submission)],
@@ -158,7 +191,7 @@ export async function submissionPage(visit) {
       [`Submission ${id} `, badge(outcome)],
       submission.queue,
       linkTo(".button", "playground", { submission: id }, "Explain"),
-      replayed_as === null && replayButtons(visit, submission.id, submission),
+      replayed_as === null && replayButtons(visit, submission.id, submission, spotOf(error)),
     ),
     replayed_as !== null && notice("accent", "It was replayed as submission ", reference("journal", replayed_as), "."),
     error && notice("bad", error),
@@ -177,6 +210,7 @@ export async function submissionPage(visit) {
           submission,
           ["Received", time(submission.received_at)],
           ["Replay of", reference("journal", submission.replay_of)],
+          ["Replayed by", submission.actor],
           ["Kept", kept],
         ),
       ),

@@ -39,7 +39,7 @@ export async function resourcesPage(visit) {
       [link(resourcePath(file.name), file.name), " ", !file.sha256 && badge("removed")],
       file.revision,
       number(file.size),
-      [file.by && `by ${file.by}, `, time(file.at)],
+      [file.actor && `by ${file.actor}, `, time(file.at)],
     ]);
   const add = linkTo(".button.primary", "resources", { new: 1 }, "New resource");
   return [

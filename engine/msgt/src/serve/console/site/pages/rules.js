@@ -5,8 +5,11 @@ import { field, growing, input, select, suggestions } from "../controls.js";
 import { fill, h, valuesOf } from "../dom.js";
 import { count, KEYS, label, number, PARTNER_KEYS } from "../format.js";
 import { watched } from "../freshness.js";
-import { badge, card, empty, heading, link, linkTo, prose, ruleLink, table } from "../parts.js";
+import { badge, card, empty, fold, heading, link, linkTo, prose, reasonOf, ruleLink, table } from "../parts.js";
 import { exportButton } from "./rule-files.js";
+
+/** The page waits this long for lint, and then shows without it. */
+const LINT_PATIENCE_MS = 1500;
 
 /** @param {Finding} found */
 export const finding = (found) =>
@@ -28,6 +31,9 @@ function matches(rule) {
   return keys.length ? keys : h("span.muted", "Every message");
 }
 
+/** @type {(findings: Finding[]) => HTMLElement[]} */
+const kinds = (findings) => findings.map((found) => badge(found.kind, found.severity === "error" ? "bad" : "warn"));
+
 /** @type {(rule: Rule, findings: Finding[]) => Child[]} */
 const row = (rule, findings) => [
   [h("div.name", ruleLink({ rule: rule.id, class: rule.transform_class })), h("div.muted.clip", rule.description)],
@@ -37,8 +43,9 @@ const row = (rule, findings) => [
   h("div.reason.mono", rule.config?.slice(0, 300)),
   h(
     "div.row",
-    rule.enabled ? !findings.length && badge("active", "good") : badge("disabled"),
-    findings.map((found) => badge(found.kind, found.severity === "error" ? "bad" : "warn")),
+    { "data-rule": rule.id },
+    rule.enabled ? badge("enabled", "accent") : badge("disabled"),
+    kinds(findings),
   ),
 ];
 
@@ -49,7 +56,7 @@ const partnersOf = (rule) => PARTNER_KEYS.flatMap((key) => rule[key]?.toString()
  * A partner's rules are those that name exactly it, and the general ones that name none.
  * @type {(filter: Record<string, string>) => (rule: Rule) => boolean}
  */
-function passes({ text = "", stage, partner }) {
+function passes({ words: text = "", stage, partner }) {
   const words = text.toLowerCase().split(/\s+/);
   return (rule) => {
     const partners = partnersOf(rule);
@@ -63,9 +70,11 @@ function passes({ text = "", stage, partner }) {
 
 /** @param {Visit} visit */
 export async function rulesPage({ query, memory, setQuery }) {
-  /** @type {[Rule[], Finding[]]} */
-  const [rules, findings] = await watched(
-    () => Promise.all([list("rules"), list("rules/lint")]),
+  /** @type {Promise<Finding[] | string>} */
+  const linting = list("rules/lint").catch(reasonOf);
+  /** @type {Rule[]} */
+  const rules = await watched(
+    () => list("rules"),
     () => list("rules/changes", { limit: 1 }),
   );
   const head = heading(
@@ -77,7 +86,8 @@ export async function rulesPage({ query, memory, setQuery }) {
   );
   if (!rules.length) return [head, empty("No rules yet", "Without rules, messages pass as they are.")];
   rules.sort((one, other) => other.transform_on.localeCompare(one.transform_on));
-  const byRule = Map.groupBy(findings, (found) => found.rule);
+  /** @type {Map<number, Finding[]>} */
+  let byRule = new Map();
   /** @param {Rule[]} shown */
   const draw = (shown) =>
     table(
@@ -107,18 +117,31 @@ export async function rulesPage({ query, memory, setQuery }) {
     { oninput, onsubmit: (event) => event.preventDefault() },
     field(
       "Filter",
-      input("text", query.get("text"), { type: "search", placeholder: "Class, key, Config or description" }),
+      input("words", query.get("words"), { type: "search", placeholder: "Class, key, Config or description" }),
     ),
     field("Partner", input("partner", query.get("partner"), { type: "search", list: "partners", placeholder: "Any" })),
     field("Stage", select("stage", query.get("stage"), [["", "Both"], ["Enqueue"], ["Dequeue"]])),
     suggestions("partners", rules.flatMap(partnersOf)),
   );
+  const lint = h("div.trouble");
+  /** @type {(findings: Finding[] | string, isLate: boolean) => void} */
+  const showLint = (findings, isLate) => {
+    if (typeof findings === "string") return fill(lint, h("p.muted", `Lint could not be run: ${findings}`));
+    byRule = Map.groupBy(findings, (found) => found.rule);
+    memory.lint ??= { shown: 3 };
+    const all = growing(findings, 200, (shown) => shown.map(finding), memory.lint);
+    const many = count(findings.length, "finding");
+    // A late result keeps to the one line that it has, so that no row moves under the pointer.
+    fill(lint, isLate ? fold(`Lint: ${many}`, all) : findings.length > 0 && card(["Lint", h("span.muted", many)], all));
+    for (const cell of results.querySelectorAll("[data-rule]"))
+      cell.append(...kinds(byRule.get(Number(cell.getAttribute("data-rule"))) ?? []));
+  };
+  const early = await Promise.race([linting, new Promise((resolve) => setTimeout(resolve, LINT_PATIENCE_MS))]);
+  if (early) showLint(early, false);
+  else {
+    fill(lint, h("p.muted", "Lint is still reading the kept messages."));
+    linting.then((findings) => showLint(findings, true));
+  }
   show();
-  memory.lint ??= { shown: 3 };
-  const worstFirst = findings.toSorted((one, other) => one.severity.localeCompare(other.severity));
-  const lint = card(
-    ["Lint", h("span.muted", count(findings.length, "finding"))],
-    growing(worstFirst, 200, (shown) => shown.map(finding), memory.lint),
-  );
-  return [head, findings.length > 0 && lint, bar, status, results];
+  return [head, lint, bar, status, results];
 }

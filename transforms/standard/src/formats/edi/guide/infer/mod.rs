@@ -13,7 +13,7 @@ use super::reader::Reader;
 use super::{parser, version};
 use crate::formats::edi::delimiters::Delimiters;
 use crate::formats::edi::interchange::Interchange;
-use crate::formats::edi::keys::{recognise, sender};
+use crate::formats::edi::keys::sender;
 use crate::formats::edi::scanner::{Scanner, Source};
 use crate::formats::edi::segment::Segment;
 use crate::formats::edi::standard::{Role, Standard};
@@ -60,10 +60,7 @@ impl GuideSamples {
 
     /// Adds the transactions of a file, or none if it fails. False if it is neither X12 nor EDIFACT.
     pub fn add(&mut self, source: &str, bytes: &[u8]) -> TransformResult<bool> {
-        let head = &bytes[..bytes.len().min(4096)];
-        let marked = encoding_rs::Encoding::for_bom(head).map(|(encoding, _)| encoding.decode(head).0);
-        let Some((name, _)) = recognise(head, marked.as_deref()) else { return Ok(false) };
-        let standard = if name == "x12" { Standard::X12 } else { Standard::Edifact };
+        let Some(standard) = super::standard_of(bytes) else { return Ok(false) };
         let Source { text, is_bytes } = Source::decode(standard, bytes, self.encoding.as_ref())?;
         let mut scanner = Scanner::new(standard, &text, is_bytes);
         let (mut samples, mut segments) = (Vec::new(), self.segments);
