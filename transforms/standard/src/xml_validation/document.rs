@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -18,6 +19,8 @@ pub(super) const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
 pub(super) const ROOT: NodeId = 0;
 /// Keeps every offset within 32 bits.
 const MAX_BYTES: usize = 1 << 31;
+/// Bounds the time that looking up a name takes.
+const MAX_NAMESPACE_BYTES: usize = 1000;
 
 pub(super) type NodeId = u32;
 /// An index into `Document::names`.
@@ -37,7 +40,7 @@ pub(super) enum Kind {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Name {
     pub kind: Kind,
-    pub namespace: String,
+    pub namespace: Arc<str>,
     pub local: String,
 }
 
@@ -143,6 +146,11 @@ impl Document {
             .filter(|child| self.kind(*child) != Kind::Attribute)
     }
 
+    /// The first element that starts after `node` does.
+    pub fn next_element(&self, node: NodeId) -> Option<NodeId> {
+        (node + 1..self.len() as NodeId).find(|next| self.kind(*next) == Kind::Element)
+    }
+
     pub fn root_element(&self) -> NodeId {
         self.children(ROOT).find(|child| self.kind(*child) == Kind::Element).unwrap_or(ROOT)
     }
@@ -182,6 +190,8 @@ struct Builder<'a> {
     open: Vec<NodeId>,
     /// The declarations in force: the depth of the element, and the index in `Document::declarations`.
     scope: Vec<(usize, usize)>,
+    /// The URI of each of `Document::declarations`, for its names to share.
+    uris: Vec<Arc<str>>,
     entities: Entities<'a>,
     line: u32,
     has_root: bool,
@@ -201,7 +211,11 @@ impl<'a> Builder<'a> {
             Event::Comment(text) if text.contains("--") => return fail("not XML: a comment cannot hold --"),
             Event::Comment(text) => self.add(Kind::Comment, None, &text.xml10_content()),
             Event::PI(instruction) => {
-                self.add(Kind::Instruction, Some(("", instruction.target())), instruction.content().trim_ascii_start());
+                self.add(
+                    Kind::Instruction,
+                    Some((Arc::default(), instruction.target())),
+                    instruction.content().trim_ascii_start(),
+                );
             }
             Event::Decl(_) if !may_declare => return fail("not XML: nothing may come before <?xml, not even a space"),
             Event::DocType(doctype) => {
@@ -215,13 +229,12 @@ impl<'a> Builder<'a> {
     }
 
     /// `name` is the namespace and the spelling.
-    fn add(&mut self, kind: Kind, name: Option<(&str, &str)>, value: &str) {
+    fn add(&mut self, kind: Kind, name: Option<(Arc<str>, &str)>, value: &str) {
         let document = &mut self.document;
         let id = document.nodes.len() as NodeId;
         let (name, spelling) = name.map_or((NameId::MAX, u32::MAX), |(namespace, spelling)| {
             let local = spelling.split_once(':').map_or(spelling, |(_, local)| local);
-            let (name, is_new) =
-                document.names.insert_full(Name { kind, namespace: namespace.into(), local: local.into() });
+            let (name, is_new) = document.names.insert_full(Name { kind, namespace, local: local.into() });
             document.occurrences.extend(is_new.then(Occurrences::default));
             document.occurrences[name].in_order.push(id);
             let known = document.spellings.get_index_of(spelling);
@@ -254,17 +267,16 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn namespace(&self, kind: Kind, spelling: &str) -> TransformResult<String> {
+    fn namespace(&self, kind: Kind, spelling: &str) -> TransformResult<Arc<str>> {
         let prefix = match spelling.split_once(':') {
-            Some(("xml", _)) => return Ok(XML_NAMESPACE.to_owned()),
+            Some(("xml", _)) => return Ok(XML_NAMESPACE.into()),
             Some((prefix, _)) => prefix,
-            None if kind == Kind::Attribute => return Ok(String::new()),
+            None if kind == Kind::Attribute => return Ok(Arc::default()),
             None => "",
         };
-        let mut declared = self.scope.iter().rev().map(|(_, index)| &self.document.declarations[*index]);
-        match declared.find(|(declared, _)| declared == prefix) {
-            Some((_, uri)) => Ok(uri.clone()),
-            None if prefix.is_empty() => Ok(String::new()),
+        match self.scope.iter().rfind(|(_, index)| self.document.declarations[*index].0 == prefix) {
+            Some((_, index)) => Ok(Arc::clone(&self.uris[*index])),
+            None if prefix.is_empty() => Ok(Arc::default()),
             None => fail(format!("the prefix of {spelling:.200} is not declared")),
         }
     }
@@ -287,8 +299,13 @@ impl<'a> Builder<'a> {
             }
             let value = self.entities.attribute(&source)?.into_owned();
             match declared_prefix(name) {
+                Some(_) if value.len() > MAX_NAMESPACE_BYTES => {
+                    return fail(format!("a namespace is over the limit of {MAX_NAMESPACE_BYTES} bytes"));
+                }
                 Some(prefix) => {
-                    self.scope.push((depth, self.document.declarations.insert_full((prefix.into(), value)).0))
+                    let (index, is_new) = self.document.declarations.insert_full((prefix.into(), value));
+                    self.uris.extend(is_new.then(|| self.document.declarations[index].1.as_str().into()));
+                    self.scope.push((depth, index));
                 }
                 None => plain.push((name, value)),
             }
@@ -303,10 +320,10 @@ impl<'a> Builder<'a> {
             return fail(format!("in <{spelling:.200}>: the attribute {:.200} is repeated", declaration(pair[0])));
         }
         let element = self.document.len() as NodeId;
-        self.add(Kind::Element, Some((&self.namespace(Kind::Element, spelling)?, spelling)), "");
+        self.add(Kind::Element, Some((self.namespace(Kind::Element, spelling)?, spelling)), "");
         self.open.push(element);
         for (name, value) in plain {
-            self.add(Kind::Attribute, Some((&self.namespace(Kind::Attribute, name)?, name)), &value);
+            self.add(Kind::Attribute, Some((self.namespace(Kind::Attribute, name)?, name)), &value);
             let added = self.document.len() as NodeId - 1;
             if !self.document.named_within(element..added, self.document.name_id(added)).is_empty() {
                 return fail(format!("in <{spelling:.200}>: the attribute {name:.200} is repeated"));

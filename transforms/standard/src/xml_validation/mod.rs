@@ -2,21 +2,25 @@
 
 mod document;
 mod files;
+mod rewrite;
 mod schematron;
 #[cfg(test)]
 mod tests;
 mod violations;
 mod xpath;
 mod xsd;
+mod xsd_values;
 mod xsd_vocabulary;
 
-use document::{Document, Kind};
+use std::sync::Arc;
+
+use document::{Document, Kind, Name};
 use files::Files;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use message_transform_api::prelude::*;
 use schematron::Schematron;
-use violations::{ERROR, Violation, Violations};
+use violations::{ERROR, Violation, Violations, summary};
 use xsd::Xsd;
 
 use crate::errors::{fail, fail_with_all};
@@ -61,14 +65,14 @@ impl Configure for ValidateXml {
 impl ValidateXml {
     fn check(&self, payload: &[u8], now: Timestamp) -> TransformResult<Violations> {
         let mut violations = Violations::default();
-        let (document, text) = match decode_document(payload, None).and_then(|text| Ok((Document::parse(&text)?, text)))
-        {
-            Ok(parsed) => parsed,
-            Err(error) => {
-                violations.add("NOT_XML", ERROR, &error.to_string(), None);
-                return Ok(violations);
-            }
-        };
+        let (document, text) =
+            match decode_document(payload, None).and_then(|text| Ok((Arc::new(Document::parse(&text)?), text))) {
+                Ok(parsed) => parsed,
+                Err(error) => {
+                    violations.add("NOT_XML", ERROR, &error.to_string(), None);
+                    return Ok(violations);
+                }
+            };
         self.xsd.iter().try_for_each(|xsd| xsd.check(&text, &document, &mut violations))?;
         let mut has_applied = false;
         for schematron in &self.schematron {
@@ -85,13 +89,14 @@ impl ValidateXml {
         let root = document.root_element();
         let Some(found) = document.name(root) else { return };
         let known = || self.schematron.iter().flat_map(Schematron::names).filter(|name| name.kind == Kind::Element);
-        if known().any(|name| name.namespace == found.namespace) {
-            return;
-        }
-        let meant = known().find(|name| name.local == found.local);
-        if meant.is_some() || !has_applied {
+        let is_known = known().any(|name| name == found);
+        let meant = known().find(|name| !is_known && name.local == found.local);
+        let is_named =
+            self.schematron.iter().filter_map(|rules| rules.names_root(found)).reduce(|one, other| one || other);
+        if !is_named.unwrap_or(is_known || has_applied && meant.is_none()) {
             let hint = meant.map(|name| format!(", but for one in \"{}\"", name.namespace)).unwrap_or_default();
-            let text = format!("the rules are not for a root in the namespace \"{:.200}\"{hint}", found.namespace);
+            let Name { local, namespace, .. } = found;
+            let text = format!("the rules are not for a root {local:.200} in the namespace \"{namespace:.200}\"{hint}");
             violations.add("OTHER_DOCUMENT", ERROR, &text, Some((document, root)));
         }
     }
@@ -132,6 +137,9 @@ impl MessageTransform for ValidateXml {
         if is_invalid && self.port.is_none() {
             violations.sort_by_key(Violation::is_warning);
             return fail_with_all(violations.iter().map(Violation::to_string), context);
+        }
+        if let Some(summary) = summary(&violations) {
+            context.log(Level::Warning, summary);
         }
         for violation in &violations {
             let severity = if self.warn || violation.is_warning() { Severity::Warning } else { Severity::Error };

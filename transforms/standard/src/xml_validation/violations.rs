@@ -1,5 +1,6 @@
 //! What the checks of one document find.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use message_transform_api::prelude::*;
@@ -49,6 +50,13 @@ impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({}) {}", self.id, self.flag, self.placed_text())
     }
+}
+
+/// One line for the log: the first violation, and the ids of the others.
+pub(super) fn summary(violations: &[Violation]) -> Option<String> {
+    let (first, others) = violations.split_first()?;
+    let ids = Vec::from_iter(others.iter().map(|other| &*other.id).collect::<BTreeSet<_>>()).join(", ");
+    Some(if others.is_empty() { first.to_string() } else { format!("{first}; and {} more: {ids}", others.len()) })
 }
 
 #[derive(Default)]

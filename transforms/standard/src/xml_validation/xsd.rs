@@ -12,18 +12,22 @@ use std::thread::JoinHandle;
 use message_transform_api::prelude::*;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use xsd_schema::validation::{
-    InstancePath, SchemaValidator, SchemaValidity, ValidationError, ValidationFlags, ValidationSink, ValidationWarning,
-    drive_quick_xml,
+    DriveWithError, InstancePath, SchemaValidator, SchemaValidity, ValidationError, ValidationFlags, ValidationSink,
+    ValidationWarning, drive_quick_xml_with,
 };
 use xsd_schema::{
-    EmbeddedLoader, LocationRequest, SchemaError, SchemaLoader, SchemaResolver, SchemaResult, SchemaSet,
+    EmbeddedLoader, LocationRequest, RegexCompat, SchemaError, SchemaLoader, SchemaResolver, SchemaResult, SchemaSet,
     SchemaSetBuilder,
 };
 
 use super::document::{Document, Kind, Name, NodeId, ROOT};
 use super::files::Files;
+use super::rewrite::{Values, rewrite};
 use super::violations::{ERROR, MAX_OF_EACH, Violations};
+use super::xpath::translate_facet;
+use super::xsd_values::{Corrections, Finding};
 use super::xsd_vocabulary::check_vocabulary;
+use crate::errors::fail;
 use crate::formats::xml::events::decode_document;
 
 /// With a scheme, the crate resolves references as URIs and never looks at the disk.
@@ -39,6 +43,8 @@ struct Sources {
     files: Arc<BTreeMap<String, Vec<u8>>>,
     /// The crate goes on without a file that it cannot load, and then reports only what follows from that.
     first_error: Arc<OnceLock<String>>,
+    /// Each pattern as it is written, by its translation.
+    patterns: Arc<Mutex<BTreeMap<String, String>>>,
 }
 
 fn file_name(location: &str) -> Option<Cow<'_, str>> {
@@ -56,7 +62,7 @@ impl SchemaLoader for Sources {
         }
         let bytes = file_name(location).and_then(|name| self.files.get(&*name));
         let bytes = bytes.ok_or_else(|| SchemaError::resolution("it is no .xsd file of the same resource"))?;
-        let text = decode_document(bytes, None).and_then(|text| check_vocabulary(&text).map(|()| text.into()));
+        let text = decode_document(bytes, None).and_then(|text| self.prepare(&text));
         text.map_err(|error| {
             let reason = format!("{}: {error}", file_name(location).unwrap_or_default());
             SchemaError::resolution(self.first_error.get_or_init(|| reason))
@@ -69,8 +75,32 @@ impl SchemaLoader for Sources {
 }
 
 impl Sources {
+    /// The crate gives a pattern to `regex` almost as it is written, where much of it has another meaning.
+    fn prepare(&self, text: &str) -> TransformResult<String> {
+        let document = Document::parse(text)?;
+        let mut values = Values::new();
+        for node in check_vocabulary(&document)? {
+            let written = document.value(node);
+            let translated =
+                translate_facet(written).or_else(|reason| fail(format!("line {}: {reason}", document.line(node))))?;
+            self.patterns.lock().unwrap_or_else(PoisonError::into_inner).insert(translated.clone(), written.into());
+            values.insert(node, translated);
+        }
+        if values.is_empty() { Ok(text.into()) } else { rewrite(text, &document, &values) }
+    }
+
+    /// A message of the crate, with its patterns as they are written.
+    fn untranslated(&self, message: String) -> String {
+        let patterns = self.patterns.lock().unwrap_or_else(PoisonError::into_inner);
+        patterns.iter().fold(message, |message, (translated, written)| {
+            if message.contains(translated) { message.replace(translated, written) } else { message }
+        })
+    }
+
     fn compile(&self) -> Result<SchemaSet, String> {
         let mut builder = SchemaSetBuilder::with_loader(Box::new(self.clone()));
+        // A translated pattern is no longer in the syntax that the crate would check.
+        builder.set_regex_compatibility(RegexCompat::LenientMs);
         // A file is loaded once for each spelling of its location, and a space has two.
         builder.set_location_rewriter(|request: &LocationRequest, resolver: &SchemaResolver| {
             let resolved = resolver.resolve_location(request.location, request.base_uri).ok()?;
@@ -81,7 +111,7 @@ impl Sources {
         if let Some(reason) = self.first_error.get() {
             return Err(reason.clone());
         }
-        let compiled = compiled.map_err(|error| error.to_string())?;
+        let compiled = compiled.map_err(|error| self.untranslated(error.to_string()))?;
         // To the standard a location is only a hint, and a schema with a part missing would still compile.
         if let Some(failure) = compiled.directive_failures().iter().find(|failure| !failure.namespace_supplied()) {
             let place = failure.location().map(ToString::to_string).unwrap_or_default();
@@ -111,29 +141,58 @@ impl ValidationSink for &mut Errors {
     fn on_warning(&mut self, _: ValidationWarning) {}
 }
 
-/// The text of a document, and the name of its root.
-type Request = (String, Name);
+/// A document as text, and parsed.
+type Request = (String, Arc<Document>);
 
-fn validate(validator: &SchemaValidator, schemas: &SchemaSet, (text, root): &Request) -> Vec<ValidationError> {
+fn validate(validator: &SchemaValidator, schemas: &SchemaSet, (text, document): &Request) -> Vec<Finding> {
+    let node = document.root_element();
     // The standard lets `xsi:type` stand in for the root's declaration, and with `xs:anyType` anything is valid.
-    let namespace = (!root.namespace.is_empty()).then(|| schemas.name_table.add(&root.namespace));
-    if schemas.lookup_element(namespace, schemas.name_table.add(&root.local)).is_none() {
-        let reason = format!("the schema has no element {} in the namespace \"{}\"", root.local, root.namespace);
-        return vec![xsd_schema::validation_error("cvc-elt.1", reason, None)];
+    if let Some(root) = document.name(node) {
+        let namespace = (!root.namespace.is_empty()).then(|| schemas.name_table.add(&root.namespace));
+        if schemas.lookup_element(namespace, schemas.name_table.add(&root.local)).is_none() {
+            let reason = format!("the schema has no element {} in the namespace \"{}\"", root.local, root.namespace);
+            return vec![Finding { constraint: "cvc-elt.1", reason, node }];
+        }
     }
+    // Only a run tells which values are base64.
+    let (findings, unwrapped) = run(validator, schemas, text, document);
+    if unwrapped.is_empty() {
+        return findings;
+    }
+    match rewrite(text, document, &unwrapped) {
+        // What is not well-formed may be within a value, and so is missing from the second run.
+        _ if findings.last().is_some_and(|last| last.constraint == "NOT_EVALUATED") => findings,
+        Ok(text) => run(validator, schemas, &text, document).0,
+        Err(error) => vec![Finding { constraint: "NOT_EVALUATED", reason: error.to_string(), node }],
+    }
+}
+
+fn run(validator: &SchemaValidator, schemas: &SchemaSet, text: &str, document: &Document) -> (Vec<Finding>, Values) {
+    let root = document.root_element();
+    let undecided = |reason: String| Finding { constraint: "NOT_EVALUATED", reason, node: root };
     let mut errors = Errors::default();
-    let outcome = drive_quick_xml(text.as_bytes(), &mut validator.start_run(&mut errors), schemas);
+    let mut corrections = Corrections::new(schemas, document);
+    let mut runtime = validator.start_run(&mut errors);
+    let outcome = match drive_quick_xml_with(text.as_bytes(), &mut runtime, schemas, &mut corrections) {
+        Ok(outcome) => runtime.end_validation().map(|()| outcome).map_err(|error| undecided(error.to_string())),
+        Err(DriveWithError::Hook(finding)) => Err(finding),
+        Err(error) => Err(undecided(error.to_string())),
+    };
+    drop(runtime);
     let doubt = match outcome {
         Ok(outcome) if outcome.root_validity == Some(SchemaValidity::Valid) || !errors.0.is_empty() => None,
-        Ok(_) => Some("the schema does not decide whether the document is valid".to_owned()),
-        Err(error) => Some(error.to_string()),
+        Ok(_) => Some(undecided("the schema does not decide whether the document is valid".to_owned())),
+        Err(finding) => Some(finding),
     };
-    errors.0.extend(doubt.map(|reason| xsd_schema::validation_error("NOT_EVALUATED", reason, None)));
-    errors.0
+    let placed = errors.0.into_iter().map(|error| {
+        let node = error.instance_path().map_or(root, |path| find(document, path));
+        Finding { constraint: error.constraint, reason: error.message, node }
+    });
+    (placed.chain(corrections.findings).chain(doubt).collect(), corrections.unwrapped)
 }
 
 /// The errors of a document, or why the schema cannot be used.
-type Answer = Result<Vec<ValidationError>, String>;
+type Answer = Result<Vec<Finding>, String>;
 
 /// Answers once when the schema is compiled, and then once for each document.
 fn serve(sources: &Sources, documents: &Receiver<Request>, answers: &Sender<Answer>) -> Result<(), String> {
@@ -184,7 +243,7 @@ impl Worker {
         worker.answer().map(|_| worker)
     }
 
-    fn answer(&self) -> TransformResult<Vec<ValidationError>> {
+    fn answer(&self) -> TransformResult<Vec<Finding>> {
         self.answers.recv().unwrap_or_else(|_| Err("the XSD validator stopped".into())).map_err(TransformError::failed)
     }
 }
@@ -199,23 +258,20 @@ impl Xsd {
         let named = files.named("xsd")?;
         let read = |name: String| files.bytes(&name).map(|bytes| (name, bytes));
         let files = Arc::new(files.reachable("xsd")?.into_iter().map(read).collect::<TransformResult<_>>()?);
-        let sources = Sources { named, files, first_error: Arc::default() };
+        let sources = Sources { named, files, first_error: Arc::default(), patterns: Arc::default() };
         Ok(Self { idle: Mutex::new(vec![Worker::start(sources.clone())?]), sources })
     }
 
     /// `document` is `text`, parsed.
-    pub fn check(&self, text: &str, document: &Document, violations: &mut Violations) -> TransformResult {
-        let root = document.root_element();
-        let name = document.name(root).ok_or_else(|| TransformError::failed("there is no root element"))?;
+    pub fn check(&self, text: &str, document: &Arc<Document>, violations: &mut Violations) -> TransformResult {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let worker = idle().pop();
         let worker = worker.map_or_else(|| Worker::start(self.sources.clone()), Ok)?;
-        worker.documents.send((text.to_owned(), name.clone()))?;
+        worker.documents.send((text.to_owned(), Arc::clone(document)))?;
         let errors = worker.answer()?;
         idle().push(worker);
-        for error in errors {
-            let node = error.instance_path().map_or(root, |path| find(document, path));
-            violations.add(error.constraint, ERROR, &error.message, Some((document, node)));
+        for Finding { constraint, reason, node } in errors {
+            violations.add(constraint, ERROR, &self.sources.untranslated(reason), Some((document, node)));
         }
         Ok(())
     }

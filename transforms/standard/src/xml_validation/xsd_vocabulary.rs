@@ -37,20 +37,21 @@ fn children_of(parent: &str) -> &'static str {
     }
 }
 
-pub(super) fn check_vocabulary(text: &str) -> TransformResult {
-    let document = Document::parse(text)?;
+/// Returns the `value` attributes of the `pattern` facets.
+pub(super) fn check_vocabulary(document: &Document) -> TransformResult<Vec<NodeId>> {
     let root = document.root_element();
-    if xsd_name(&document, root) != Some("schema") {
+    if xsd_name(document, root) != Some("schema") {
         return fail(format!("the root is not <schema> in the namespace {SCHEMA_NAMESPACE}"));
     }
-    check(&document, root, "schema")
+    let mut patterns = Vec::new();
+    check(document, root, "schema", &mut patterns).map(|()| patterns)
 }
 
 fn xsd_name(document: &Document, element: NodeId) -> Option<&str> {
-    document.name(element).filter(|name| name.namespace == SCHEMA_NAMESPACE).map(|name| &*name.local)
+    document.name(element).filter(|name| &*name.namespace == SCHEMA_NAMESPACE).map(|name| &*name.local)
 }
 
-fn check(document: &Document, element: NodeId, name: &str) -> TransformResult {
+fn check(document: &Document, element: NodeId, name: &str, patterns: &mut Vec<NodeId>) -> TransformResult {
     let is_listed = |list: &str, name: &str| list.split(' ').any(|listed| listed == name);
     let refuse = |node, what: String| fail(format!("line {}: XSD 1.0 has no {what} in <{name}>", document.line(node)));
     for attribute in document.attributes(element) {
@@ -58,11 +59,12 @@ fn check(document: &Document, element: NodeId, name: &str) -> TransformResult {
         if !spelling.contains(':') && !is_listed(ATTRIBUTES, spelling) {
             return refuse(attribute, format!("attribute `{spelling}`"));
         }
+        patterns.extend((name == "pattern" && spelling == "value").then_some(attribute));
     }
     for child in document.children(element).filter(|child| document.kind(*child) == Kind::Element) {
         match xsd_name(document, child) {
             Some("annotation") => {}
-            Some(local) if is_listed(children_of(name), local) => check(document, child, local)?,
+            Some(local) if is_listed(children_of(name), local) => check(document, child, local, patterns)?,
             _ => return refuse(child, format!("<{}>", document.spelling(child))),
         }
     }

@@ -19,13 +19,21 @@ struct Shape {
     row: u32,
     filled: usize,
     is_text: bool,
+    /// It starts with a text such as `Customer:`.
+    is_labelled: bool,
 }
 
 impl Shape {
     fn of(cells: &[Cell]) -> Self {
         let filled = || cells.iter().filter(|cell| is_filled(cell));
         let is_text = filled().all(|cell| matches!(cell.value, Value::Text(_)));
-        Self { row: cells[0].row, filled: filled().count(), is_text }
+        let is_label = |cell: &Cell| matches!(&cell.value, Value::Text(text) if text.trim_end().ends_with(':'));
+        Self {
+            row: cells[0].row,
+            filled: filled().count(),
+            is_text,
+            is_labelled: filled().next().is_some_and(is_label),
+        }
     }
 }
 
@@ -35,9 +43,10 @@ pub(super) fn count_titles<'a>(rows: impl Iterator<Item = &'a [Cell]>) -> Transf
     let width = shapes.iter().map(|shape| shape.filled).max().unwrap_or(0);
     let (titles, rest) = shapes.split_at(shapes.iter().take_while(|shape| 2 * shape.filled <= width).count());
     let [header, below @ ..] = rest else { return Ok(0) };
-    let rivals = match (titles.last(), below.first()) {
-        (Some(title), _) if !are_titles(titles, header, below) => (title, header),
-        (_, Some(next)) if may_be_title(header, below, width) => (header, next),
+    let rivals = match (narrow_table(titles, below), titles.last(), below.first()) {
+        (Some(start), ..) => (start, header),
+        (_, Some(title), _) if !are_titles(titles, header, below) => (title, header),
+        (.., Some(next)) if may_be_title(header, below, width) => (header, next),
         _ if header.is_text => return Ok(titles.len()),
         _ => {
             return fail(format!(
@@ -53,6 +62,18 @@ pub(super) fn count_titles<'a>(rows: impl Iterator<Item = &'a [Cell]>) -> Transf
         upper + 1,
         lower + 1
     ))
+}
+
+/// The first of `titles` that may be the header of a table with rows, above a wider footer or address.
+fn narrow_table<'a>(titles: &'a [Shape], below: &[Shape]) -> Option<&'a Shape> {
+    let has_columns = |shape: &Shape| shape.filled > 1 && !shape.is_labelled;
+    let start = titles.iter().enumerate().find(|(at, title)| {
+        let is_row =
+            |later: &Shape| has_columns(later) || title.is_text && !later.is_labelled && later.row == title.row + 1;
+        has_columns(title) && titles[at + 1..].iter().any(is_row)
+    });
+    // With nothing under the wide row, even single cells are likelier to be the table.
+    start.map(|(_, title)| title).or(titles.first().filter(|_| titles.len() > 1 && below.is_empty()))
 }
 
 /// They might also be the start of a narrow table, and `header` a row with notes beside it.

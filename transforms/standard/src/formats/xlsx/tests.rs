@@ -90,7 +90,26 @@ fn a_cell_gives_the_digits_that_it_shows() {
     for (format, stored, shown) in [
         ("General", "0.30000000000000004", "0.3"),
         ("General", "0.09999999999999432", "0.1"),
-        ("General", "-1234567.8900000099", "-1234567.89"),
+        ("General", "<c><f>B1-C1</f><v>-1234567.89000001</v></c>", "-1234567.89"),
+        ("General", "<c><f>100.1-100</f><v>0.0999999999999943</v></c>", "0.1"),
+        ("General", "0.00999999999476131", "0.01"),
+        ("General", "0.8899999998975545", "0.89"),
+        ("General", "1234567.00000001", "1234567.00000001"),
+        ("General", "0.100000000000001", "0.100000000000001"),
+        ("\\0#########", "612345678", "0612345678"),
+        ("\\0General", "612345678", "0612345678"),
+        ("General\" kg\"", "12.5", "12.5"),
+        ("0\"000\"", "12", "12000"),
+        ("#,##0\"000\"", "-12", "-12000"),
+        ("0 \"m2\"", "12", "12"),
+        ("\"PO\"0", "42", "PO42"),
+        ("\"PO-\"0000", "-42", "-PO-0042"),
+        ("0000\"-A\"", "42", "0042-A"),
+        ("00;(00)", "-5", "-05"),
+        ("\"$\"00", "5", "05"),
+        ("\"EUR \"0", "5", "5"),
+        ("00 \"kg\"", "5", "05"),
+        (".00 EUR", "12.5", "12.50"),
         ("General", "0.3333333333333333", "0.333333333333333"),
         ("General", "1234567890.12345", "1234567890.12345"),
         ("General", "999999999999999", "999999999999999"),
@@ -212,6 +231,26 @@ fn titles_are_passed_over_unless_they_may_be_the_table() {
     sizes.fails("{}", "line 1 has numbers or dates, and may be no header; set `columns`, or `skip_rows: 0`");
     assert_eq!(sizes.read("{skip_rows: 0}"), r#"[{"sku":"x","38":"2"}]"#);
     Book::of("a|a\n1|2").fails("{}", r#"line 1: two columns are named "a""#);
+}
+
+#[test]
+fn a_narrow_table_above_wider_rows_is_not_taken_for_titles() {
+    for table in ["sku|qty\nA|1\nB|2", "sku|name\nA|x\nB|y", "sku|qty\n\nA|1", "sku|qty\nA\nB"] {
+        for footer in ["v|w|x|y|z", "v|w|x|y|z\n1|2|3|4|5"] {
+            Book::of(&format!("{table}\n\n{footer}")).fails("{}", "the header may be row 1 or row 5");
+        }
+    }
+    Book::of("sku\nA\nB\n\nx|y|z").fails("{}", "the header may be row 1 or row 5");
+    let labelled = Book::of("Customer:|Acme\nOrder:|7\n\na|b|c|d\n1|2|3|4");
+    assert_eq!(labelled.read("{}"), r#"[{"a":"1","b":"2","c":"3","d":"4"}]"#);
+}
+
+#[test]
+fn a_shared_string_needs_a_number_as_its_index() {
+    for index in ["x", "-1", " ", "99999999999999999999999"] {
+        one_cell("", &format!(r#"<c t="s"><v>{index}</v></c>"#))
+            .fails("{}", "index into the shared strings is no number");
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Opens a workbook's ZIP archive, and limits what it may expand to.
 
 use std::error::Error;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use calamine::{Reader, Xlsx};
@@ -54,7 +54,12 @@ pub(super) fn open(bytes: &[u8]) -> Outcome<Archive<'_>> {
         let mut part = part.take(room.0 as u64 + 1);
         let is_styles = name.ends_with(b"styles.xml");
         if !is_styles && !name.ends_with(b"workbook.xml") {
-            room.take(io::copy(&mut part, &mut io::sink())? as usize, 1)?;
+            let allowed = part.limit();
+            if name.ends_with(b".xml") {
+                check_string_indexes(BufReader::new(&mut part))?;
+            }
+            io::copy(&mut part, &mut io::sink())?;
+            room.take((allowed - part.limit()) as usize, 1)?;
             continue;
         }
         let mut xml = Vec::new();
@@ -70,13 +75,40 @@ pub(super) fn open(bytes: &[u8]) -> Outcome<Archive<'_>> {
     Ok(Archive { xlsx: Xlsx::new(source)?, needs_calculation, formats: None })
 }
 
+/// What follows a `<`, up to the end of the name and without a prefix.
+fn local_name(tag: &[u8]) -> &[u8] {
+    let name = tag.split(|byte| b" \t\r\n/>".contains(byte)).next().unwrap_or_default();
+    name.rsplit(|byte| *byte == b':').next().unwrap_or_default()
+}
+
+/// calamine gives the first shared string for an index that is no number.
+fn check_string_indexes(mut xml: impl BufRead) -> Outcome<()> {
+    let mut tag = Vec::new();
+    let mut is_shared = false;
+    while xml.read_until(b'<', &mut tag)? > 0 {
+        match local_name(&tag) {
+            b"c" => is_shared = tag.windows(5).any(|it| matches!(it, b"t=\"s\"" | b"t='s'")),
+            b"v" if is_shared && tag.ends_with(b"<") => {
+                let text = tag[..tag.len() - 1].splitn(2, |byte| *byte == b'>').nth(1).unwrap_or_default();
+                let index = str::from_utf8(text.trim_ascii()).ok().filter(|index| !index.starts_with('+'));
+                let is_empty = text.is_empty() || memmem::find(&tag, b"/>").is_some();
+                if !is_empty && index.is_none_or(|index| index.parse::<u32>().is_err()) {
+                    return Err("a cell's index into the shared strings is no number".into());
+                }
+            }
+            _ => {}
+        }
+        tag.clear();
+    }
+    Ok(())
+}
+
 /// A style may be five bytes of XML, yet in memory it has a copy of its font and of its number format.
 fn check_styles(xml: &[u8]) -> Outcome<()> {
     let mut styles = 0;
     let mut longest = 0;
     for tag in xml.split(|byte| *byte == b'<') {
-        let name = tag.split(|byte| b" \t\r\n/>".contains(byte)).next().unwrap_or_default();
-        match name.rsplit(|byte| *byte == b':').next().unwrap_or_default() {
+        match local_name(tag) {
             b"xf" | b"font" | b"fill" | b"border" => styles += 1,
             b"numFmt" | b"name" => longest = longest.max(tag.len()),
             _ => {}

@@ -6,6 +6,7 @@ use calamine::{DataRef, Style};
 
 use super::archive::{Archive, Outcome, Room};
 use super::number_format::NumberFormat;
+use super::text::may_be_noise;
 
 /// A cell's place in memory, beyond its text.
 const CELL_COST: usize = size_of::<Cell>();
@@ -27,6 +28,8 @@ pub(crate) enum Value {
         value: f64,
         style: u32,
         may_be_placeholder: bool,
+        /// Is certain to be set only where the number may have noise.
+        is_formula: bool,
     },
     /// Days since the workbook's epoch.
     Date {
@@ -95,7 +98,7 @@ impl Sheet {
     }
 
     fn value(&self, data: &DataRef, style: u32) -> Option<Value> {
-        let number = |value| Value::Number { value, style, may_be_placeholder: false };
+        let number = |value| Value::Number { value, style, may_be_placeholder: false, is_formula: false };
         Some(match data {
             DataRef::Empty => return None,
             DataRef::Int(value) => number(*value as f64),
@@ -105,7 +108,7 @@ impl Sheet {
             DataRef::Bool(truth) => Value::Bool(*truth),
             DataRef::Error(error) => Value::Error(error.to_string().into()),
             // calamine takes the letters of a unit without quotes, as in `0.00 USD`, for parts of a date.
-            DataRef::DateTime(date) if self.format(style).has_whole_digits() => number(date.as_f64()),
+            DataRef::DateTime(date) if self.format(style).is_for_numbers() => number(date.as_f64()),
             DataRef::DateTime(date) => Value::Date { serial: date.as_f64(), style },
             DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
                 Value::IsoDate { text: text.as_str().into(), style }
@@ -153,7 +156,8 @@ pub(super) fn read(archive: &mut Archive, name: &str, room: &mut Room) -> Outcom
     }
     drop(reader);
     sheet.add(cells);
-    if has_empty_cells || archive.needs_calculation {
+    let is_doubtful = |cell: &Cell| matches!(cell.value, Value::Number { value, .. } if may_be_noise(value));
+    if has_empty_cells || archive.needs_calculation || sheet.cells.iter().any(is_doubtful) {
         check_formulas(archive, &mut sheet, room)?;
     }
     add_merged(archive, &mut sheet, room)?;
@@ -193,7 +197,14 @@ fn check_formulas(archive: &mut Archive, sheet: &mut Sheet, room: &mut Room) -> 
             Some(Value::Number { value: 0.0, .. } | Value::Date { serial: 0.0, .. }) if archive.needs_calculation => {
                 zeros.extend(sheet.find(cell.pos));
             }
-            Some(_) => has_results = true,
+            Some(_) => {
+                has_results = true;
+                if let Some(Value::Number { is_formula, .. }) =
+                    sheet.find(cell.pos).map(|at| &mut sheet.cells[at].value)
+                {
+                    *is_formula = true;
+                }
+            }
         }
     }
     for at in zeros {

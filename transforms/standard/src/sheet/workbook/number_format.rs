@@ -14,6 +14,9 @@ const MAX_SECTIONS: usize = 4;
 /// Stands in a mask for each `0`, `#` or `?`.
 const DIGIT: char = '\0';
 
+/// Currencies that are written before an amount with letters alone. Other letters there are part of a code.
+const CURRENCIES: &str = "AUD CAD CHF CNY CZK DKK EUR GBP HKD HUF INR JPY NOK NZD PLN SEK SGD USD ZAR Fr SFr kr Rs";
+
 pub(super) struct NumberFormat {
     /// For positive numbers, negative ones and zero, unless they have conditions.
     sections: Vec<Section>,
@@ -32,6 +35,10 @@ struct Section {
     least_places: usize,
     most_places: usize,
     has_point: bool,
+    /// The point follows the seconds of a time.
+    has_split_seconds: bool,
+    /// `General` stands for the digits.
+    is_general: bool,
     has_grouping: bool,
     percents: i32,
     /// It shows an exponent, a fraction, or thousands as units.
@@ -67,9 +74,10 @@ impl NumberFormat {
         size_of::<Self>() + self.sections.iter().map(|it| size_of::<Section>() + it.mask.len()).sum::<usize>()
     }
 
-    /// Whether it has a place for a digit before the point, as no format of a date or time does.
-    pub fn has_whole_digits(&self) -> bool {
-        self.sections.first().is_some_and(|section| section.mask.matches(DIGIT).count() > section.most_places)
+    /// Whether it has a place for a digit that is no part of a second, as no format of a date or time does.
+    pub fn is_for_numbers(&self) -> bool {
+        let in_seconds = |section: &Section| if section.has_split_seconds { section.most_places } else { 0 };
+        self.sections.first().is_some_and(|section| section.mask.matches(DIGIT).count() > in_seconds(section))
     }
 
     /// A number as a format such as `0.00` or `000000` shows it, if that hides no digit.
@@ -116,7 +124,15 @@ impl Section {
                 '_' | '*' => drop(code.next()),
                 '[' => section.read_bracket(&code.by_ref().take_while(|sign| *sign != ']').collect::<String>()),
                 '0' | '#' | '?' => section.add_digit(sign == '0'),
-                '.' => section.has_point = true,
+                '.' => {
+                    section.has_point = true;
+                    section.has_split_seconds = section.letters.ends_with(['s', '[']);
+                }
+                'g' | 'G' if code.as_str().get(..6).is_some_and(|rest| rest.eq_ignore_ascii_case("eneral")) => {
+                    code.nth(5);
+                    section.is_general = true;
+                    section.add_digit(true);
+                }
                 ',' if is_digit_next => section.has_grouping = true,
                 ',' | '/' => section.is_scaled = true,
                 'e' | 'E' if code.as_str().starts_with(['+', '-']) => section.is_scaled = true,
@@ -157,7 +173,8 @@ impl Section {
     }
 
     fn show(&self, stored: &str) -> Option<(String, bool)> {
-        if self.is_scaled || !self.mask.contains(DIGIT) {
+        if self.is_scaled || !self.mask.contains(DIGIT) || self.is_general && (stored.contains('.') || !self.is_code())
+        {
             return None;
         }
         let mut number = Num::from_json(stored).ok()?;
@@ -170,19 +187,40 @@ impl Section {
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
         let whole = format!("{whole:0>0$}", self.width);
         let fraction = format!("{:0<1$}", fraction.trim_end_matches('0'), self.least_places);
-        let shown = if sign.is_empty() && self.is_code() {
-            self.fill_mask(&whole)
+        let shown = if self.is_code() {
+            let code = self.fill_mask(&whole).replace(is_currency_sign, "");
+            format!("{sign}{}", code.trim().trim_start_matches(sign))
         } else {
             let point = if fraction.is_empty() { "" } else { "." };
-            format!("{sign}{whole}{point}{fraction}{}", "%".repeat(self.percents as usize))
+            let [before, _, after] = self.literals();
+            let lead = &before[before.trim_end_matches(|sign: char| sign.is_ascii_digit()).len()..];
+            let tail = after.split(|sign: char| !sign.is_ascii_digit()).next().unwrap_or_default();
+            format!("{sign}{lead}{whole}{point}{fraction}{tail}{}", "%".repeat(self.percents as usize))
         };
         Some((shown, rounded != number))
     }
 
-    /// Whether its literal text is part of the value, as in `"PO-"00000` or `###-####`, and no unit or currency.
+    /// The mask before its first digit, from there to its last, and after that.
+    fn literals(&self) -> [&str; 3] {
+        let (before, rest) = self.mask.split_once(DIGIT).unwrap_or_default();
+        let (between, after) = rest.rsplit_once(DIGIT).unwrap_or(("", rest));
+        [before, between, after]
+    }
+
+    /// Whether its literal text is part of the value, as in `"PO"0`, `\0#####` or `###-####`, and no unit or currency.
     fn is_code(&self) -> bool {
-        let between_digits = self.mask.trim_matches(|sign| sign != DIGIT);
-        !self.has_point && !self.has_grouping && self.percents == 0 && (self.width > 1 || between_digits.contains('-'))
+        if self.has_point || self.has_grouping || self.percents > 0 {
+            return false;
+        }
+        let [before, between, after] = self.literals();
+        let word = before.trim_matches(|sign: char| !sign.is_alphanumeric());
+        let is_currency = before.contains(is_currency_sign) || CURRENCIES.split(' ').any(|known| known == word);
+        let is_padded = self.width > 1;
+        let has_prefix = !is_currency && (!word.is_empty() || is_padded && before.contains(['#', '+']));
+        let has_groups =
+            between.contains(|sign: char| sign == '-' || sign.is_alphanumeric() || is_padded && sign != DIGIT);
+        let has_suffix = is_padded && after.starts_with(|sign: char| sign.is_alphanumeric() || "-/.".contains(sign));
+        has_prefix || has_groups || has_suffix && after.contains(char::is_alphanumeric)
     }
 
     /// Fills the places from the right. The first takes all the digits that are left.
@@ -196,6 +234,10 @@ impl Section {
             }
             pieces.push(piece);
         }
-        pieces.into_iter().rev().collect::<String>().trim().to_owned()
+        pieces.into_iter().rev().collect()
     }
+}
+
+fn is_currency_sign(sign: char) -> bool {
+    matches!(sign, '$' | '¢'..='¥' | '฿' | '\u{20a0}'..='\u{20cf}' | '＄' | '￥')
 }

@@ -30,7 +30,7 @@ impl Sheet {
         match value {
             Value::Text(text) => Ok(Text::whole(&**text)),
             Value::Bool(truth) => Ok(Text::whole(truth.to_string())),
-            Value::Number { value, style, .. } => number(*value, self.format(*style)),
+            Value::Number { value, style, is_formula, .. } => number(*value, *is_formula, self.format(*style)),
             Value::Date { serial, style } => date(*serial, self.format(*style).parts(), self.is_1904)
                 .ok_or_else(|| format!("is formatted as a date or time, but its number {serial:?} is none")),
             Value::IsoDate { text, style } => Ok(iso_date(text, self.format(*style).parts())),
@@ -54,20 +54,46 @@ pub(super) fn stored_number(number: f64) -> Result<String, String> {
     Ok(format!("{number:.14e}").parse().unwrap_or(number).to_string())
 }
 
-/// Subtraction moves the error of binary fractions up into the 15 digits: 100.1 - 100 is 0.0999999999999943. A cell
-/// with no format shows at most 10 digits, and so 0.1. Only an error after a run of zeros or nines is dropped.
-fn without_noise(stored: &str) -> Option<String> {
-    let (_, fraction) = stored.split_once('.')?;
-    let digits = stored.trim_start_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count();
-    let places = (fraction.len() + 10).checked_sub(digits).filter(|_| digits >= 14)?.max(6);
-    let rounded = format!("{:.places$}", stored.parse::<f64>().ok()?);
-    let is_noise = fraction.len() > places && rounded.ends_with("0000");
-    is_noise.then(|| rounded.trim_end_matches('0').trim_end_matches('.').to_owned())
+fn significant_digits(number: &str) -> usize {
+    number.trim_start_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count()
 }
 
-fn number<'a>(number: f64, format: &NumberFormat) -> Result<Text<'a>, String> {
+/// Subtraction moves the error of binary fractions up into the 15 digits: 100.1 - 100 is 0.0999999999999943. A cell
+/// with no format shows at most 10 digits and 9 places, and so 0.1. Only an error after a run of zeros or nines is
+/// dropped.
+fn without_noise(stored: &str) -> Option<String> {
+    let (_, fraction) = stored.split_once('.')?;
+    let digits = significant_digits(stored);
+    let places = (fraction.len() + 10).checked_sub(digits).filter(|_| digits >= 13)?.max(6);
+    let number: f64 = stored.parse().ok()?;
+    let fewer = if number.abs() > 0.0009 { places.min(9) } else { places };
+    [places, fewer].into_iter().find_map(|places| {
+        let rounded = format!("{number:.places$}");
+        let is_noise = fraction.len() > places && rounded.ends_with("0000");
+        is_noise.then(|| rounded.trim_end_matches('0').trim_end_matches('.').to_owned())
+    })
+}
+
+/// Whether the number itself shows that nobody typed it: it has more than 15 digits, or it is the difference of two far
+/// larger ones. That has many zero bits at its end, and is as near to `clean` as its other bits allow.
+fn is_calculated(number: f64, clean: &str) -> bool {
+    let zero_bits = number.to_bits().trailing_zeros().min(52);
+    let last_bit = (number.abs().next_up() - number.abs()) * 2f64.powi(zero_bits as i32);
+    let is_near = clean.parse().is_ok_and(|clean: f64| (number - clean).abs() <= 4.0 * last_bit);
+    significant_digits(&number.to_string()) > 15 || zero_bits >= 12 && is_near
+}
+
+/// Whether its last digits are noise if it is a formula's result, but may else have been typed.
+pub(super) fn may_be_noise(number: f64) -> bool {
+    // This spares nearly all numbers from being written out.
+    let is_short = (number * 1e4).round() / 1e4 == number;
+    let clean = || without_noise(&stored_number(number).ok()?);
+    !is_short && clean().is_some_and(|clean| !is_calculated(number, &clean))
+}
+
+fn number<'a>(number: f64, is_formula: bool, format: &NumberFormat) -> Result<Text<'a>, String> {
     let stored = stored_number(number)?;
-    let clean = without_noise(&stored);
+    let clean = without_noise(&stored).filter(|clean| is_formula || is_calculated(number, clean));
     let Some((shown, is_rounded)) = format.show(&stored) else {
         return Ok(match clean {
             Some(clean) => Text { shown: clean.into(), stored: Some(stored), hides_digits: false },

@@ -62,7 +62,9 @@ pub(super) fn compile(schema: &Element, declarations: Vec<(String, String)>) -> 
     if patterns.iter().flatten().all(|rule| rule.assertions().next().is_none()) {
         return schema.refuse("there is no assertion to check");
     }
-    Ok(Schematron { program: compiler.expressions.program, patterns })
+    let mut roots = Vec::new();
+    patterns.iter().flatten().for_each(|rule| rule.context.add_root_tests(false, &mut roots));
+    Ok(Schematron { program: compiler.expressions.program, patterns, roots })
 }
 
 impl<'a> Compiler<'a> {

@@ -11,13 +11,15 @@ use source::{Reader, SCHEMATRON};
 use super::document::{Document, Name, NodeId};
 use super::files::Files;
 use super::violations::{ERROR, Violations, WARNING};
-use super::xpath::{Evaluator, Expr, Program, normalize_space};
+use super::xpath::{Evaluator, Expr, NodeTest, Program, normalize_space};
 use crate::errors::fail;
 
 /// One schema, with all that it includes.
 pub(super) struct Schematron {
     program: Program,
     patterns: Vec<Vec<Rule>>,
+    /// What the contexts that start with `/` ask of the root element.
+    roots: Vec<NodeTest>,
 }
 
 struct Rule {
@@ -73,6 +75,17 @@ impl Schematron {
     /// The names that its expressions look for.
     pub fn names(&self) -> impl Iterator<Item = &Name> {
         self.program.names.iter()
+    }
+
+    /// Whether its contexts name this root element. None if they name no root.
+    pub fn names_root(&self, root: &Name) -> Option<bool> {
+        let passes = |test: &NodeTest| match test {
+            NodeTest::Name(index) => self.program.names[*index] == *root,
+            NodeTest::Namespace(_, namespace) => **namespace == *root.namespace,
+            NodeTest::Local(_, local) => *local == root.local,
+            NodeTest::Any | NodeTest::Kind(_) => false,
+        };
+        (!self.roots.is_empty()).then(|| self.roots.iter().any(passes))
     }
 
     /// Returns whether any rule applied.

@@ -105,7 +105,7 @@ impl<'a> Reader<'a> {
 
     fn element(&mut self, document: &Document, node: NodeId, file: &Rc<str>, depth: usize) -> TransformResult<Element> {
         let (namespace, name) =
-            document.name(node).map(|name| (name.namespace.clone(), name.local.clone())).unwrap_or_default();
+            document.name(node).map(|name| (name.namespace.to_string(), name.local.clone())).unwrap_or_default();
         let attribute = |node| (document.spelling(node).to_owned(), document.value(node).to_owned());
         let attributes = document.attributes(node).map(attribute).collect();
         let mut element =

@@ -65,8 +65,32 @@ fn many_warnings_do_not_hide_an_error() {
 
 #[test]
 fn a_document_of_another_kind_does_not_pass() {
-    assert_fails(&checking(""), "<order id='1'/>", "not for a root in the namespace \"\", but for one in \"urn:u\"");
+    assert_fails(
+        &checking(""),
+        "<order id='1'/>",
+        "not for a root order in the namespace \"\", but for one in \"urn:u\"",
+    );
     assert_fails(&checking(""), "<invoice xmlns='urn:other'/>", "OTHER_DOCUMENT");
+    assert_fails(&checking(""), "<ordre xmlns='urn:u'/>", "OTHER_DOCUMENT");
+}
+
+#[test]
+fn where_the_rules_name_roots_no_other_passes() {
+    let chain = warning_rule(
+        "<pattern><rule context='/u:order/u:line | /(u:offer | *:quote) | /*/u:note | u:line | *'>\
+         <assert test='1'/></rule></pattern>",
+    );
+    for (root, passes) in [("order", true), ("offer", true), ("quote", true), ("Order", false), ("line", false)] {
+        let found = found(&chain, format!("<{root} xmlns='urn:u'><note/></{root}>"));
+        assert_eq!(found.iter().any(|status| status.starts_with("OTHER_DOCUMENT")), !passes, "{root}");
+    }
+}
+
+#[test]
+fn warnings_are_logged_in_one_line() {
+    let run = checking("").run(order("id='1'", &FREE.repeat(3))).unwrap();
+    let [line] = &run.log[..] else { panic!("{:?}", run.log) };
+    assert_eq!(line.text, "W-1 (warning) line 1, /order/line[1]: It is free.; and 2 more: W-1");
 }
 
 #[test]
@@ -84,6 +108,7 @@ fn what_is_not_well_formed_does_not_pass() {
         ("<a>R&D</a>", "a plain & is written"),
         ("\n<?xml version='1.0'?><a/>", "nothing may come before <?xml"),
         ("<!DOCTYPE a [<!ENTITY e SYSTEM 'e.txt'>]><a>&e;</a>", "external entity"),
+        (&format!("<a xmlns='{}'/>", "n".repeat(1001)), "a namespace is over the limit"),
         (&"<a>".repeat(10_000), "nested more than"),
     ] {
         assert_fails(&checking(""), document, reason);

@@ -91,6 +91,11 @@ fn endless_work_is_stopped_and_reported() {
         ("u:f($n)", "nested more than"),
         ("for $x in 1 return a[u:f($x)] or (/a[u:f(string(-$x))])", "cannot be evaluated"),
         ("(/a[concat(u:f($n), 1) = 1])[1]", "nested more than"),
+        (
+            "for $x in string-join(for $i in 1 to 20000 return \"x\", \"\") return replace($x, \"x\", $x)",
+            "too many steps",
+        ),
+        ("string-join(1 to 20000, string-join(1 to 20000, \"\"))", "too many steps"),
         ("1 to 999999999999", "a sequence has more than"),
         ("if ($n) then u:f(concat($n, $n)) else 0", "too many steps"),
     ] {

@@ -45,6 +45,8 @@ fn what_is_not_implemented_refuses_the_rule() {
         ("contains('a')", "the function contains with 1 argument(s)"),
         ("u:check(.)", "the function u:check"),
         ("xs:dayTimeDuration('P1D')", "xs:dayTimeDuration"),
+        ("xs:date(a) - xs:date(b)", "needs durations"),
+        ("current-date() - a", "needs durations"),
         ("1 cast as xs:float", "the type xs:float is not supported"),
         ("cbc:ID", "the prefix `cbc` is not declared"),
         ("$total", "the variable $total is not declared"),

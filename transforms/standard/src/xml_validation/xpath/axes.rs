@@ -49,7 +49,7 @@ impl<'a> Navigator<'a> {
             NodeTest::Any => true,
             NodeTest::Kind(kind) => self.document.kind(node) == *kind,
             NodeTest::Name(index) => self.names[*index] == Some(self.document.name_id(node)),
-            NodeTest::Namespace(kind, namespace) => name(kind).is_some_and(|name| name.namespace == *namespace),
+            NodeTest::Namespace(kind, namespace) => name(kind).is_some_and(|name| *name.namespace == **namespace),
             NodeTest::Local(kind, local) => name(kind).is_some_and(|name| name.local == *local),
         }
     }

@@ -21,6 +21,8 @@ const BASE_STEPS: usize = 20_000_000;
 const STEPS_PER_NODE: usize = 2000;
 /// What compiling a regular expression counts as.
 const STEPS_PER_REGEX: usize = 1000;
+/// How much new text counts as one step.
+const BYTES_PER_STEP: usize = 4;
 /// How many more items a sequence may have than the document has nodes.
 const EXTRA_ITEMS: usize = 1_000_000;
 
@@ -108,7 +110,9 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn text_at(&mut self, expr: &'a Expr, node: NodeId) -> Result<String> {
-        Ok(self.evaluate_at(expr, node)?.join(" ", self.document))
+        let value = self.evaluate_at(expr, node)?;
+        self.check_join(&value, " ")?;
+        Ok(value.join(" ", self.document))
     }
 
     fn evaluate_at(&mut self, expr: &'a Expr, node: NodeId) -> Result<Sequence<'a>> {
@@ -129,6 +133,12 @@ impl<'a> Evaluator<'a> {
     fn check_length(&mut self, length: usize) -> Result<()> {
         let limit = EXTRA_ITEMS + self.document.len();
         if length > limit { self.give_up(format!("a sequence has more than {limit} items")) } else { Ok(()) }
+    }
+
+    /// One long text may be in a sequence many times.
+    fn check_join(&mut self, value: &Sequence<'a>, separator: &str) -> Result<()> {
+        let steps = if value.len() > 1 { value.joined_length(separator, self.document) / BYTES_PER_STEP } else { 0 };
+        if steps > self.steps_left { self.spend(steps) } else { Ok(()) }
     }
 
     fn append(&mut self, all: &mut Sequence<'a>, more: Sequence<'a>) -> Result<()> {
@@ -194,6 +204,7 @@ impl<'a> Evaluator<'a> {
             }
             Expr::Convert(value, wanted) => self.evaluate(value, focus).and_then(|value| self.convert(value, wanted)),
             Expr::Text(value, separator) => self.evaluate(value, focus).and_then(|value| {
+                self.check_join(&value, separator.as_deref().unwrap_or(" "))?;
                 self.charged(Sequence::One(Item::Text(value.construct(separator.as_deref(), self.document).into())))
             }),
             Expr::Path(parts) => self.path(parts, focus),
@@ -267,14 +278,19 @@ impl<'a> Evaluator<'a> {
         if function.flags_at.is_some() && regex.is_none() {
             self.spend(STEPS_PER_REGEX)?;
         }
-        let call = Call { function, arguments: &values, regex, focus, document: self.document, now: self.now };
-        self.charged((function.run)(&call).map_err(|reason| format!("{}(): {reason}", function.name))?)
+        let room = Some(self.steps_left.saturating_mul(BYTES_PER_STEP)).into();
+        let call = Call { function, arguments: &values, regex, focus, document: self.document, now: self.now, room };
+        let value = (function.run)(&call);
+        if call.room.get().is_none() {
+            self.spend(usize::MAX)?;
+        }
+        self.charged(value.map_err(|reason| format!("{}(): {reason}", function.name))?)
     }
 
     /// Counts new text as work, which stops a function that doubles a string before it fills the memory.
     fn charged(&mut self, value: Sequence<'a>) -> Result<Sequence<'a>> {
         self.spend(match &*value {
-            [Item::Text(text) | Item::Atomic(Atomic::String(text @ Cow::Owned(_)))] => text.len() / 4,
+            [Item::Text(text) | Item::Atomic(Atomic::String(text @ Cow::Owned(_)))] => text.len() / BYTES_PER_STEP,
             _ => 0,
         })?;
         Ok(value)

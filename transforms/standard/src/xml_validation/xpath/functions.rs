@@ -1,6 +1,7 @@
 //! The standard functions.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
@@ -112,7 +113,11 @@ static BUILTINS: &[Builtin] = &[
         let part = |index| Ok(call.atomic(index)?.map(Atomic::into_text).unwrap_or_default());
         string((0..call.arguments.len()).map(part).collect::<Result<String>>()?)
     }),
-    function("string-join", 2..=2, |call| string(call.arguments[0].join(&call.text(1)?, call.document))),
+    function("string-join", 2..=2, |call| {
+        let separator = call.text(1)?;
+        call.check_room(call.arguments[0].joined_length(&separator, call.document))?;
+        string(call.arguments[0].join(&separator, call.document))
+    }),
     function("string-length", 0..=1, |call| count(call.text(0)?.chars().count())).taking(Implicit::ContextAsText),
     function("normalize-space", 0..=1, |call| string(normalize_space(call.text(0)?))).taking(Implicit::ContextAsText),
     function("upper-case", 1..=1, |call| string(call.text(0)?.to_uppercase())),
@@ -133,7 +138,9 @@ static BUILTINS: &[Builtin] = &[
         Ok(call.arguments.iter().all(|text| !text.is_empty()).then(|| Atomic::integer(order as i64)).into())
     }),
     function("string-to-codepoints", 1..=1, |call| {
-        Ok(call.text(0)?.chars().map(|character| Item::Atomic(Atomic::integer(character as i64))).collect())
+        let text = call.text(0)?;
+        call.check_room(text.chars().count() * size_of::<Item>())?;
+        Ok(text.chars().map(|character| Item::Atomic(Atomic::integer(character as i64))).collect())
     }),
     function("codepoints-to-string", 1..=1, |call| {
         let character = |atomic: Atomic| {
@@ -143,12 +150,7 @@ static BUILTINS: &[Builtin] = &[
         string(call.atomics(0).map(character).collect::<Result<String>>()?)
     }),
     function("matches", 2..=3, |call| Ok(call.regex()?.is_match(&call.text(0)?).into())).with_flags_at(2),
-    function("replace", 3..=4, |call| {
-        let regex = call.separator()?;
-        let replacement = patterns::replacement(&call.text(2)?, regex.captures_len())?;
-        string(regex.replace_all(&call.text(0)?, replacement).into_owned())
-    })
-    .with_flags_at(3),
+    function("replace", 3..=4, replace).with_flags_at(3),
     function("tokenize", 2..=3, tokenize).with_flags_at(2),
     // Nodes.
     function("name", 0..=1, |call| string(call.node()?.map_or("", |node| call.document.spelling(node))))
@@ -178,9 +180,17 @@ pub(super) struct Call<'c, 'a> {
     pub focus: Focus<'c, 'a>,
     pub document: &'a Document,
     pub now: DateTime,
+    /// The bytes that the remaining steps pay for. A function that needs more takes this away.
+    pub room: Cell<Option<usize>>,
 }
 
 impl<'a> Call<'_, 'a> {
+    /// A function whose result can be far larger than its arguments asks before it builds that.
+    fn check_room(&self, bytes: usize) -> Result<()> {
+        self.room.set(self.room.get().filter(|room| bytes <= *room));
+        self.room.get().map(drop).ok_or_else(|| "the result is too large".into())
+    }
+
     /// An argument that is left out counts as empty.
     fn atomic(&self, index: usize) -> Result<Option<Atomic<'a>>> {
         self.arguments.get(index).map_or(Ok(None), |argument| argument.atomic(self.document))
@@ -341,6 +351,19 @@ fn translate<'a>(call: &Call<'_, 'a>) -> Result<Sequence<'a>> {
         None => Some(character),
     };
     string(call.text(0)?.chars().filter_map(translated).collect::<String>())
+}
+
+fn replace<'a>(call: &Call<'_, 'a>) -> Result<Sequence<'a>> {
+    let regex = call.separator()?;
+    let replacement = patterns::replacement(&call.text(2)?, regex.captures_len())?;
+    let groups = replacement.matches("${").count();
+    let text = call.text(0)?;
+    let added = |found: regex::Match| replacement.len().saturating_add(groups.saturating_mul(found.len()));
+    // Most calls are too small to be worth a second search.
+    if text.len().saturating_mul(replacement.len()) > 1 << 16 {
+        call.check_room(regex.find_iter(&text).map(added).fold(0, usize::saturating_add))?;
+    }
+    string(regex.replace_all(&text, replacement).into_owned())
 }
 
 fn tokenize<'a>(call: &Call<'_, 'a>) -> Result<Sequence<'a>> {

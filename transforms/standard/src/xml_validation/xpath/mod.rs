@@ -16,7 +16,8 @@ pub(super) use atomic::{Atomic, normalize_space};
 pub(super) use evaluate::Evaluator;
 pub(super) use lexer::name_length;
 pub(super) use parser::{Parser, Scope};
-pub(super) use syntax::{Expr, Program, SequenceType};
+pub(super) use patterns::translate_facet;
+pub(super) use syntax::{Expr, NodeTest, Program, SequenceType};
 
 pub(super) const SCHEMA_NAMESPACE: &str = "http://www.w3.org/2001/XMLSchema";
 pub(super) const FUNCTION_NAMESPACE: &str = "http://www.w3.org/2005/xpath-functions";

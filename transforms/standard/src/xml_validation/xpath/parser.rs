@@ -294,7 +294,11 @@ impl<'a> Parser<'a> {
         let mut left = operand(self)?;
         for _ in 0..MAX_CHAIN {
             let Some((_, operator)) = operators.iter().find(|(text, _)| self.eat(text)) else { return Ok(left) };
-            left = make(*operator, pair(left, operand(self)?));
+            let parts = pair(left, operand(self)?);
+            if parts.iter().any(Expr::is_moment) {
+                return Err("calculating with dates and times needs durations, which are not supported".into());
+            }
+            left = make(*operator, parts);
         }
         Err(format!("the expression has {MAX_CHAIN} or more operators in a row"))
     }
@@ -465,9 +469,9 @@ impl<'a> Parser<'a> {
         }
         Ok(match self.scope.expand(name, "")? {
             (namespace, "*") => NodeTest::Namespace(kind, namespace),
-            (namespace, local) => {
-                NodeTest::Name(self.program.names.insert_full(Name { kind, namespace, local: local.to_owned() }).0)
-            }
+            (namespace, local) => NodeTest::Name(
+                self.program.names.insert_full(Name { kind, namespace: namespace.into(), local: local.to_owned() }).0,
+            ),
         })
     }
 

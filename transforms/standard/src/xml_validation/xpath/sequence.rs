@@ -126,6 +126,12 @@ impl<'a> Sequence<'a> {
         self.iter().map(|item| item.atomize(document).into_text()).collect::<Vec<_>>().join(separator)
     }
 
+    /// The bytes of [`Self::join`].
+    pub fn joined_length(&self, separator: &str, document: &'a Document) -> usize {
+        let texts: usize = self.iter().map(|item| item.atomize(document).into_text().len()).sum();
+        texts + separator.len() * self.len().saturating_sub(1)
+    }
+
     /// With no separator, XSLT puts a space only between two atomic values.
     pub fn construct(&self, separator: Option<&str>, document: &'a Document) -> String {
         let is_text = |item: &Item| {

@@ -83,6 +83,37 @@ pub(crate) enum Expr {
     Call(usize, Vec<Expr>),
 }
 
+impl Expr {
+    /// Adds what a pattern such as `/a/b | /c` asks of the root element, unless any element will do.
+    pub fn add_root_tests(&self, is_at_root: bool, tests: &mut Vec<NodeTest>) {
+        match self {
+            Expr::Union(parts) | Expr::Sequence(parts) => {
+                parts.iter().for_each(|part| part.add_root_tests(is_at_root, tests));
+            }
+            Expr::Filter(items, _) => items.add_root_tests(is_at_root, tests),
+            Expr::Path(parts) => match &parts[..] {
+                [Expr::Root, next, ..] => next.add_root_tests(true, tests),
+                parts => parts.iter().take(1).for_each(|first| first.add_root_tests(is_at_root, tests)),
+            },
+            Expr::Step(Step { axis: Axis::Child, test, .. }) if is_at_root => {
+                tests.extend((!matches!(test, NodeTest::Any | NodeTest::Kind(_))).then(|| test.clone()));
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether it can be seen, without evaluating it, to give a date or time.
+    pub(super) fn is_moment(&self) -> bool {
+        match self {
+            Expr::Cast { to, .. } => matches!(to, Type::Date | Type::DateTime | Type::Time),
+            Expr::Builtin(function, ..) => matches!(function.name, "current-date" | "current-dateTime"),
+            Expr::Cached(_, inside) | Expr::Filter(inside, _) => inside.is_moment(),
+            Expr::Path(parts) => parts.last().is_some_and(Expr::is_moment),
+            _ => false,
+        }
+    }
+}
+
 pub(crate) struct Step {
     pub axis: Axis,
     pub test: NodeTest,
