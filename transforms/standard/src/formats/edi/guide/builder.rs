@@ -19,8 +19,10 @@ use crate::formats::quoted;
 pub type Remark = (String, String);
 
 #[derive(Default)]
-pub struct Built {
+pub struct Built<'a> {
     pub segments: Vec<Segment>,
+    /// For each segment, its place in the guide and its path.
+    pub sources: Vec<(&'a Node, String)>,
     pub errors: Vec<Remark>,
     /// The first simple element of X12 that holds a separator.
     pub separator: Option<Remark>,
@@ -32,21 +34,52 @@ struct Builder<'a> {
     totals: Totals<'a>,
     /// How many HL there are so far.
     levels: usize,
-    built: Built,
+    built: Built<'a>,
 }
 
-pub fn build(guide: &Guide, delimiters: &Delimiters, document: &Json) -> Built {
-    let mut builder =
-        Builder { guide, delimiters, totals: Totals::new(&guide.totals), levels: 0, built: Built::default() };
-    let names = guide.root.children.iter().map(|child| child.name.as_str());
+pub fn build<'a>(guide: &'a Guide, delimiters: &'a Delimiters, document: &Json) -> Built<'a> {
+    let mut builder = Builder {
+        guide,
+        delimiters,
+        totals: Totals::new(guide.standard, &guide.totals),
+        levels: 0,
+        built: Built::default(),
+    };
+    let names = guide.root.used_children().map(|child| child.name.as_str());
     builder.check_keys(document, names.chain([ENVELOPE]), "");
     builder.children(&guide.root, document, "", None);
     builder.built
 }
 
-/// Null and the empty string count as absent.
 pub fn member<'j>(object: &'j Json, name: &str) -> Option<&'j Json> {
-    object.get(name).filter(|value| **value != Json::Null && value.as_text() != Some(""))
+    object.get(name).filter(|value| is_given(value))
+}
+
+/// Null and blank text count as absent.
+fn is_given(value: &Json) -> bool {
+    *value != Json::Null && value.as_text().is_none_or(|text| !text.trim().is_empty())
+}
+
+/// Whether any of the values within it passes a test.
+fn has_leaf(value: &Json, test: fn(&Json) -> bool) -> bool {
+    match value {
+        Json::Object(members) => members.iter().any(|(_, value)| has_leaf(value, test)),
+        Json::Array(items) => items.iter().any(|item| has_leaf(item, test)),
+        leaf => test(leaf),
+    }
+}
+
+/// Whether a mapping found nothing for an optional segment. An object with no null in it, such as `{}`, is what
+/// reading gives for a segment that has only its qualifier, so that one is written.
+fn is_left_out(node: &Node, object: &Json) -> bool {
+    let Json::Object(members) = object else { return false };
+    let qualifier = node.fields.iter().find(|field| node.is_qualifier(field)).map(|field| &field.name);
+    let mut values = members.iter().filter(|(key, _)| Some(key) != qualifier).map(|(_, value)| value);
+    node.usage == Usage::Optional
+        && (node.max.is_none() || node.qualifier.is_some() && !node.is_level)
+        && !node.fields.iter().any(|field| field.total.is_some() && field.usage == Usage::Required)
+        && !values.clone().any(|value| has_leaf(value, is_given))
+        && values.any(|value| has_leaf(value, |leaf| !is_given(leaf)))
 }
 
 /// The fields that are members of the segment's own object.
@@ -60,15 +93,14 @@ fn own_fields(node: &Node) -> impl Iterator<Item = &Field> + Clone {
 
 /// Whether the guide alone says all that a required segment must have, as for CTT and UNS.
 fn writes_itself(node: &Node) -> bool {
-    let is_qualifier = |field: &Field| node.qualifier.as_ref().is_some_and(|it| it.position == field.position);
     let mut required =
-        own_fields(node).filter(|field| field.usage == Usage::Required && !is_qualifier(field)).peekable();
+        own_fields(node).filter(|field| field.usage == Usage::Required && !node.is_qualifier(field)).peekable();
     node.usage == Usage::Required
         && required.peek().is_some()
         && required.all(|field| field.total.is_some() || field.default.is_some())
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
     fn error(&mut self, path: String, reason: String) {
         if self.built.errors.len() < MAX_VIOLATIONS {
             self.built.errors.push((path, reason));
@@ -100,8 +132,8 @@ impl Builder<'_> {
     }
 
     /// `level` is the number of the HL that they are in.
-    fn children(&mut self, node: &Node, object: &Json, path: &str, level: Option<usize>) {
-        for child in &node.children {
+    fn children(&mut self, node: &'a Node, object: &Json, path: &str, level: Option<usize>) {
+        for child in node.used_children() {
             match member(object, &child.name) {
                 Some(value) if child.max.is_some() => {
                     let path = below(path, &child.name);
@@ -118,10 +150,13 @@ impl Builder<'_> {
         }
     }
 
-    fn segment(&mut self, node: &Node, object: &Json, path: &str, mut level: Option<usize>) {
-        let names = own_fields(node).map(|field| &*field.name).chain(node.children.iter().map(|child| &*child.name));
+    fn segment(&mut self, node: &'a Node, object: &Json, path: &str, mut level: Option<usize>) {
+        let names = own_fields(node).map(|field| &*field.name).chain(node.used_children().map(|child| &*child.name));
         let errors = self.built.errors.len();
         self.check_keys(object, names, path);
+        if is_left_out(node, object) {
+            return;
+        }
         let mut segment =
             Segment { has_separators_as_text: self.delimiters.edifact.is_none(), ..Segment::new(&node.tag, []) };
         for fields in node.elements() {
@@ -137,6 +172,7 @@ impl Builder<'_> {
         let (index, levels) = (self.built.segments.len(), self.levels);
         self.totals.add(&segment);
         self.built.segments.push(segment);
+        self.built.sources.push((node, path.to_owned()));
         self.children(node, object, path, level);
         let is_required = |field: &Field| field.position == Position::of(3) && field.usage == Usage::Required;
         if node.is_level && node.fields.iter().any(is_required) && self.built.segments[index].text(3).is_empty() {
@@ -145,6 +181,7 @@ impl Builder<'_> {
         let is_alone = self.built.segments.len() == index + 1;
         if is_empty && is_alone && node.max.is_none() && !self.guide.totals.iter().any(|total| total.tag == node.tag) {
             self.built.segments.pop();
+            self.built.sources.pop();
         } else if is_empty && self.delimiters.edifact.is_none() {
             self.error(path.to_owned(), format!("{} has no data, which X12 forbids", node.tag));
         }
@@ -170,7 +207,7 @@ impl Builder<'_> {
             Some(value) if first.max.is_some() => {
                 let items = self.list(value, &path).iter().enumerate();
                 let item = |(index, item): (usize, &Json)| {
-                    occurrence(self, Some(item).filter(|it| **it != Json::Null), &format!("{path}[{index}]"))
+                    occurrence(self, Some(item).filter(|it| is_given(it)), &format!("{path}[{index}]"))
                 };
                 Element::Repeated { repeat: items.map(item).collect() }
             }
@@ -197,12 +234,12 @@ impl Builder<'_> {
         objects: [&Json; 2],
         path: impl Fn() -> String,
     ) -> String {
-        let total = self.totals.of(field).filter(|_| field.usage == Usage::Required).map(|total| total.to_string());
+        let total = self.totals.of(field).filter(|_| field.usage == Usage::Required);
         let text = match (value.filter(|_| !field.name.is_empty()), total) {
             (Some(value), _) => {
                 self.format(node, field, value, objects).map_err(|why| format!("{} {why}", value.brief()))
             }
-            (None, Some(total)) => Ok(format!("{total:0>0$}", field.length.map_or(0, |(least, _)| least))),
+            (None, Some(total)) => total.and_then(|total| self.number(field, total)),
             (None, None) => Ok(constant(node, field).to_owned()),
         };
         let Delimiters { component, repeat, edifact, .. } = *self.delimiters;
@@ -233,19 +270,21 @@ impl Builder<'_> {
         text
     }
 
+    fn number(&self, field: &Field, digits: Digits) -> Result<String, String> {
+        digits.into_edi(field, self.delimiters.edifact.map_or('.', |marks| marks.decimal), self.guide.leading_zero)
+    }
+
     fn format(&self, node: &Node, field: &Field, value: &Json, objects: [&Json; 2]) -> Result<String, String> {
         let text = value.as_text().ok_or("is neither text nor a number")?;
+        let text = if field.keeps_padding() { text } else { text.trim() };
         let digits = || Digits::parse(text, &['.']).ok_or("is not a number");
         match field.kind {
-            Kind::Implied(_) | Kind::Decimal => {
-                let mark = self.delimiters.edifact.map_or('.', |marks| marks.decimal);
-                digits()?.into_edi(field, mark, self.guide.leading_zero)
-            }
+            Kind::Implied(_) | Kind::Decimal => self.number(field, digits()?),
             Kind::Date | Kind::Time => {
                 let format = node.fields.iter().find(|other| Some(other.position) == field.format);
                 let code = format.map_or("", |format| {
                     let object = objects[usize::from(format.position.element == field.position.element)];
-                    member(object, &format.name).and_then(Json::as_text).unwrap_or(constant(node, format))
+                    member(object, &format.name).and_then(Json::as_text).map_or(constant(node, format), str::trim)
                 });
                 let forms = dates::forms(field, code);
                 let Some(first) = forms.clone().next() else {

@@ -4,13 +4,19 @@ use std::collections::HashSet;
 
 use message_transform_api::prelude::*;
 
+use super::dates;
+use super::elements::{self, Syntax};
 use super::model::{ENVELOPE, Field, Guide, Kind, Node, Origin, Position, Qualifier, Total, UNEXPECTED, Usage};
+use super::totals::Totals;
+use super::violation::ElementProblem;
+use crate::formats::edi::delimiters::Delimiters;
+use crate::formats::edi::segment::{Element, Segment};
 use crate::formats::edi::standard::Standard;
 
 pub fn finish(mut guide: Guide) -> TransformResult<Guide> {
     let mut totals = Vec::new();
     finish_node(&mut guide.root, guide.standard, &mut totals)?;
-    if guide.root.children.is_empty() {
+    if guide.root.used_children().next().is_none() {
         return guide.root.origin.fail("the guide has no segments");
     }
     for (origin, total) in totals {
@@ -26,12 +32,21 @@ pub fn finish(mut guide: Guide) -> TransformResult<Guide> {
 
 fn finish_node(node: &mut Node, standard: Standard, totals: &mut Vec<(Origin, Total)>) -> TransformResult {
     node.is_level = standard == Standard::X12 && node.tag == "HL";
+    drop_replaced(&mut node.children);
+    if !node.is_used() {
+        // Only its shape matters, which tells the segments that are refused with it.
+        (node.fields, node.conditions, node.max) = (Vec::new(), Vec::new(), None);
+        for child in &mut node.children {
+            child.usage = Usage::Unused;
+            finish_node(child, standard, totals)?;
+        }
+        return find_runs(node);
+    }
     check_references(node)?;
     let unused = node.fields.iter().filter(|field| field.usage == Usage::Unused);
     let unused: Vec<_> = unused.map(|field| field.position).collect();
     node.fields
         .retain(|field| !unused.contains(&field.position) && !unused.contains(&Position::of(field.position.element)));
-    node.children.retain(|child| child.usage != Usage::Unused);
     add_implied_fields(node)?;
     for field in &mut node.fields {
         field.codes.sort();
@@ -39,9 +54,34 @@ fn finish_node(node: &mut Node, standard: Standard, totals: &mut Vec<(Origin, To
         totals.extend(field.total.clone().map(|total| (field.origin.clone(), total)));
     }
     node.elements().try_for_each(check_element)?;
+    check_defaults(node, standard)?;
     check_names(node)?;
     node.children.iter_mut().try_for_each(|child| finish_node(child, standard, totals))?;
     find_runs(node)
+}
+
+/// An unused segment gives up whatever a neighbour with its tag describes in its stead.
+fn drop_replaced(children: &mut Vec<Node>) {
+    for index in (0..children.len()).rev() {
+        let (before, rest) = children.split_at_mut(index);
+        let Some((node, after)) = rest.split_first_mut().filter(|(node, _)| !node.is_used()) else { continue };
+        let is_kin = |other: &&Node| other.tag == node.tag;
+        let neighbours = before.iter().rev().take_while(is_kin).chain(after.iter().take_while(is_kin));
+        let mut is_replaced = false;
+        for other in neighbours {
+            match (&mut node.qualifier, &other.qualifier) {
+                (None, None) => is_replaced |= other.is_used(),
+                (Some(own), Some(taken)) if own.position == taken.position => {
+                    own.codes.retain(|code| !taken.codes.contains(code));
+                    is_replaced = own.codes.is_empty();
+                }
+                _ => {}
+            }
+        }
+        if is_replaced {
+            children.remove(index);
+        }
+    }
 }
 
 /// A condition may name an element that is `unused`, since the guide that it extends may have the condition.
@@ -82,8 +122,14 @@ fn add_implied_fields(node: &mut Node) -> TransformResult {
         match node.fields.iter_mut().find(|field| field.position == *position) {
             Some(field) => {
                 field.usage = Usage::Required;
-                field.codes.clone_from(codes);
-                field.default = codes.first().filter(|_| codes.len() == 1).cloned();
+                // `when` chooses the variant, and `codes` may allow fewer.
+                let is_allowed = |code: &&String| field.codes.is_empty() || field.codes.contains(code);
+                field.codes = codes.iter().filter(is_allowed).cloned().collect();
+                match &field.codes[..] {
+                    [] => return field.origin.fail(format_args!("`when` has none of its codes: {}", codes.join(" "))),
+                    [only] if field.default.is_none() => field.default = Some(only.clone()),
+                    _ => {}
+                }
             }
             None if codes.len() == 1 => implied.push(*position),
             None => return node.origin.fail(format_args!("`when` has several codes, so describe {position} below it")),
@@ -123,6 +169,9 @@ fn check_field(field: &Field) -> TransformResult {
         Field { kind: Kind::Date, format: None, .. } if !allows(6) && !allows(8) => {
             "a date has 6 or 8 digits, unless it has `format`".to_owned()
         }
+        Field { kind: Kind::Time, .. } if dates::forms(field, "").next().is_none() => {
+            "a time has 4, 6, 7 or 8 digits".to_owned()
+        }
         Field { default: Some(default), codes, .. } if !codes.is_empty() && !codes.contains(default) => {
             format!("the default {default} is not among the codes")
         }
@@ -132,6 +181,26 @@ fn check_field(field: &Field) -> TransformResult {
             None => return Ok(()),
         },
     })
+}
+
+/// Reads a segment that has only the defaults.
+fn check_defaults(node: &Node, standard: Standard) -> TransformResult {
+    let defaults = node.fields.iter().filter_map(|field| Some((field, field.default.as_ref()?)));
+    let mut segment = Segment::new(&node.tag, []);
+    for (Field { position, .. }, default) in defaults.clone() {
+        let mut parts = elements::components(&segment.element(position.element)).to_vec();
+        parts.resize(position.component.unwrap_or(0), String::new());
+        parts.push(default.clone());
+        segment.set(position.element, Element::Composite(parts));
+    }
+    let syntax = Syntax::outgoing(standard, None, Delimiters::usual(standard));
+    for finding in elements::read(node, &segment, &syntax, &Totals::new(standard, &[]), &mut Vec::new()) {
+        let field = defaults.clone().find(|(field, _)| field.position == finding.element.position);
+        if let Some((field, _)) = field.filter(|_| finding.element.problem != ElementProblem::Excluded) {
+            return field.origin.fail(format_args!("the default of {}", finding.reason));
+        }
+    }
+    Ok(())
 }
 
 fn check_element(fields: &[Field]) -> TransformResult {
@@ -164,7 +233,7 @@ fn check_names(node: &Node) -> TransformResult {
         own.extend(outer.iter().map(|field| (&field.origin, &field.name)));
         distinct(inner.iter().map(|field| (&field.origin, &field.name)), &[])?;
     }
-    own.extend(node.children.iter().map(|child| (&child.origin, &child.name)));
+    own.extend(node.used_children().map(|child| (&child.origin, &child.name)));
     let reserved = if node.tag.is_empty() { &[UNEXPECTED, ENVELOPE, "segments"][..] } else { &[UNEXPECTED] };
     distinct(own.into_iter(), reserved)
 }
@@ -180,7 +249,7 @@ fn find_runs(node: &mut Node) -> TransformResult {
             start = index;
         }
         let overlaps = |other: &&Node| match (&other.qualifier, &child.qualifier) {
-            (Some(one), Some(own)) => one.position == own.position && one.codes.iter().any(|it| own.codes.contains(it)),
+            (Some(one), Some(own)) => one.shares_code_with(own),
             _ => false,
         };
         if let Some(other) = node.children[start..index].iter().find(overlaps) {

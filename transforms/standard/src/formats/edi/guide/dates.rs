@@ -44,6 +44,8 @@ pub fn coded(code: &str) -> &'static [Form] {
 pub fn forms(field: &Field, code: &str) -> impl Iterator<Item = Form> + Clone {
     let forms = match (field.kind, field.format) {
         (Kind::Time, _) => &TIMES[..],
+        // With no code, only a whole date cannot be mistaken for another form.
+        (_, Some(_)) if code.is_empty() => &[DATE],
         (_, Some(_)) => coded(code),
         (_, None) => &[DATE, SHORT_DATE],
     };

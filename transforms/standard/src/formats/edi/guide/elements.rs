@@ -10,8 +10,37 @@ use super::totals::Totals;
 use super::violation::{BadElement, ElementProblem, MAX_VIOLATIONS};
 use crate::formats::edi::delimiters::Delimiters;
 use crate::formats::edi::segment::{Element, Segment};
+use crate::formats::edi::standard::Standard;
 use crate::formats::quoted;
 use crate::formats::records::push_json;
+
+/// How the values of an interchange may be written.
+#[derive(Clone, Copy)]
+pub struct Syntax {
+    pub delimiters: Delimiters,
+    /// X12 has exponents, and EDIFACT from syntax 4.
+    has_exponents: bool,
+    /// What we send may have no padding, and its empty components are never printed.
+    is_outgoing: bool,
+}
+
+impl Syntax {
+    /// `header` is that of the interchange.
+    pub fn incoming(standard: Standard, header: Option<&Segment>, delimiters: Delimiters) -> Self {
+        let has_exponents = standard == Standard::X12 || header.is_some_and(|header| header.component(0, 1) >= "4");
+        Self { delimiters, has_exponents, is_outgoing: false }
+    }
+
+    pub fn outgoing(standard: Standard, header: Option<&Segment>, delimiters: Delimiters) -> Self {
+        Self { is_outgoing: true, ..Self::incoming(standard, header, delimiters) }
+    }
+
+    /// Whether it is blank as a simple element. X12 cannot escape a separator, so there even a lone one is text.
+    pub fn lacks_text(&self, element: &Element) -> bool {
+        let has_separators = !matches!(element, Element::Simple(_));
+        (!has_separators || self.is_outgoing || self.delimiters.edifact.is_some()) && is_blank(element)
+    }
+}
 
 pub struct Finding {
     /// The path within the segment's object.
@@ -23,6 +52,7 @@ pub struct Finding {
 pub struct Elements<'a> {
     node: &'a Node,
     segment: &'a Segment,
+    syntax: &'a Syntax,
     delimiters: &'a Delimiters,
     totals: &'a Totals<'a>,
     json: &'a mut Vec<u8>,
@@ -32,14 +62,9 @@ pub struct Elements<'a> {
 }
 
 /// Pushes the members of the segment's object. A value that does not have its type stays text.
-pub fn read(
-    node: &Node,
-    segment: &Segment,
-    delimiters: &Delimiters,
-    totals: &Totals,
-    json: &mut Vec<u8>,
-) -> Vec<Finding> {
-    let mut reader = Elements { node, segment, delimiters, totals, json, repeat: None, findings: Vec::new() };
+pub fn read(node: &Node, segment: &Segment, syntax: &Syntax, totals: &Totals, json: &mut Vec<u8>) -> Vec<Finding> {
+    let delimiters = &syntax.delimiters;
+    let mut reader = Elements { node, segment, syntax, delimiters, totals, json, repeat: None, findings: Vec::new() };
     let mut next = 0;
     for fields in node.elements() {
         let index = fields[0].position.element;
@@ -81,6 +106,10 @@ pub fn is_blank(element: &Element) -> bool {
     repeats(element).iter().flat_map(components).all(|text| text.trim().is_empty())
 }
 
+fn is_simple(field: &Field) -> bool {
+    field.position.component.is_none() && field.kind != Kind::Composite
+}
+
 impl Elements<'_> {
     fn report(&mut self, position: Position, problem: ElementProblem, value: &str, reason: impl std::fmt::Display) {
         if self.findings.len() > MAX_VIOLATIONS {
@@ -106,7 +135,7 @@ impl Elements<'_> {
     }
 
     fn undescribed(&mut self, index: usize, problem: ElementProblem) {
-        if let Some(element) = self.segment.elements.get(index).filter(|element| !is_blank(element)) {
+        if let Some(element) = self.segment.elements.get(index).filter(|element| !self.syntax.lacks_text(element)) {
             self.keep(Position::of(index), problem, &joined(element, self.delimiters));
         }
     }
@@ -119,20 +148,25 @@ impl Elements<'_> {
 
     fn element(&mut self, fields: &[Field], element: Option<&Element>) {
         let first = &fields[0];
-        let Some(element) = element.filter(|element| !is_blank(element)) else {
+        let (is_simple, syntax) = (is_simple(first), self.syntax);
+        let is_empty = |element: &Element| if is_simple { syntax.lacks_text(element) } else { is_blank(element) };
+        let is_there = |element: &&Element| match first.max {
+            Some(_) => !repeats(element).iter().all(is_empty),
+            None => !is_empty(element),
+        };
+        let Some(element) = element.filter(is_there) else {
             if first.max.is_some() {
                 push_member(self.json, &first.name, [(); 0]);
             }
             let own = if first.kind == Kind::Composite { &fields[..1] } else { fields };
             return own.iter().for_each(|field| self.missing(field));
         };
-        let is_simple = first.position.component.is_none() && first.kind != Kind::Composite;
         let all = repeats(element);
-        let count = all.iter().rposition(|element| !is_blank(element)).map_or(0, |last| last + 1);
+        let count = all.iter().rposition(|element| !is_empty(element)).map_or(0, |last| last + 1);
         let whole = Position::of(first.position.element);
         let Some(max) = first.max else {
             // X12 cannot escape a separator, so in a simple element it is text.
-            let is_text = is_simple && self.delimiters.edifact.is_none();
+            let is_text = is_simple && self.delimiters.edifact.is_none() && !first.name.is_empty();
             if count > 1 && !is_text {
                 let text = joined(element, self.delimiters);
                 push_member(self.json, &whole.to_string(), &text);
@@ -158,7 +192,7 @@ impl Elements<'_> {
         self.json.push(b'[');
         for (index, element) in all[..count].iter().enumerate() {
             self.repeat = Some(index);
-            if is_blank(element) { self.json.extend(b"null,") } else { self.occurrence(fields, element) }
+            if is_empty(element) { self.json.extend(b"null,") } else { self.occurrence(fields, element) }
         }
         self.repeat = None;
         close(self.json, b']');
@@ -214,6 +248,9 @@ impl Elements<'_> {
 
     /// `parts` are the components beside it.
     fn value(&mut self, field: &Field, text: &str, parts: &[String]) {
+        if self.syntax.is_outgoing && !field.keeps_padding() && text.trim().len() < text.len() {
+            self.report(field.position, ElementProblem::Character, text, "has padding");
+        }
         let text = if field.kind == Kind::Text { text } else { text.trim() };
         let is_typed = match field.kind {
             Kind::Implied(_) | Kind::Decimal => self.number(field, text),
@@ -257,6 +294,7 @@ impl Elements<'_> {
     fn number(&mut self, field: &Field, text: &str) -> bool {
         let parsed = match field.kind {
             Kind::Implied(places) => Digits::parse(text, &[]).map(|digits| digits.with_scale(places)),
+            _ if !self.syntax.has_exponents && text.contains(['E', 'e']) => None,
             // EDIFACT allows both marks, and never groups thousands.
             _ => Digits::parse(text, if self.delimiters.edifact.is_some() { &['.', ','] } else { &['.'] }),
         };
@@ -277,8 +315,12 @@ impl Elements<'_> {
                 format_args!("has more than {most} decimal places"),
             );
         }
-        if let Some(total) = self.totals.of(field).filter(|total| text.parse() != Ok(*total)) {
-            self.report(field.position, ElementProblem::Value, text, format_args!("should be {total}"));
+        match self.totals.of(field) {
+            Some(Ok(total)) if !total.has_value_of(&digits) => {
+                self.report(field.position, ElementProblem::Value, text, format_args!("should be {total}"));
+            }
+            Some(Err(reason)) => self.report(field.position, ElementProblem::Value, text, reason),
+            _ => {}
         }
         digits.push_json(self.json);
         true
@@ -314,10 +356,13 @@ impl Elements<'_> {
     }
 
     fn condition(&mut self, Condition { given, demand, positions, .. }: &Condition) {
-        let segment = self.segment;
+        let (segment, node, syntax) = (self.segment, self.node, self.syntax);
+        let is_text = |at: &Position| {
+            node.fields.iter().any(|field| field.position == *at && is_simple(field) && field.max.is_none())
+        };
         let is_there = |position: &Position| match (segment.elements.get(position.element), position.component) {
             (None, _) => false,
-            (Some(element), None) => !is_blank(element),
+            (Some(element), None) => !is_blank(element) || !syntax.lacks_text(element) && is_text(position),
             (Some(element), Some(index)) => components(element).get(index).is_some_and(|text| !text.trim().is_empty()),
         };
         if given.as_ref().is_some_and(|it| !is_there(&it.position) || !it.codes.is_empty() && !it.holds(segment)) {

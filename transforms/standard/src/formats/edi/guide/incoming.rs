@@ -2,6 +2,7 @@
 
 use message_transform_api::prelude::*;
 
+use super::elements::Syntax;
 use super::reader::Reader;
 use super::violation::{Violation, summary};
 use super::{Choice, Guides, STATUS, envelope};
@@ -38,7 +39,8 @@ impl Guides {
             Choice::Unknown(reason) => (vec![fault(FaultKind::Unsupported, reason)], Vec::new()),
             Choice::Guide(guide, wrong_group) => {
                 let start = start(self, interchange, own, transaction);
-                let reader = Reader::new(guide, interchange.delimiters, start, context.max_payload());
+                let syntax = Syntax::incoming(self.standard, Some(&interchange.header), interchange.delimiters);
+                let reader = Reader::new(guide, syntax, start, context.max_payload());
                 let violations = self.feed(reader, interchange, own, transaction, &mut outcome)?;
                 (Vec::from_iter(wrong_group.map(|reason| fault(FaultKind::WrongGroup, reason))), violations)
             }
@@ -77,7 +79,7 @@ impl Guides {
                     *outcome = Outcome { json: Some(json), warnings: Vec::from_iter(misdecoded.map(|status| *status)) };
                     return Ok(violations);
                 }
-                _ => reader.add(&segment)?,
+                _ => _ = reader.add(&segment)?,
             }
         }
         transaction.header.fail("it is no transaction that a guide can describe")

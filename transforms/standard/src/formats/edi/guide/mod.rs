@@ -2,6 +2,7 @@
 //! against it and gives their JSON, and `builder` makes segments of that JSON. `incoming` and `outgoing` apply them
 //! for the classes, and `infer` drafts a guide from samples.
 
+mod ambiguity;
 mod builder;
 mod consistency;
 mod dates;
@@ -80,6 +81,7 @@ impl Guides {
                 {
                     return fail(format!("{} and {file} are guides for the same type and version", other.name));
                 }
+                ambiguity::warnings(&guide).into_iter().for_each(|text| setup.warn(text));
                 guides.push(guide);
             }
         }

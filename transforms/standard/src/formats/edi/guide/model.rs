@@ -45,7 +45,13 @@ pub struct Origin {
 
 impl Origin {
     pub fn fail<T>(&self, reason: impl fmt::Display) -> TransformResult<T> {
-        fail(format!("{}, line {}: {reason}", self.file, self.line))
+        fail(format!("{self}: {reason}"))
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}, line {}", self.file, self.line)
     }
 }
 
@@ -78,9 +84,26 @@ pub struct Node {
 }
 
 impl Node {
+    /// An unused segment stays in the guide, so that it is refused and not taken for another.
+    pub fn is_used(&self) -> bool {
+        self.usage != Usage::Unused
+    }
+
+    pub fn used_children(&self) -> impl Iterator<Item = &Node> + Clone {
+        self.children.iter().filter(|child| child.is_used())
+    }
+
+    pub fn comes_exactly_once(&self) -> bool {
+        self.usage == Usage::Required && self.max.is_none()
+    }
+
+    pub fn is_qualifier(&self, field: &Field) -> bool {
+        self.qualifier.as_ref().is_some_and(|qualifier| qualifier.position == field.position)
+    }
+
     /// Whether this tag is anywhere below it.
     pub fn has_tag(&self, tag: &str) -> bool {
-        self.children.iter().any(|child| child.tag == tag || child.has_tag(tag))
+        self.used_children().any(|child| child.tag == tag || child.has_tag(tag))
     }
 
     /// The fields of each element.
@@ -143,6 +166,10 @@ pub struct Qualifier {
 }
 
 impl Qualifier {
+    pub fn shares_code_with(&self, other: &Self) -> bool {
+        self.position == other.position && self.codes.iter().any(|code| other.codes.contains(code))
+    }
+
     pub fn holds(&self, segment: &Segment) -> bool {
         let value = self.position.value(segment);
         self.codes.iter().any(|code| code == value)
@@ -184,6 +211,13 @@ pub struct Field {
     pub reference: String,
     pub default: Option<String>,
     pub total: Option<Total>,
+}
+
+impl Field {
+    /// Whether spaces around its value are part of it.
+    pub fn keeps_padding(&self) -> bool {
+        self.kind == Kind::Text && self.codes.is_empty()
+    }
 }
 
 /// The count of the segments with this tag, or the hash total of one of their elements.

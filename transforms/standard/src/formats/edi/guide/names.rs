@@ -2,6 +2,7 @@
 
 use message_transform_api::prelude::*;
 
+use super::elements::Syntax;
 use super::parser::{self, Load};
 use super::reader::Reader;
 use super::{Choice, Guides, standard_of};
@@ -31,7 +32,8 @@ pub fn segment_names(bytes: &[u8], files: &[&str], load: Load, most: usize) -> V
     while let Ok(Some(interchange)) = Interchange::read(&mut scanner) {
         for (group, transaction) in interchange.transactions() {
             let Choice::Guide(guide, _) = guides.choose(group.header(), &transaction.header) else { continue };
-            let mut reader = Reader::new(guide, interchange.delimiters, Vec::new(), usize::MAX);
+            let syntax = Syntax::incoming(standard, Some(&interchange.header), interchange.delimiters);
+            let mut reader = Reader::new(guide, syntax, Vec::new(), usize::MAX);
             for segment in transaction.segments() {
                 if matches!(standard.role(&segment.tag), Role::Opens(_) | Role::Closes(_)) {
                     continue;

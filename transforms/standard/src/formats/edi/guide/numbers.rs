@@ -1,5 +1,7 @@
 //! Moves numbers between EDI and JSON as digits, so that none is ever rounded.
 
+use std::fmt;
+
 use super::model::{Field, Kind};
 
 /// No element is long enough for a larger exponent.
@@ -11,7 +13,7 @@ pub struct Digits {
     digits: String,
     /// How many places follow the point.
     scale: usize,
-    /// How many digits the text had, which is its length in EDI.
+    /// How many digits the text had, which is its length in EDI. With an exponent, how many it has written out.
     pub length: usize,
 }
 
@@ -36,7 +38,26 @@ impl Digits {
         let scale = if exponent < 0 { fraction.len() + shift } else { fraction.len().saturating_sub(shift) };
         digits.extend(std::iter::repeat_n('0', if exponent > 0 { shift.saturating_sub(fraction.len()) } else { 0 }));
         digits.drain(..digits.len() - digits.trim_start_matches('0').len());
+        let length = length.max(digits.len()).max(scale);
         Some(Self { is_negative: unsigned.is_some(), digits, scale, length })
+    }
+
+    /// The last `scale` digits of `units` follow the point.
+    pub fn of_units(units: i128, scale: usize) -> Self {
+        let digits = if units == 0 { String::new() } else { units.unsigned_abs().to_string() };
+        Self { is_negative: units < 0, length: digits.len().max(scale), digits, scale }
+    }
+
+    /// The reverse of `of_units`, if it fits.
+    pub fn units(&self) -> Option<(i128, usize)> {
+        let units: i128 = if self.digits.is_empty() { 0 } else { self.digits.parse().ok()? };
+        Some((if self.is_negative { -units } else { units }, self.scale))
+    }
+
+    pub fn has_value_of(&self, other: &Self) -> bool {
+        let whole = |it: &Self| it.digits.len() as isize - it.scale as isize;
+        self.digits.trim_end_matches('0') == other.digits.trim_end_matches('0')
+            && (self.digits.is_empty() || self.is_negative == other.is_negative && whole(self) == whole(other))
     }
 
     pub fn with_scale(self, scale: usize) -> Self {
@@ -94,5 +115,13 @@ impl Digits {
         let mut text = Vec::new();
         self.push(least.max(self.scale + usize::from(leading_zero)), mark, &mut text);
         Ok(text.into_iter().map(char::from).collect())
+    }
+}
+
+impl fmt::Display for Digits {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut text = Vec::new();
+        self.push_json(&mut text);
+        f.write_str(&String::from_utf8_lossy(&text))
     }
 }

@@ -2,10 +2,11 @@
 
 use message_transform_api::prelude::*;
 
-use super::builder::{self, Remark, member};
+use super::builder::{self, Built, Remark, member};
+use super::elements::Syntax;
 use super::envelope::Given;
 use super::json::below;
-use super::model::{ENVELOPE, Guide};
+use super::model::{ENVELOPE, Guide, Node};
 use super::reader::Reader;
 use super::violation::{MAX_VIOLATIONS, Violation, summary};
 use super::{Choice, Guides, STATUS};
@@ -71,6 +72,10 @@ impl Guides {
     }
 }
 
+fn is_within(path: &str, outer: &str) -> bool {
+    path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
 impl Output<'_> {
     fn add(&mut self, document: &Json, path: &str) -> TransformResult {
         let standard = self.guides.standard;
@@ -98,7 +103,8 @@ impl Output<'_> {
         built.separator.iter().for_each(|remark| self.warn("SEPARATOR_IN_VALUE", text(remark)));
         let mut header = headers.pop().unwrap_or_default();
         let group = headers.last().filter(|last| standard.role(&last.tag) == Role::Opens(Level::Group));
-        self.check(group, &header, &built.segments, delimiters, path, &built.errors)?;
+        let syntax = Syntax::outgoing(standard, headers.first(), delimiters);
+        self.check(group, &header, &built.segments, syntax, path, &built)?;
         self.open(headers);
         let control = standard.envelope(Level::Transaction).control;
         if header.text(control).is_empty() {
@@ -129,13 +135,17 @@ impl Output<'_> {
     /// Checks a document that has `segments`, as one without a guide does.
     fn check_plain(&mut self, segments: &[Segment], path: &str) -> TransformResult {
         let standard = self.guides.standard;
-        let (mut group, mut delimiters) = (None, Delimiters::usual(standard));
+        let (mut interchange, mut group, mut delimiters) = (None, None, Delimiters::usual(standard));
         for run in segments.chunk_by(|_, next| standard.role(&next.tag) == Role::Data) {
             let first = &run[0];
             delimiters = first.delimiters.as_deref().copied().unwrap_or(delimiters);
             match standard.role(&first.tag) {
-                Role::Opens(Level::Transaction) => self.check(group, first, &run[1..], delimiters, path, &[])?,
-                Role::Opens(level) => group = (level == Level::Group).then_some(first),
+                Role::Opens(Level::Transaction) => {
+                    let syntax = Syntax::outgoing(standard, interchange, delimiters);
+                    self.check(group, first, &run[1..], syntax, path, &Built::default())?;
+                }
+                Role::Opens(Level::Group) => group = Some(first),
+                Role::Opens(_) => (interchange, group) = (Some(first), None),
                 Role::Data => return first.fail("a guide can only check segments that are in a transaction"),
                 _ => {}
             }
@@ -143,30 +153,45 @@ impl Output<'_> {
         Ok(())
     }
 
-    /// `known` are the values that could not be written, whose absence is no news.
+    /// Reads the segments as their receiver would. `built` says what each was meant as, unless they were given plain.
     fn check(
         &mut self,
         group: Option<&Segment>,
         header: &Segment,
         body: &[Segment],
-        delimiters: Delimiters,
+        syntax: Syntax,
         path: &str,
-        known: &[Remark],
+        built: &Built,
     ) -> TransformResult {
-        let (reason, violations) = match self.guides.choose(group, header) {
+        let mut places = Vec::new();
+        let (reason, mut violations) = match self.guides.choose(group, header) {
             Choice::Exempt => return Ok(()),
             Choice::Unknown(reason) => (Some(reason), Vec::new()),
             Choice::Guide(guide, wrong_group) => {
-                let mut reader = Reader::new(guide, delimiters, Vec::new(), usize::MAX);
-                body.iter().try_for_each(|segment| reader.add(segment))?;
+                let mut reader = Reader::new(guide, syntax, Vec::new(), usize::MAX);
+                body.iter().try_for_each(|segment| reader.add(segment).map(|place| places.push(place)))?;
                 (wrong_group, reader.finish(&Segment::default()).1)
             }
         };
-        let is_known = |violation: &Violation| {
-            let mut rests = known.iter().filter_map(|(path, _)| violation.path.strip_prefix(path));
-            rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-        };
-        let violations = violations.into_iter().filter(|violation| !is_known(violation));
+        // The absence of a value that could not be written is no news.
+        let mut known: Vec<&str> = built.errors.iter().map(|(path, _)| path.as_str()).collect();
+        for (place, (meant, own)) in places.iter().zip(&built.sources) {
+            let Some(other) = place.filter(|place| place.is_used() && !std::ptr::eq(*place, *meant)) else { continue };
+            // Even with `warn`, since the receiver would get other data than was meant.
+            if self.errors.len() < MAX_VIOLATIONS && !known.iter().any(|known| is_within(own, known)) {
+                let (path, tag) = (below(path, own), &meant.tag);
+                self.errors.push(format!("{path}: this {tag} would be read as `{}` ({})", other.name, other.origin));
+                known.push(own);
+            }
+        }
+        // The reader has no path for a segment whose qualifier fits nowhere. The header is number 1.
+        for violation in violations.iter_mut().filter(|violation| violation.element().is_some()) {
+            let index = violation.number - 2;
+            if let Some((_, own)) = built.sources.get(index).filter(|_| !places[index].is_some_and(Node::is_used)) {
+                violation.path.clone_from(own);
+            }
+        }
+        let violations = violations.into_iter().filter(|it| !known.iter().any(|known| is_within(&it.path, known)));
         let texts =
             violations.map(|violation| Violation { path: below(path, &violation.path), ..violation }.to_string());
         for text in reason.map(|reason| format!("{}: {reason}", below(path, ENVELOPE))).into_iter().chain(texts) {

@@ -89,9 +89,16 @@ impl<'a> Words<'a> {
         self.value("a position, such as 03 or 02.1", Position::parse)
     }
 
-    /// Up to the next word in lower case, so that a mistyped keyword is not taken for a code.
+    /// Up to the next lengths, or the next word that is a keyword or may be a mistyped one.
     fn codes(&mut self) -> Vec<String> {
-        let is_code = |word: &str| word.len() < 2 || !word.bytes().all(|byte| byte.is_ascii_lowercase());
+        let is_code = |word: &str| {
+            let lower = word.bytes().filter(u8::is_ascii_lowercase).count();
+            let is_word = word.len() > 1 && lower == word.len() || word.len() > 3 && lower == word.len() - 1;
+            // MAX and REF may well be codes.
+            let is_keyword = (word.len() > 3 || lower > 0)
+                && SEGMENT_WORDS.iter().chain(&ELEMENT_WORDS).any(|keyword| keyword.eq_ignore_ascii_case(word));
+            !is_word && !is_keyword && lengths(word).is_none()
+        };
         std::iter::from_fn(|| self.next_if(is_code)).map(str::to_owned).collect()
     }
 
@@ -307,6 +314,13 @@ impl Parser {
             return node.origin.fail(format_args!("loops may nest {MAX_DEPTH} deep"));
         }
         node.fields.clone_from(&model.fields);
+        // The codes and default of the model's qualifier are those of another variant.
+        let qualifier = model.qualifier.as_ref().map(|it| (it.position.element, it.position.component.unwrap_or(0)));
+        for field in &mut node.fields {
+            if qualifier == Some((field.position.element, field.position.component.unwrap_or(0))) {
+                (field.codes, field.default) = (Vec::new(), None);
+            }
+        }
         node.conditions.clone_from(&model.conditions);
         node.children.clone_from(&model.children);
         Ok(())
@@ -336,8 +350,7 @@ impl Parser {
         if words.rest.first().is_some_and(is_name) {
             field.name = words.name(&[])?.to_owned();
         }
-        let is_typed = found.is_ok() || words.rest.iter().any(|word| kind(word).is_some());
-        self.attributes(field, &mut words)?;
+        let is_typed = self.attributes(field, &mut words)? || found.is_ok();
         if field.usage != Usage::Unused && (field.name.is_empty() || !is_typed) {
             return line.origin.fail("an element needs a name and a type: AN, ID, R, N0 to N9, DT, TM or composite");
         }
@@ -363,7 +376,9 @@ impl Parser {
         Ok(())
     }
 
-    fn attributes(&self, field: &mut Field, words: &mut Words) -> TransformResult {
+    /// Whether a type is among them.
+    fn attributes(&self, field: &mut Field, words: &mut Words) -> TransformResult<bool> {
+        let mut is_typed = false;
         while let Some(word) = words.next() {
             match word {
                 _ if words.usage(word, &mut field.usage, &mut field.max)? => {}
@@ -392,10 +407,13 @@ impl Parser {
                 _ if word.contains("..") => {
                     return words.origin.fail("write an..35 as `AN 1/35`, and n..15 as `R 1/15`");
                 }
-                _ => field.kind = kind(word).map_or_else(|| words.unknown(word, &ELEMENT_WORDS), Ok)?,
+                _ => {
+                    field.kind = kind(word).map_or_else(|| words.unknown(word, &ELEMENT_WORDS), Ok)?;
+                    is_typed = true;
+                }
             }
         }
-        Ok(())
+        Ok(is_typed)
     }
 }
 

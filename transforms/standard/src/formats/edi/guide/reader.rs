@@ -2,14 +2,28 @@
 
 use message_transform_api::prelude::*;
 
-use super::elements::{self, Finding};
+use super::elements::{self, Finding, Syntax};
 use super::json::{below, close, push_key, push_member};
-use super::model::{Guide, Node, Position, UNEXPECTED, Usage};
+use super::model::{Guide, Kind, Node, Position, UNEXPECTED, Usage};
 use super::totals::Totals;
 use super::violation::{BadElement, ElementProblem, MAX_VIOLATIONS, Problem, SegmentProblem, Violation};
-use crate::formats::edi::delimiters::Delimiters;
-use crate::formats::edi::segment::{Segment, agree};
+use crate::formats::edi::segment::{Element, Segment, agree};
 use crate::formats::{check_size, quoted};
+
+/// The most characters of HL01.
+const MAX_LEVEL_ID: usize = 12;
+const HL04: Position = Position::of(3);
+
+/// An HL whose level is still open.
+struct Level {
+    /// HL01.
+    id: String,
+    /// HL04, which says whether it has children.
+    child_code: String,
+    has_children: bool,
+    /// Its place in the transaction, and its number and line in the file.
+    place: (usize, u64, u64),
+}
 
 /// One round of a loop that is still open, or the transaction itself.
 struct Frame<'a> {
@@ -26,8 +40,7 @@ struct Frame<'a> {
     unexpected: Vec<u8>,
     /// Whether the JSON has no place for it. Its segments are then kept as unexpected, and not checked.
     is_stray: bool,
-    /// HL01.
-    level: Option<String>,
+    level: Option<Level>,
 }
 
 impl<'a> Frame<'a> {
@@ -52,7 +65,7 @@ struct Match {
 
 pub struct Reader<'a> {
     guide: &'a Guide,
-    delimiters: Delimiters,
+    syntax: Syntax,
     /// The transaction is first.
     frames: Vec<Frame<'a>>,
     totals: Totals<'a>,
@@ -62,6 +75,8 @@ pub struct Reader<'a> {
     is_in_stray_level: bool,
     /// Where the latest segment went, if it had a place.
     placed: Option<&'a Node>,
+    /// Each HL01 so far, without zeros in front of a number.
+    level_ids: foldhash::HashSet<String>,
     violations: Vec<Violation>,
     size: usize,
     limit: usize,
@@ -69,37 +84,43 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// `json` is the start of the document's object.
-    pub fn new(guide: &'a Guide, delimiters: Delimiters, json: Vec<u8>, limit: usize) -> Self {
+    pub fn new(guide: &'a Guide, syntax: Syntax, json: Vec<u8>, limit: usize) -> Self {
         Self {
             guide,
-            delimiters,
+            syntax,
             frames: vec![Frame::new(&guide.root, json)],
-            totals: Totals::new(&guide.totals),
+            totals: Totals::new(guide.standard, &guide.totals),
             number: 1,
             is_in_stray_level: false,
             placed: None,
+            level_ids: Default::default(),
             violations: Vec::new(),
             size: 0,
             limit,
         }
     }
 
-    /// Takes the next segment between header and trailer.
-    pub fn add(&mut self, segment: &Segment) -> TransformResult {
+    /// Takes the next segment between header and trailer, and gives its place in the guide if it has one.
+    pub fn add(&mut self, segment: &Segment) -> TransformResult<Option<&'a Node>> {
         self.number += 1;
         self.totals.add(segment);
         self.placed = None;
-        let is_level = segment.tag == "HL" && self.delimiters.edifact.is_none();
+        let is_level = segment.tag == "HL" && self.syntax.delimiters.edifact.is_none();
         let outside_levels = || self.frames.iter().take_while(|frame| frame.level.is_none()).count();
         let depths = match (is_level, segment.text(1)) {
             (true, "") => Some(0..outside_levels()),
             (true, parent) => {
-                let is_parent = |frame: &Frame| frame.level.as_ref().is_some_and(|level| agree(level, parent));
-                self.frames.iter().rposition(is_parent).map(|depth| depth..depth + 1)
+                let mut open = self.frames.iter_mut().enumerate().rev();
+                open.find_map(|(depth, frame)| {
+                    frame.level.as_mut().filter(|level| agree(&level.id, parent))?.has_children = true;
+                    Some(depth..depth + 1)
+                })
             }
             (false, _) => Some(0..if self.is_in_stray_level { outside_levels() } else { self.frames.len() }),
         };
-        match depths.clone().and_then(|depths| self.find(segment, depths)) {
+        let found = depths.clone().and_then(|depths| self.find(segment, depths));
+        let node = found.and_then(|found| Some(&self.frames[found.depth].node.children[found.child?]));
+        match found {
             Some(found) => {
                 self.is_in_stray_level = false;
                 self.enter(segment, found);
@@ -114,7 +135,8 @@ impl<'a> Reader<'a> {
                 self.keep(segment);
             }
         }
-        check_size(self.size, self.limit).or_else(|error| segment.fail(error))
+        check_size(self.size, self.limit).or_else(|error| segment.fail(error))?;
+        Ok(node)
     }
 
     /// The latest segment's entry in the guide, and its name after those of the loops that it is in.
@@ -137,6 +159,8 @@ impl<'a> Reader<'a> {
     /// The nearest place ahead that has room. A full one is better than passing a required segment, or than none.
     fn find(&self, segment: &Segment, depths: std::ops::Range<usize>) -> Option<Match> {
         let mut fallback = None;
+        // A place that the segment may be meant for though it has no room, and the depths that it overrules.
+        let mut refusal: Option<(Match, usize)> = None;
         for depth in depths.rev() {
             let frame = &self.frames[depth];
             let children = &frame.node.children;
@@ -145,10 +169,19 @@ impl<'a> Reader<'a> {
                     let qualifier = |child: &usize| children[*child].qualifier.as_ref();
                     let variant = range.clone().find(|child| qualifier(child).is_some_and(|it| it.holds(segment)));
                     let child = variant.or_else(|| range.clone().find(|child| qualifier(child).is_none()));
-                    if child.is_some_and(|child| frame.slots[child].0 < children[child].max.unwrap_or(1)) {
-                        return Some(Match { depth, run, child });
+                    let found = Match { depth, run, child };
+                    if let Some(index) = child {
+                        let node = &children[index];
+                        if !node.is_used() {
+                            refusal.get_or_insert((found, depth + 1));
+                        } else if frame.slots[index].0 < node.max.unwrap_or(1) {
+                            let refusal = refusal.filter(|(_, overruled)| depth < *overruled && !frame.lacks(index));
+                            return Some(refusal.map_or(found, |(refused, _)| refused));
+                        } else if !node.comes_exactly_once() && refusal.is_none() {
+                            refusal = Some((found, depth));
+                        }
                     }
-                    fallback.get_or_insert(Match { depth, run, child });
+                    fallback.get_or_insert(found);
                 }
                 if fallback.is_some() && range.clone().any(|child| frame.lacks(child)) {
                     return fallback;
@@ -168,15 +201,27 @@ impl<'a> Reader<'a> {
         let round = parent.slots[index].0;
         parent.slots[index].0 += usize::from(child.is_some());
         let is_checked = !parent.is_stray;
-        let is_stray = !is_checked || child.is_none() || round > 0 && node.max.is_none();
-        if let (true, None, Some(qualifier)) = (is_checked, child, &node.qualifier) {
-            let variants = owner.children[owner.runs[run].clone()].iter().flat_map(|variant| &variant.qualifier);
+        let is_stray = !is_checked || child.is_none() || !node.is_used() || round > 0 && node.max.is_none();
+        let variants = owner.children[owner.runs[run].clone()].iter().filter(|variant| variant.is_used());
+        let variants = variants.flat_map(|variant| &variant.qualifier);
+        let qualifier =
+            variants.clone().next().filter(|_| child.is_none() || !node.is_used() && node.qualifier.is_none());
+        if let Some(qualifier) = qualifier.filter(|_| is_checked) {
             let codes: Vec<_> = variants.flat_map(|qualifier| &qualifier.codes).map(String::as_str).collect();
             self.report_value(segment, qualifier.position, &format!("is not among the codes {}", codes.join(" ")));
+        } else if is_checked && !node.is_used() {
+            let (name, label) = if child.is_some() { (&*node.name, node.label()) } else { ("", node.tag.clone()) };
+            let problem = Problem::Segment(SegmentProblem::Misplaced);
+            self.report(segment, &segment.tag, name, problem, format!("{label} is unused in the guide"));
         }
-        let level = node.is_level.then(|| segment.text(0).to_owned());
+        let level = node.is_level.then(|| Level {
+            id: segment.text(0).to_owned(),
+            child_code: HL04.value(segment).to_owned(),
+            has_children: false,
+            place: (self.number, segment.number, segment.line),
+        });
         self.frames.push(Frame { child: index, round, is_stray, level, ..Frame::new(node, Vec::new()) });
-        if is_checked && child.is_some() && round == node.max.unwrap_or(1) {
+        if is_checked && child.is_some() && node.is_used() && round == node.max.unwrap_or(1) {
             let problem = if node.children.is_empty() { SegmentProblem::TooMany } else { SegmentProblem::TooManyLoops };
             let times = if round == 1 { "once".to_owned() } else { format!("{round} times") };
             self.report(
@@ -190,10 +235,13 @@ impl<'a> Reader<'a> {
         if is_stray {
             self.keep(segment);
         } else {
+            if node.is_level {
+                self.check_level_id(segment);
+            }
             let mut json = Vec::with_capacity(128);
             json.push(b'{');
             for Finding { path, reason, element } in
-                elements::read(node, segment, &self.delimiters, &self.totals, &mut json)
+                elements::read(node, segment, &self.syntax, &self.totals, &mut json)
             {
                 self.report(segment, &segment.tag, &path, Problem::Element(element), reason);
             }
@@ -203,6 +251,41 @@ impl<'a> Reader<'a> {
         }
         if node.children.is_empty() && !node.is_level {
             self.close_to(depth, segment);
+        }
+    }
+
+    fn check_level_id(&mut self, segment: &Segment) {
+        let id = segment.text(0);
+        let is_number = id.bytes().all(|byte| byte.is_ascii_digit());
+        let (problem, reason) = if id.is_empty() {
+            (ElementProblem::Missing, "names no level".to_owned())
+        } else if id.chars().count() > MAX_LEVEL_ID {
+            (ElementProblem::TooLong, format!("has more than {MAX_LEVEL_ID} characters"))
+        } else if !self.level_ids.insert(if is_number { id.trim_start_matches('0') } else { id }.to_owned()) {
+            (ElementProblem::Value, "is that of an earlier level".to_owned())
+        } else {
+            return;
+        };
+        self.report_element(segment, Position::of(0), problem, &reason);
+    }
+
+    /// Checks HL04 of the innermost frame, which is about to end.
+    fn check_child_code(&mut self) {
+        let Some(Frame { node, level: Some(level), is_stray: false, .. }) = self.frames.last() else { return };
+        let (code, wanted) = (&level.child_code, if level.has_children { "1" } else { "0" });
+        if code.is_empty() || code == wanted || self.violations.len() == MAX_VIOLATIONS {
+            return;
+        }
+        let field = node.fields.iter().find(|field| field.position == HL04 && field.kind != Kind::Text);
+        // A code that the guide lacks has been reported.
+        if field.is_some_and(|field| field.codes.is_empty() || field.codes.contains(code)) {
+            let (own, number, line) = level.place;
+            let segment = Segment { number, line, ..Segment::new("HL", ["", "", "", code]) };
+            let has = if level.has_children { "has" } else { "has no" };
+            let place = self.violations.partition_point(|violation| violation.number <= own);
+            self.report_value(&segment, HL04, &format!("should be {wanted}, since the level {has} children"));
+            self.violations[place..].rotate_right(1);
+            self.violations[place].number = own;
         }
     }
 
@@ -224,6 +307,7 @@ impl<'a> Reader<'a> {
     fn close_to(&mut self, depth: usize, next: &Segment) {
         while let Some(innermost) = self.frames[depth + 1..].last() {
             self.advance(innermost.node.runs.len(), next);
+            self.check_child_code();
             let Some(frame) = self.frames.pop().filter(|frame| !frame.is_stray) else { continue };
             let (child, json) = (frame.child, self.object(frame));
             let parent = self.frames.len() - 1;
@@ -267,7 +351,7 @@ impl<'a> Reader<'a> {
 
     fn report_unplaced(&mut self, segment: &Segment) {
         let tag = &segment.tag;
-        let is_passed = |frame: &Frame| frame.node.children.iter().any(|child| child.tag == *tag && !child.is_level);
+        let is_passed = |frame: &Frame| frame.node.used_children().any(|child| child.tag == *tag && !child.is_level);
         let (problem, reason) = if self.frames.iter().any(is_passed) {
             (SegmentProblem::OutOfOrder, "is out of order")
         } else if self.guide.root.has_tag(tag) {
@@ -279,9 +363,24 @@ impl<'a> Reader<'a> {
     }
 
     fn report_value(&mut self, segment: &Segment, position: Position, reason: &str) {
-        let value = position.value(segment).to_owned();
+        let is_missing = segment.elements.get(position.element).is_none_or(|element| match element {
+            Element::Repeated { .. } => false,
+            _ => position.value(segment).is_empty(),
+        });
+        self.report_element(
+            segment,
+            position,
+            if is_missing { ElementProblem::Missing } else { ElementProblem::Value },
+            reason,
+        );
+    }
+
+    fn report_element(&mut self, segment: &Segment, position: Position, problem: ElementProblem, reason: &str) {
+        let value = match segment.elements.get(position.element) {
+            Some(all @ Element::Repeated { .. }) => elements::joined(all, &self.syntax.delimiters).into_owned(),
+            _ => position.value(segment).to_owned(),
+        };
         let reason = format!("{}{position} {} {reason}", segment.tag, quoted(&value));
-        let problem = if value.is_empty() { ElementProblem::Missing } else { ElementProblem::Value };
         let element = BadElement { problem, position, repeat: None, reference: String::new(), value };
         self.report(segment, &segment.tag, "", Problem::Element(element), reason);
     }

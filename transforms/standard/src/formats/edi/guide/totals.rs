@@ -1,36 +1,61 @@
 //! Keeps the counts and hash totals that CTT and CNT hold.
 
 use super::model::{Field, Total};
+use super::numbers::Digits;
 use crate::formats::edi::segment::Segment;
+use crate::formats::edi::standard::Standard;
 
-/// A hash total keeps its last digits, and at most these.
+/// X12's hash total keeps its last digits, and at most these.
 const MAX_DIGITS: usize = 30;
-const MODULUS: u128 = 10u128.pow(MAX_DIGITS as u32);
+const MODULUS: i128 = 10i128.pow(MAX_DIGITS as u32);
 
-pub struct Totals<'a>(Vec<(&'a Total, u128)>);
+/// A whole number, and how many of its digits follow the point.
+type Sum = (i128, usize);
+
+pub struct Totals<'a> {
+    standard: Standard,
+    /// `None` once a sum has too many digits to be exact.
+    sums: Vec<(&'a Total, Option<Sum>)>,
+}
 
 impl<'a> Totals<'a> {
-    pub fn new(totals: &'a [Total]) -> Self {
-        Self(totals.iter().map(|total| (total, 0)).collect())
+    pub fn new(standard: Standard, totals: &'a [Total]) -> Self {
+        Self { standard, sums: totals.iter().map(|total| (total, Some((0, 0)))).collect() }
     }
 
     pub fn add(&mut self, segment: &Segment) {
-        for (total, sum) in self.0.iter_mut().filter(|(total, _)| total.tag == segment.tag) {
-            // X12 adds the digits as they are written, without sign or point.
-            let term = total.hashed.map_or(1, |position| {
-                let digits = position.value(segment).chars().filter_map(|sign| sign.to_digit(10));
-                digits.fold(0, |value, digit| (value * 10 + u128::from(digit)) % MODULUS)
+        for (total, sum) in self.sums.iter_mut().filter(|(total, _)| total.tag == segment.tag) {
+            *sum = sum.and_then(|(units, scale)| match (total.hashed.map(|at| at.value(segment)), self.standard) {
+                (None, _) => Some((units + 1, scale)),
+                // X12 adds the digits as they are written, without sign or point.
+                (Some(text), Standard::X12) => {
+                    let digits = text.chars().filter_map(|sign| sign.to_digit(10));
+                    let term = digits.fold(0, |value, digit| (value * 10 + i128::from(digit)) % MODULUS);
+                    Some(((units + term) % MODULUS, scale))
+                }
+                (Some(text), Standard::Edifact) => match Digits::parse(text, &['.', ',']) {
+                    Some(term) => plus((units, scale), term.units()?),
+                    None => Some((units, scale)),
+                },
             });
-            *sum = (*sum + term) % MODULUS;
         }
     }
 
     /// What a field must hold after the segments so far, if it is a total.
-    pub fn of(&self, field: &Field) -> Option<u128> {
+    pub fn of(&self, field: &Field) -> Option<Result<Digits, String>> {
         let wanted = field.total.as_ref()?;
-        let (_, sum) = self.0.iter().find(|(total, _)| *total == wanted)?;
-        let digits =
-            field.length.filter(|_| wanted.hashed.is_some()).map_or(MAX_DIGITS, |(_, most)| most.min(MAX_DIGITS));
-        Some(sum % 10u128.pow(digits as u32))
+        let Some((mut units, scale)) = self.sums.iter().find(|(total, _)| *total == wanted)?.1 else {
+            return Some(Err("is the total of numbers that have too many digits".to_owned()));
+        };
+        if let (Some((_, most)), Some(_), Standard::X12) = (field.length, wanted.hashed, self.standard) {
+            units %= 10i128.pow(most.min(MAX_DIGITS) as u32);
+        }
+        Some(Ok(Digits::of_units(units, scale)))
     }
+}
+
+fn plus(one: Sum, other: Sum) -> Option<Sum> {
+    let scale = one.1.max(other.1);
+    let widened = |(units, own): Sum| units.checked_mul(10i128.checked_pow(u32::try_from(scale - own).ok()?)?);
+    Some((widened(one)?.checked_add(widened(other)?)?, scale))
 }

@@ -55,6 +55,35 @@ fn a_draft_reads_its_samples_and_writes_them_again() {
 }
 
 #[test]
+fn what_is_in_a_later_loop_does_not_split_a_segment() {
+    let bodies = ["DTM*002~N1*ST~PER*IC~", "DTM*002~N1*BT~PER*IC~", "PER*BD~DTM*002~N1*ST~"];
+    let guide = infer(None, &bodies.map(order)).unwrap();
+    assert!(!guide.contains("_no2") && guide.contains("DTM dtm_002 required"), "{guide}");
+    let guide = infer(None, &["DTM*002~PER*BD~", "PER*BD~DTM*002~"].map(order)).unwrap();
+    assert_eq!(guide.matches("the samples have it in 2 places").count(), 2, "{guide}");
+}
+
+#[test]
+fn a_guess_about_a_value_is_marked() {
+    let body =
+        "REF*ZZ*http://a.b/c~MSG*08:30~SV1*HC:99213*1.10*20250101~PO1*1*1*EA*1**VP*1.10~PO1*2*1*EA*2**VP*20250101~";
+    let guide = infer(None, &[order(body).replace("*T*>", "*T*:")]).unwrap();
+    for (start, is_marked) in [
+        ("02 ref02 AN", true),
+        ("01 msg01 AN", true),
+        ("01.2 sv101_2 AN", true),
+        ("02 sv102 R", true),
+        ("03 sv103 DT", true),
+        ("07 po107 AN", false),
+    ] {
+        let line = guide.lines().find(|line| line.trim_start().starts_with(start));
+        assert_eq!(line.map(|line| line.contains("# unsure")), Some(is_marked), "{start} in {guide}");
+    }
+    let guide = infer(None, &[shipment(&SOUND_SHIPMENT.replace("S*1", "S*0"))]).unwrap();
+    assert!(guide.contains("04 hl04 AN required"), "{guide}");
+}
+
+#[test]
 fn samples_that_fit_no_one_guide_are_refused() {
     let mixed = [order(SOUND_ORDER), shipment(SOUND_SHIPMENT)];
     assert!(infer(None, &mixed).unwrap_err().contains("the samples have 850, 856; choose with --type"));
@@ -66,9 +95,9 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn any_samples_satisfy_their_draft(bodies in prop::collection::vec(prop::collection::vec((0..9usize, 0..10usize, 0..10usize), 1..25), 1..4)) {
+    fn any_samples_satisfy_their_draft(bodies in prop::collection::vec(prop::collection::vec((0..9usize, 0..11usize, 0..11usize), 1..25), 1..4)) {
         let tags = ["AAA", "BBB", "CCC", "N1", "N3", "REF", "DTM", "PO1", "CTT"];
-        let values = ["", "A", "ST", "007", "1.50", "-2", "20250115", "a b", "X>Y", " A"];
+        let values = ["", "A", "ST", "007", "1.50", "-2", "20250115", "a b", "X>Y", " A", ">"];
         let segment = |&(tag, one, other): &(usize, usize, usize)| format!("{}*{}*{}~", tags[tag], values[one], values[other]);
         let files: Vec<_> = bodies.iter().map(|body| order(&String::from_iter(body.iter().map(segment)))).collect();
         let guide = infer(None, &files).unwrap();

@@ -28,6 +28,17 @@ fn a_mistake_is_reported_with_its_line() {
         ("BEG b\n  01 a AN\n  together 01 02", "line 5: BEG02 is not described"),
         ("N1 a when 01=ST\nN1 b when 01=ST", "line 4: `a` has the same qualifier"),
         ("N1 a when 01=ST BT", "line 3: `when` has several codes"),
+        ("N1 a when 01=ST Required", "line 3: `Required` means nothing here"),
+        ("N1 a when 01=ST MANY", "line 3: `MANY` means nothing here"),
+        ("N1 a when 01=ST\n  01 b ID codes BT", "line 4: `when` has none of its codes"),
+        ("N1 a when 01=ST\n  01 b ID required default BT", "line 4: the default BT is not among the codes"),
+        ("BEG b\n  01 a ID codes 00 1 2/2", "line 4: the code 1 does not have the element's length"),
+        ("BEG b\n  01 a codes 00 ID", "line 4: an element needs a name and a type"),
+        ("BEG b\n  01 a TM 1/2", "line 4: a time has 4, 6, 7 or 8 digits"),
+        ("BEG b\n  01 a TM 9/12", "line 4: a time has 4, 6, 7 or 8 digits"),
+        ("BEG b\n  01 a DT required default banana", "line 4: the default of BEG01 \"banana\" is no date"),
+        ("BEG b\n  01.2 a N0 required default 1.5", "line 4: the default of BEG01.2 \"1.5\" is not a number"),
+        ("BEG b\n  01 a AN 1/2 required default ABC", "line 4: the default of BEG01 \"ABC\" has 3 characters"),
         ("N1 a like b", "line 3: no N1 above is called `b`"),
         ("HL a\n  01 id AN", "line 4: leave out HL01 and HL02"),
         ("CTT a\n  01 n N0 counts PO1", "line 4: the guide has no PO1"),
@@ -70,7 +81,7 @@ fn a_partners_guide_changes_only_what_it_names() {
     let reasons = [
         "is not among the codes 05",
         "BEG04 is required",
-        "MSG is not in the guide",
+        "MSG is unused in the guide",
         "PO106 \"VP\" is not in the guide",
     ];
     let found = statuses(&harness.run(order(SOUND_ORDER)).unwrap());

@@ -62,6 +62,46 @@ fn levels_become_a_tree() {
 }
 
 #[test]
+fn a_level_has_an_id_of_its_own_and_says_truly_whether_it_has_children() {
+    for (from, to, reason) in [
+        ("HL*4*2", "HL*03*2", r#"items[1]: HL01 "03" is that of an earlier level"#),
+        ("HL*4*2", "HL**2", r#"items[1]: HL01 "" names no level"#),
+        ("HL*4*2", "HL*1234567890123*2", "has more than 12 characters"),
+        ("S*1", "S*0", r#"shipment: HL04 "0" should be 1, since the level has children"#),
+        ("O*0", "O*1", r#"orders[1]: HL04 "1" should be 0, since the level has no children"#),
+    ] {
+        let (_, warnings) = read("X12ToJson", SHIPMENT_GUIDE, &shipment(&SOUND_SHIPMENT.replace(from, to)));
+        assert!(matches!(&warnings[..], [only] if only.ends_with(reason)), "{warnings:?}");
+    }
+    let two = shipment(&SOUND_SHIPMENT.replace("S*1", "S*0").replace("**6", "**X"));
+    let (_, warnings) = read("X12ToJson", SHIPMENT_GUIDE, &two);
+    assert!(warnings[0].contains("HL04") && warnings[1].contains("SN102"), "{warnings:?}");
+}
+
+#[test]
+fn a_text_of_only_separators_is_kept() {
+    let file = order("MSG*>~MSG*^^~").replace("*U*00401", "*^*00501");
+    let wanted = r#"{"notes":[{"text":">"},{"text":"^^"}]}"#;
+    assert_eq!(read("X12ToJson", "x12 850\nMSG notes many\n 01 text AN required", &file), (wanted.to_owned(), vec![]));
+}
+
+#[test]
+fn edifact_has_exponents_from_syntax_4() {
+    let file =
+        invoic(&SOUND_INVOIC.replace("47:0.5", "47:12E3")).replace("UNOC:3", "UNOC:4").replace("+250115", "+20250115");
+    let (json, warnings) = read("EdifactToJson", INVOIC_GUIDE, &file);
+    assert!(json.contains(r#""quantity":12000"#) && warnings.is_empty(), "{json} {warnings:?}");
+}
+
+#[test]
+fn a_date_with_no_format_code_is_a_whole_date() {
+    let guide = "edifact INVOIC\nDTM dates many when 01=2\n 01.2 date DT format 01.3\n 01.3 format ID";
+    let (json, warnings) = read("EdifactToJson", guide, &invoic("DTM+2:20250115'DTM+2:banana'"));
+    assert_eq!(json, r#"{"dates":[{"date":"2025-01-15"},{"date":"banana"}]}"#);
+    assert_eq!(warnings, [r#"dates[1].date: DTM01.2 "banana" is no date of the form YYYYMMDD"#]);
+}
+
+#[test]
 fn edifact_has_composites_and_dates_by_their_format() {
     let wanted = concat!(
         r#"{"beginning":{"kind":"380","number":"R:1"},"issued":{"date":"2025-01-15T08:30","format":"203"},"#,
@@ -76,6 +116,7 @@ fn edifact_has_composites_and_dates_by_their_format() {
         ("R?:1", "R:1", r#"beginning.number: BGM02 "R:1" has components, and the guide has none"#),
         ("4012::9", "::9", "parties[0].party.id: NAD02.1 is required"),
         (":203'", ":102'", r#"issued.date: DTM01.2 "202501150830" is no date of the form YYYYMMDD"#),
+        ("47:0.5", "47:12E3", r#"lines[0].invoiced.quantity: QTY01.2 "12E3" is not a number"#),
         ("UNS", "MOA+203:1'UNS", "lines[0].amount: MOA with MOA01.1 203 may come once"),
     ] {
         assert_eq!(read("EdifactToJson", INVOIC_GUIDE, &invoic(&SOUND_INVOIC.replace(from, to))).1, [reason]);
@@ -101,6 +142,9 @@ fn each_violation_is_named_by_its_path() {
         (".3345", ".33451", r#"lines[1].price: PO104 ".33451" has more than 4 decimal places"#),
         ("12.50", "12,50", r#"lines[0].price: PO104 "12,50" is not a number"#),
         ("12.50", "-1234567.50", r#"lines[0].price: PO104 "-1234567.50" has 9 digits, and the most is 8"#),
+        ("12.50", ">", r#"lines[0].price: PO104 ">" is not a number"#),
+        ("007**", "007*>*", r#"beginning: BEG04 ">" is not in the guide"#),
+        ("12.50", "1E9", r#"lines[0].price: PO104 "1E9" has 10 digits, and the most is 8"#),
         ("4085", "4085.00", r#"total.amount: TDS01 "4085.00" is not a number of type N2, which has only digits"#),
         ("TDS", "MSG*LATE~TDS", "lines[1]: MSG is out of order"),
         ("TDS", "N3*X~TDS", "lines[1]: N3 does not belong here"),

@@ -63,6 +63,20 @@ fn edifact_gets_its_envelope_and_constants_from_the_guide() {
 }
 
 #[test]
+fn a_total_in_edifact_is_the_sum_of_the_values() {
+    let guide = "edifact INVOIC\nversion D96A\nQTY all many\n 01.2 n R\nCNT sum required when 01=1\n 01.2 n R required hash QTY 01.2";
+    let document = |first: &str, rest: &str| format!(r#"{{{ENVELOPE},"all":[{{"n":{first}}},{{"n":2}}]{rest}}}"#);
+    let harness = writer("JsonToEdifact", guide);
+    for (first, sum) in [("1.5", "3.5"), ("-2.25", "-0.25"), ("-2", "0")] {
+        let written = harness.run(document(first, "")).unwrap().texts().remove(0);
+        assert!(written.contains(&format!("CNT+1:{sum}'")), "{written}");
+    }
+    assert!(harness.run(document("1.5", r#","sum":{"n":3.50}"#)).unwrap().texts()[0].contains("CNT+1:3.50'"));
+    assert_fails(&harness, document("1.5", r#","sum":{"n":35}"#), "should be 3.5");
+    assert_fails(&harness, document(&"9".repeat(40), ""), "too many digits");
+}
+
+#[test]
 fn every_violation_is_named_and_nothing_is_rounded() {
     let parts = ORDER_PARTS
         .replace("4085.00", "40.855")

@@ -3,6 +3,7 @@ mod exchanges;
 mod guide_acknowledgements;
 mod guide_inference;
 mod guide_parsing;
+mod guide_places;
 mod guide_reading;
 mod guide_writing;
 mod reading;

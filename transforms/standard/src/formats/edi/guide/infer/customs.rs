@@ -59,7 +59,24 @@ pub fn kind(standard: Standard, tag: &str, position: Position) -> Option<&'stati
         (Standard::X12, "CTT", 1, None) => Some("N0"),
         (Standard::X12, "BSN", 4, None) | (Standard::X12, "DTM", 3, None) => Some("TM"),
         (Standard::Edifact, "QTY" | "MOA" | "PRI" | "CNT" | "PCD", 1, Some(2)) => Some("R"),
-        (_, "PO1" | "IT1" | "LIN", 1, None) => Some("AN"),
+        (Standard::X12, "DTM", 2, None)
+        | (Standard::X12, "BEG", 5, None)
+        | (Standard::X12, "BAK", 4, None)
+        | (Standard::X12, "BSN", 3, None)
+        | (Standard::X12, "BIG", 1 | 3, None) => Some("DT"),
+        // The numbers of lines, articles, documents and parties.
+        (Standard::X12, "PO1" | "IT1", element @ 7.., None) | (Standard::X12, "LIN", element @ 3.., None)
+            if element % 2 == 1 =>
+        {
+            Some("AN")
+        }
+        (_, "PO1" | "IT1" | "LIN" | "PRF", 1, None)
+        | (Standard::X12, "REF" | "N9" | "BSN" | "BIG", 2, None)
+        | (Standard::X12, "BEG" | "BAK", 3, None)
+        | (Standard::X12, "N1" | "BIG", 4, None)
+        | (Standard::Edifact, "BGM" | "NAD" | "PIA", 2, None | Some(1))
+        | (Standard::Edifact, "LIN", 3, None | Some(1))
+        | (Standard::Edifact, "RFF", 1, Some(2)) => Some("AN"),
         _ => None,
     }
 }

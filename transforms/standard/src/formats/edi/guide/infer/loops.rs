@@ -1,6 +1,6 @@
 //! Finds the segments, loops and variants that describe all samples, by walking through them side by side.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use message_transform_api::prelude::*;
@@ -43,7 +43,7 @@ impl Finder {
         is_in_level: bool,
     ) -> TransformResult<Vec<Draft<'a>>> {
         let mut drafts = Vec::new();
-        while let Some(tag) = next_tag(&rests) {
+        while let Some(tag) = next_tag(&rests, is_in_level) {
             let (reach, _) = customs::loop_of(tag, is_in_level);
             let members = members(tag, &rests, is_in_level);
             let mut rounds = Vec::new();
@@ -83,7 +83,7 @@ impl Finder {
 }
 
 /// Of the tags that samples have next, the one that is least often still to come in the others.
-fn next_tag<'a>(rests: &[&'a [Segment]]) -> Option<&'a str> {
+fn next_tag<'a>(rests: &[&'a [Segment]], is_in_level: bool) -> Option<&'a str> {
     let mut heads: IndexMap<&str, (Reach, usize)> = IndexMap::new();
     for first in rests.iter().filter_map(|rest| rest.first()) {
         // Whatever the samples say, a header comes before the lines, and those before the summary.
@@ -91,10 +91,28 @@ fn next_tag<'a>(rests: &[&'a [Segment]]) -> Option<&'a str> {
         let section = section.or((first.tag == "LIN").then_some(Reach::Line));
         heads.entry(&first.tag).or_insert((section.unwrap_or(Reach::None), 0));
     }
-    for rest in rests.iter().filter(|rest| heads.len() > 1 && !rest.is_empty()).collect::<Vec<_>>() {
-        let is_in_section = |next: &&Segment| customs::loop_of(&next.tag, false).0 < Reach::Line;
-        let ahead = rest[1..].iter().take(LOOKAHEAD).take_while(is_in_section).map(|next| next.tag.as_str());
-        for tag in ahead.filter(|tag| *tag != rest[0].tag).collect::<BTreeSet<_>>() {
+    let is_in_section = |next: &&Segment| customs::loop_of(&next.tag, false).0 < Reach::Line;
+    let windows: Vec<&'a [Segment]> = (rests.iter().filter(|rest| heads.len() > 1 && !rest.is_empty()))
+        .map(|rest| &rest[..1 + rest[1..].iter().take(LOOKAHEAD).take_while(is_in_section).count()])
+        .collect();
+    let mut loops: HashMap<&str, HashSet<&str>> = HashMap::new();
+    for window in &windows {
+        // What is within a later loop is not to come here.
+        let (mut ahead, mut opener) = (BTreeSet::new(), None);
+        for tag in window.iter().map(|next| next.tag.as_str()) {
+            if opener.is_some_and(|opener| loops[opener].contains(tag)) {
+                continue;
+            }
+            ahead.insert(tag);
+            opener = matches!(customs::loop_of(tag, is_in_level).0, Reach::Detail | Reach::Party).then_some(tag);
+            if opener.is_some() {
+                loops.entry(tag).or_insert_with(|| {
+                    let from_opener = |all: &&'a [Segment]| Some(&all[all.iter().position(|it| it.tag == tag)?..]);
+                    members(tag, &Vec::from_iter(windows.iter().filter_map(from_opener)), is_in_level)
+                });
+            }
+        }
+        for tag in ahead.into_iter().filter(|tag| *tag != window[0].tag) {
             heads.entry(tag).and_modify(|(_, waiting)| *waiting += 1);
         }
     }

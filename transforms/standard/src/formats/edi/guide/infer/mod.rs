@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 
 use message_transform_api::prelude::*;
 
+use super::elements::Syntax;
 use super::reader::Reader;
 use super::{parser, version};
-use crate::formats::edi::delimiters::Delimiters;
 use crate::formats::edi::interchange::Interchange;
 use crate::formats::edi::keys::sender;
 use crate::formats::edi::scanner::{Scanner, Source};
@@ -29,7 +29,7 @@ struct Sample {
     type_name: String,
     version: String,
     group: String,
-    delimiters: Delimiters,
+    syntax: Syntax,
     /// The segments between header and trailer.
     body: Vec<Segment>,
 }
@@ -91,7 +91,7 @@ impl GuideSamples {
                     type_name,
                     version: version(standard, group.header(), &transaction.header),
                     group: group.header().map_or("", |header| header.text(0)).to_owned(),
-                    delimiters: interchange.delimiters,
+                    syntax: Syntax::incoming(standard, Some(&interchange.header), interchange.delimiters),
                     body,
                 });
             }
@@ -156,8 +156,8 @@ impl GuideSamples {
     fn verify(&self, text: &str) -> TransformResult {
         let guide = parser::parse("the draft", &|_| Ok(text.into()))?;
         for sample in &self.samples {
-            let mut reader = Reader::new(&guide, sample.delimiters, Vec::new(), usize::MAX);
-            sample.body.iter().try_for_each(|segment| reader.add(segment))?;
+            let mut reader = Reader::new(&guide, sample.syntax, Vec::new(), usize::MAX);
+            sample.body.iter().try_for_each(|segment| reader.add(segment).map(drop))?;
             if let Some(violation) = reader.finish(&Segment::default()).1.first() {
                 return fail(format!("{} fits no guide that could be drafted: {violation}", sample.source));
             }

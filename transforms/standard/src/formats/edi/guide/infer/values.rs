@@ -52,10 +52,14 @@ pub fn guess(values: &[String], usual: Option<&str>, marks: &[char]) -> Guess {
         Some("TM") if all(&|value| TIMES.iter().any(|form| form.read(value).is_some())) => {
             of("TM 4/8".to_owned(), None)
         }
-        _ if all(&|value| (value.starts_with("19") || value.starts_with("20")) && DATE.read(value).is_some()) => {
-            of("DT 8/8".to_owned(), (distinct.len() < 2).then_some("it may be a number that looks like a date"))
+        None | Some("DT")
+            if all(&|value| (value.starts_with("19") || value.starts_with("20")) && DATE.read(value).is_some()) =>
+        {
+            of("DT 8/8".to_owned(), usual.is_none().then_some("it may be a number that looks like a date"))
         }
-        None if is_decimal && !is_whole && !is_padded => of(format!("R {digits}"), None),
+        None if is_decimal && !is_whole && !is_padded => {
+            of(format!("R {digits}"), Some("if it is no amount, make it AN"))
+        }
         _ if is_short_list && (looks_coded || is_repeated) => Guess {
             kind: format!("ID {}/{longest}", distinct.iter().map(|code| code.len()).min().unwrap_or(1)),
             doubt: (values.len() < VALUES_FOR_EACH_CODE * distinct.len()).then_some("there may be more codes"),
