@@ -102,6 +102,11 @@ fn before_rejection(plan: &Plan, position: u32, rejected: &Envelope, original: &
     let ports = Ports::parse(plan.rules[position as usize].definition.ports.as_deref()).ok()?;
     ports.get(ERROR_PORT)?.undo(&mut envelope, original);
     envelope.statuses.retain(|status| status.severity < Level::Error && status.code != "RECORD_FAILED");
+    // It may have changed the keys that it was matched by. With Rematch, those choose none of the later rules.
+    let rule = &plan.rules[position as usize].definition;
+    for (key, value) in rule.keys.iter().filter(|_| rule.rematch) {
+        envelope.keys.set(key, value).ok()?;
+    }
     let passed = plan.matches(Stage::Enqueue, &envelope).into_iter().filter(|at| *at < position);
     envelope.skip_rules = passed.map(|at| plan.rules[at as usize].id).collect();
 

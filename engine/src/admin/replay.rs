@@ -57,22 +57,23 @@ impl Engine {
         let mut plan = ReplayPlan {
             is_resent: engine.resent(&original.summary, &job)?.is_some(),
             is_partly_purged: store.count_partly_purged(&[submission])? > 0,
+            corrections: store.count_corrected(&[submission])?,
             ..ReplayPlan::default()
         };
-        let mut corrected_ports = Vec::new();
         match engine.dry_enqueue(&rules, job.clone())? {
             Err(error) => plan.error = Some(error),
             Ok(mut outputs) => {
                 let mut now = PortCounts::new();
                 outputs.iter().filter_map(|it| it.port.clone()).for_each(|port| *now.entry(port).or_default() += 1);
-                corrected_ports = engine.corrected_ports(&rules, &original, &job, &earlier, (&now, outputs.len()))?;
+                let corrected_ports =
+                    engine.corrected_ports(&rules, &original, &job, &earlier, (&now, outputs.len()))?;
                 plan.withheld_ports = repeats(&earlier, &now, &corrected_ports, options)?;
                 outputs.retain(|it| it.port.as_ref().is_none_or(|port| !plan.withheld_ports.contains(port)));
                 plan.count(&outputs);
             }
         }
         let Superseded { cancelled, delivered } =
-            store.find_superseded(submission, Scope::AllBut(&plan.withheld_ports), &corrected_ports)?;
+            store.find_superseded(submission, Scope::AllBut(&plan.withheld_ports))?;
         Ok(ReplayPlan { cancelled, delivered, ..plan })
     }
 
@@ -92,16 +93,18 @@ impl Engine {
         let store = &self.inner.store;
         let mut delivered = 0;
         let mut partly_purged = 0;
+        let mut corrections = 0;
         self.inner.each_page(
             filter,
             |page| store.find_replayable(page, options.again),
             |ids| {
                 delivered += store.count_delivered(ids, options.repeat_ports)?;
                 partly_purged += store.count_partly_purged(ids)?;
+                corrections += store.count_corrected(ids)?;
                 Ok(ControlFlow::Continue(()))
             },
         )?;
-        Ok(Repeats { delivered, partly_purged })
+        Ok(Repeats { delivered, partly_purged, corrections })
     }
 
     /// Replays each submission that passes a filter and has not been replayed, and gives `report` its own outcome.
@@ -227,17 +230,27 @@ impl Inner {
             return Ok(Vec::new());
         }
         let uncorrected = Job { payload: original.payload.clone(), ..job.clone() };
-        let (Ok(before), Ok(mut after)) = (self.dry_enqueue(plan, uncorrected)?, self.dry_enqueue(plan, job.clone())?)
+        let (Ok(before), Ok(after)) = (self.dry_enqueue(plan, uncorrected)?, self.dry_enqueue(plan, job.clone())?)
         else {
             let is_all_routed = now.values().sum::<u64>() == all_outputs as u64;
             return Ok(if is_all_routed { ports } else { Vec::new() });
         };
-        let known: HashSet<_> = before.iter().map(|it| (&it.port, it.envelope.line, &it.payload)).collect();
-        after.retain(|it| !known.contains(&(&it.port, it.envelope.line, &it.payload)));
-        let onward: HashSet<_> = after.iter().filter(|it| it.port.is_none()).map(|it| it.envelope.line).collect();
-        ports.retain(|port| {
-            after.iter().any(|it| it.port.as_ref() == Some(port) && !onward.contains(&it.envelope.line))
-        });
+        // Without lines, records are told apart by their place. With them, that must not count, as a row may be added.
+        fn identity(it: &Output) -> impl std::hash::Hash + Eq {
+            (&it.port, it.envelope.line.ok_or(&it.suffix), &it.payload)
+        }
+        let known: HashSet<_> = before.iter().map(identity).collect();
+        let changed = after.iter().filter(|it| !known.contains(&identity(it)));
+        let (onward, to_ports): (Vec<_>, Vec<_>) = changed.partition(|it| it.port.is_none());
+        let lines: HashSet<u64> = onward.iter().filter_map(|it| it.envelope.line).collect();
+        let suffixes: HashSet<&str> = onward.iter().map(|it| it.suffix.as_str()).collect();
+        // A copy or an acknowledgement is made from the message that goes on, and so has its id in front.
+        let goes_on = |it: &Output| {
+            let mut ancestors = it.suffix.match_indices('.').map(|(end, _)| &it.suffix[..end]);
+            it.envelope.line.is_some_and(|line| lines.contains(&line))
+                || ancestors.any(|ancestor| suffixes.contains(ancestor))
+        };
+        ports.retain(|port| to_ports.iter().any(|it| it.port.as_ref() == Some(port) && !goes_on(it)));
         Ok(ports)
     }
 
@@ -262,7 +275,7 @@ impl Inner {
         let withheld_ports = repeats(&earlier, &port_counts, &corrected_ports, options)?;
         new.outputs = without(new.outputs, &withheld_ports)?;
         let despite_receipt = options.again;
-        self.store.replay(actor, &mut Rerun { old, new, withheld_ports, corrected_ports, port_counts, despite_receipt })
+        self.store.replay(actor, &mut Rerun { old, new, withheld_ports, port_counts, despite_receipt })
     }
 }
 

@@ -51,6 +51,8 @@ pub(super) struct DryRun<'a> {
     counters: DryCounters<'a>,
     /// The messages that would be stored and have not been dequeued, each with the port by which it came.
     pub queued: VecDeque<(Job, Option<String>)>,
+    /// The `Output::suffix` of each message that would be stored, in order.
+    suffixes: Vec<String>,
     /// The id that the next stored message would get.
     next_id: i64,
     /// The salt of every Dequeue stream.
@@ -86,7 +88,17 @@ impl<'a> DryRunContext<'a> {
         let counters = DryCounters::new(None);
         let queued = VecDeque::new();
         let prediction = Prediction::default();
-        DryRun { context: self, counters, queued, next_id: 1, salt: 0, queues: None, forwards: 0, prediction }
+        DryRun {
+            context: self,
+            counters,
+            queued,
+            suffixes: Vec::new(),
+            next_id: 1,
+            salt: 0,
+            queues: None,
+            forwards: 0,
+            prediction,
+        }
     }
 
     /// A past submission with the clock and the salt that it had, so that it gets the numbers and keys that it got.
@@ -115,8 +127,8 @@ impl Inner {
         if let Some(stop) = dry_run.enqueue(plan, job)?.stop {
             return Ok(Err(stop.reason));
         }
-        let output = |(Job { envelope, payload, .. }, port)| Output { suffix: String::new(), port, envelope, payload };
-        Ok(Ok(dry_run.queued.into_iter().map(output).collect()))
+        let output = |((Job { envelope, payload, .. }, port), suffix)| Output { suffix, port, envelope, payload };
+        Ok(Ok(dry_run.queued.into_iter().zip(dry_run.suffixes).map(output).collect()))
     }
 }
 
@@ -241,7 +253,8 @@ impl<'r> DryRun<'r> {
                 onward.push(OutputMessage::new(&root_id, Output { port: stream.port.clone(), ..output }));
                 continue;
             }
-            let Output { envelope, payload, port, .. } = output;
+            let Output { suffix, envelope, payload, port } = output;
+            self.suffixes.push(suffix);
             let port = port.or_else(|| stream.port.clone());
             let message = Some(self.next_id);
             let now = stream.job.now;

@@ -64,6 +64,8 @@ pub struct ReplayPlan {
     pub withheld_ports: Vec<String>,
     /// Whether there may have been more delivered messages, which have been purged.
     pub is_partly_purged: bool,
+    /// As in [`Repeats`].
+    pub corrections: u64,
     /// Whether the submission failed, and its sender and id have been accepted since.
     pub is_resent: bool,
     /// Why the dry run failed. That may be a call which only a dry run cannot make, so `cancelled` and `delivered` then
@@ -79,6 +81,8 @@ pub struct Repeats {
     pub delivered: u64,
     /// How many submissions may have had more of those, which have been purged.
     pub partly_purged: u64,
+    /// How many messages were corrected alone. A replay starts from the original, and so discards those corrections.
+    pub corrections: u64,
 }
 
 /// What a replay did. It is on disk.

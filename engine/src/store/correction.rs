@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::audit::{self, NewEntry};
+use super::batches::IN_BATCH;
 use super::effects::{Effects, Subject};
 use super::publish::{NewRow, Publisher};
 use super::queues::Queues;
@@ -42,7 +43,7 @@ impl Store {
     /// Refuses what [`Store::correct`] would refuse as things stand, and gives what it would cancel and repeat.
     pub fn prepare_correction(&self, id: i64) -> Result<Superseded> {
         let submission = self.read(|tx| check(tx, id, ""))?;
-        self.find_superseded(submission, Scope::Message(id), &[])
+        self.find_superseded(submission, Scope::Message(id))
     }
 
     /// Stores the outputs and side effects of `new`, which has at least one output, as children of the message.
@@ -66,9 +67,12 @@ impl Store {
             }
             let update = "UPDATE mark SET message_id = ?2 WHERE submission_id = ?3 AND message_id = ?1";
             tx.change(update, &values![id, ids[0], submission])?;
-            let Superseded { cancelled, delivered } = supersede(tx, submission, Scope::Message(id), &[], false)?;
+            let select =
+                "SELECT due_at FROM message WHERE id = ?1 AND state = 'waiting' AND attempts = 0 AND due_at < ?2";
+            let delayed_until = tx.row(select, &values![id, IN_BATCH], |row| row.take())?.unwrap_or(0);
+            let Superseded { cancelled, delivered } = supersede(tx, submission, Scope::Message(id), false)?;
 
-            let (messages, rejected) = publish(tx, &mut queues, (submission, id), new, &ids)?;
+            let (messages, rejected) = publish(tx, &mut queues, (submission, id), new, &ids, delayed_until)?;
             let enqueued = Enqueued { submission, messages, ..Enqueued::default() };
             Ok(Replayed { enqueued, cancelled, delivered, rejected, withheld_ports: Vec::new() })
         })
@@ -82,6 +86,7 @@ fn publish(
     (submission, parent): (i64, i64),
     new: &mut Submission,
     ids: &[i64],
+    due_at: i64,
 ) -> Result<(Vec<QueuedMessage>, u64)> {
     let salt = Salt::draw()?;
     let mut publisher = Publisher::default();
@@ -102,7 +107,7 @@ fn publish(
             parent: Some(parent),
             port: output.port.clone(),
             order_key: output.envelope.order_key.as_deref().map(|key| index_key(key).into_owned()),
-            due_at: 0,
+            due_at,
             size: output.payload.len(),
             references: references::of_envelope(&output.envelope),
             envelope: Some(salt.stored_text(&output.envelope)),

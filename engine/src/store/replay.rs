@@ -23,8 +23,6 @@ pub(crate) struct Rerun {
     pub new: Submission,
     /// The ports whose output has been taken out of `new`.
     pub withheld_ports: Vec<String>,
-    /// The ports that carry a correction.
-    pub corrected_ports: Vec<String>,
     /// All that the chain sent to ports.
     pub port_counts: PortCounts,
     /// Whether to go ahead although the old one failed and its sender and id have been accepted since.
@@ -104,6 +102,17 @@ impl Store {
         self.read(|tx| OWN_MESSAGES.into_iter().map(|own| count(tx, own)).sum())
     }
 
+    /// How many messages of these submissions were corrected alone.
+    pub fn count_corrected(&self, submissions: &[i64]) -> Result<u64> {
+        let count = |tx: &mut Tx, own| {
+            let select = format!(
+                "SELECT count(m.corrected_as) FROM submission s CROSS JOIN message m WHERE s.id IN ?1 AND {own}"
+            );
+            Ok(tx.row(&select, &values![submissions], |row| row.take::<u64>())?.unwrap_or(0))
+        };
+        self.read(|tx| OWN_MESSAGES.into_iter().map(|own| count(tx, own)).sum())
+    }
+
     /// How many of these submissions had several messages, and have lost the first or outlived their retention.
     /// Nothing records how many there were.
     pub fn count_partly_purged(&self, submissions: &[i64]) -> Result<u64> {
@@ -132,16 +141,16 @@ impl Store {
     }
 
     /// What a replay or a correction would cancel and repeat. It changes nothing.
-    pub fn find_superseded(&self, submission: i64, scope: Scope, corrected_ports: &[String]) -> Result<Superseded> {
+    pub fn find_superseded(&self, submission: i64, scope: Scope) -> Result<Superseded> {
         // It takes the locks that the real thing does.
-        self.write(|tx| supersede(tx, submission, scope, corrected_ports, true))
+        self.write(|tx| supersede(tx, submission, scope, true))
     }
 
     pub fn replay(&self, actor: &Actor, rerun: &mut Rerun) -> Result<Replayed> {
         self.write_as(actor, |tx| {
             let (outcome, _) = check(tx, rerun.old, " FOR UPDATE")?;
             let scope = Scope::AllBut(&rerun.withheld_ports);
-            let Superseded { cancelled, delivered } = supersede(tx, rerun.old, scope, &rerun.corrected_ports, false)?;
+            let Superseded { cancelled, delivered } = supersede(tx, rerun.old, scope, false)?;
             let enqueued = store_new(tx, rerun, outcome)?;
             let counts = serde_json::to_string(&rerun.port_counts).expect("counts are plain data");
             let old = rerun.old;
@@ -174,21 +183,19 @@ fn store_new(tx: &mut Tx, rerun: &mut Rerun, old_outcome: SubmissionOutcome) -> 
 }
 
 /// Cancels what is undelivered within a scope. Gives those messages, and the ones that were delivered.
-pub(super) fn supersede(
-    tx: &mut Tx,
-    mut submission: i64,
-    scope: Scope,
-    corrected_ports: &[String],
-    is_dry_run: bool,
-) -> Result<Superseded> {
+pub(super) fn supersede(tx: &mut Tx, mut submission: i64, scope: Scope, is_dry_run: bool) -> Result<Superseded> {
     let mut found = Superseded::default();
     supersede_in(tx, submission, scope, is_dry_run, &mut found)?;
-    // An earlier replay may have withheld such a port, and left its message with the submission before.
-    while !corrected_ports.is_empty() {
+    let Scope::AllBut(withheld) = scope else { return Ok(found) };
+    let select = "SELECT port_counts FROM submission WHERE id = ?1";
+    let counts: PortCounts = tx.row(select, &values![submission], |row| row.take_json())?.unwrap_or_default();
+    let ports: Vec<String> = counts.into_keys().filter(|port| port != ERROR_PORT && !withheld.contains(port)).collect();
+    // An earlier replay may have withheld such a port, and left its messages with the submission before.
+    while !ports.is_empty() {
         let select = "SELECT replay_of FROM submission WHERE id = ?1 AND replay_of IS NOT NULL";
         let Some(earlier) = tx.row(select, &values![submission], |row| row.take())? else { break };
         submission = earlier;
-        supersede_in(tx, submission, Scope::Ports(corrected_ports), is_dry_run, &mut found)?;
+        supersede_in(tx, submission, Scope::Ports(&ports), is_dry_run, &mut found)?;
     }
     Ok(found)
 }

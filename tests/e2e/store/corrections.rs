@@ -13,6 +13,10 @@ on_each_store!(
     a_row_whose_way_is_unknown_is_refused,
     a_correction_is_no_duplicate_of_its_message,
     a_routed_correction_is_delivered_and_the_old_one_is_not,
+    a_port_that_one_replay_withheld_is_replaced_by_the_next,
+    records_without_lines_are_told_apart,
+    a_correction_keeps_its_delay_and_a_replay_says_that_it_discards_it,
+    a_rejected_transaction_is_corrected_alone,
     a_plan_changes_nothing_and_comes_true,
     changes_and_remedies_name_who_made_them,
 );
@@ -131,9 +135,9 @@ fn a_plan_changes_nothing_and_comes_true(fixture: &Fixture) {
     let before = fixture.states();
     let plan = |payload: &str| fixture.engine.plan_replay(id, Some(payload.into()), ReplayOptions::default()).unwrap();
     assert!(plan("b in:fail").error.unwrap().contains("told to fail"));
-    let plan = plan("b in:port in:split");
+    let plan = plan("a in:port in:split again");
     assert_eq!((fixture.states(), Vec::from_iter(plan.queued)), (before, vec![("q".to_owned(), 3)]));
-    let done = fixture.engine.replay(id, Some("b in:port in:split".into()), ReplayOptions::default()).unwrap();
+    let done = fixture.engine.replay(id, Some("a in:port in:split again".into()), ReplayOptions::default()).unwrap();
     assert_eq!((plan.cancelled.len(), plan.delivered.len()), (2, 1));
     assert_eq!(
         (plan.cancelled, plan.delivered, plan.withheld_ports),
@@ -156,4 +160,60 @@ fn changes_and_remedies_name_who_made_them(fixture: &Fixture) {
     let trail = engine.message(id).unwrap().trail;
     assert_eq!(trail.iter().map(|it| it.actor.as_deref()).collect::<Vec<_>>(), [None, Some("alice"), Some("bob")]);
     assert_eq!(engine.submission(replay).unwrap().actor.as_deref(), Some("bob"));
+}
+
+fn a_port_that_one_replay_withheld_is_replaced_by_the_next(fixture: &Fixture) {
+    add(fixture, "std.Route", "{routes: {big: '. > 1000'}, otherwise: 'small'}", "{big: 'big', small: 'small'}");
+    let mut repeating = ReplayOptions::default();
+    repeating.repeat_ports = true;
+    for (corrected, options, wanted) in
+        [(None, repeating, "1250|"), (Some("12.50"), ReplayOptions::default(), "|12.50")]
+    {
+        let first = send(fixture, b"1250")[0];
+        let second = fixture.engine.replay(first, None, ReplayOptions::default()).unwrap().enqueued.submission;
+        assert_eq!(fixture.engine.replay(second, corrected.map(Into::into), options).unwrap().cancelled, [first]);
+        assert_eq!(["big", "small"].map(|queue| fixture.drain(queue).concat()).join("|"), wanted);
+    }
+}
+
+fn records_without_lines_are_told_apart(fixture: &Fixture) {
+    add(fixture, "std.Split", "{}", "{}");
+    add(fixture, "std.Route", "{routes: {big: '. > 1000'}}", "{big: 'big'}");
+    for (corrected, wanted) in [("[12.50,5000]", "5000|12.50"), ("[1205,6]", "1205|6"), ("[1250,6]", "1250|6")] {
+        let first = send(fixture, b"[1250,5]")[0];
+        fixture.engine.replay(first, Some(corrected.into()), ReplayOptions::default()).unwrap();
+        assert_eq!(["big", "q"].map(|queue| fixture.drain(queue).concat()).join("|"), wanted);
+    }
+}
+
+fn a_correction_keeps_its_delay_and_a_replay_says_that_it_discards_it(fixture: &Fixture) {
+    let id = fixture.engine.enqueue(NewMessage::new("q", "1250").delay(super::seconds(60))).unwrap().submission;
+    correct(fixture, id, "12.50").unwrap();
+    assert_eq!(fixture.drain("q"), [""; 0]);
+    let options = ReplayOptions::default();
+    let counted = fixture.engine.count_repeats(&MessageFilter::of([id]), options).unwrap().corrections;
+    assert_eq!((counted, fixture.engine.plan_replay(id, None, options).unwrap().corrections), (1, 1));
+    fixture.clock.advance(super::seconds(60));
+    assert_eq!(fixture.drain("q"), ["12.50"]);
+}
+
+fn a_rejected_transaction_is_corrected_alone(fixture: &Fixture) {
+    let mut detect = RuleDefinition::new("std.Detect", Stage::Enqueue).precedence(1);
+    let reader =
+        RuleDefinition::new("std.X12ToJson", Stage::Enqueue).precedence(2).ports("{error: 'bad', ack: 'acks'}");
+    let mut reader =
+        reader.config("{split: true, keys: true, deduplicate: '1d'}").matching(Key::InboundInterface, "x12").unwrap();
+    (detect.rematch, reader.rematch) = (true, true);
+    let map =
+        RuleDefinition::new("std.Jq", Stage::Enqueue).precedence(3).config("{program: '.segments[3].elements[0]'}");
+    [detect, reader, map.matching(Key::InboundInterface, "850").unwrap()]
+        .into_iter()
+        .for_each(|rule| drop(fixture.engine.add_rule(rule).unwrap()));
+    let file = "ISA*00* *00* *ZZ*SHOP*ZZ*MILL*250115*0900*U*00401*000000007*0*T*>~\nGS*PO*SHOP*MILL*20250115*0900*7*X*004010~\n\
+                ST*850*0001~\nBEG*A~\nSE*3*0001~\nST*850*0002~\nbeg*B~\nSE*3*0002~\nGE*2*7~\nIEA*1*000000007~\n";
+    let rejected = send(fixture, file.as_bytes())[1];
+    let text = String::from_utf8(fixture.engine.message(rejected).unwrap().payload).unwrap();
+    correct(fixture, rejected, text.replace("beg", "BEG")).unwrap();
+    assert_eq!((fixture.drain("q"), fixture.drain("bad").len()), (vec![r#""A""#.to_owned(), r#""B""#.to_owned()], 0));
+    assert!(fixture.drain("acks")[1].contains("AK2*850*0002~AK5*A~"));
 }

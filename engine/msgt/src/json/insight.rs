@@ -191,6 +191,7 @@ pub fn replay_plan(plan: &ReplayPlan) -> Value {
         "delivered": plan.delivered,
         "withheld_ports": plan.withheld_ports,
         "partly_purged": plan.is_partly_purged,
+        "corrections": plan.corrections,
         "resent": plan.is_resent,
         "error": plan.error,
     })

@@ -45,10 +45,16 @@ impl Replay {
         let mut corrected = self.payload.as_deref().map(|file| input::payload(file, max_payload)).transpose()?;
 
         let found = engine.count_replayable(&filter, options)?;
-        let Repeats { delivered: repeats, partly_purged, .. } = engine.count_repeats(&filter, options)?;
-        let action = format!("replay {}{}", count(found as usize, "submission"), repetition(repeats, partly_purged));
+        let Repeats { delivered: repeats, partly_purged, corrections, .. } = engine.count_repeats(&filter, options)?;
+        let mut effects = repetition(repeats, partly_purged);
+        if corrections > 0 {
+            effects += &format!(", discarding {} of single messages", count(corrections as usize, "correction"));
+        }
+        let action = format!("replay {}{effects}", count(found as usize, "submission"));
         if choice.dry_run && choice.form.json {
-            output::json_lines([json!({"count": found, "delivered": repeats, "partly_purged": partly_purged})])?;
+            output::json_lines([
+                json!({"count": found, "delivered": repeats, "partly_purged": partly_purged, "corrections": corrections}),
+            ])?;
             return Ok(Exit::Done);
         } else if choice.dry_run {
             return choice.print_dry_run(&action, found);
@@ -84,8 +90,8 @@ impl Replay {
         if corrected.is_some() && most_messages > 1 {
             let whole = format!("replace all of submission {}, which has {most_messages} messages", ids[0]);
             report::note("`msgt messages correct` corrects one message alone");
-            choice.confirm(&(whole + &repetition(repeats, partly_purged)))?;
-        } else if repeats > 0 && most_messages > 1 || partly_purged > 0 {
+            choice.confirm(&(whole + &effects))?;
+        } else if repeats > 0 && most_messages > 1 || partly_purged > 0 || corrections > 0 {
             choice.confirm(&action)?;
         }
         let mut careful = options;

@@ -155,6 +155,7 @@ type Replayed = {
 type ReplayPlan = Omit<Replayed, "submission" | "messages"> & {
   queued: Record<string, number>;
   partly_purged: boolean;
+  corrections: number;
   resent: boolean;
   error: string | null;
 };

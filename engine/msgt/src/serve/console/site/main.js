@@ -8,7 +8,7 @@ import { historyPage } from "./pages/history.js";
 import { journalPage, messagesPage } from "./pages/lists.js";
 import { messagePage, submissionPage } from "./pages/message.js";
 import { overviewPage } from "./pages/overview.js";
-import { playgroundPage } from "./pages/playground.js";
+import { hasPlaygroundDraft, playgroundPage } from "./pages/playground.js";
 import { queuesPage } from "./pages/queues.js";
 import { resourcePage, resourcesPage } from "./pages/resources.js";
 import { rulePage } from "./pages/rule.js";
@@ -16,7 +16,7 @@ import { importPage } from "./pages/rule-files.js";
 import { rulesPage } from "./pages/rules.js";
 import { searchBox, searchPage, tracePage } from "./pages/search.js";
 import { failure, heading, notice, prose, reasonOf } from "./parts.js";
-import { address, go, mayLeave, place, refresh, startRouter } from "./router.js";
+import { address, go, mayDiscard, mayLeave, place, refresh, startRouter } from "./router.js";
 import { endSession, session, storedToken, storeToken, takeEnding } from "./session.js";
 
 /** @typedef {(visit: Visit) => Promise<Child>} Page */
@@ -61,7 +61,7 @@ function setTheme(theme) {
 function sidebar({ version, token }) {
   const theme = select("theme", localStorage.getItem("theme"), THEMES, { onchange: (it) => setTheme(valueAt(it)) });
   const who = token && [h("div.clip", token.name), h("div", `Value chain ${token.value_chain}`)];
-  const signOut = token && action("Sign out", () => mayLeave() && endSession());
+  const signOut = token && action("Sign out", () => (hasPlaygroundDraft() ? mayDiscard() : mayLeave()) && endSession());
   const footer = h("div.stack.foot", chains, field("Theme", theme), signOut, h("small.muted", who, `msgt ${version}`));
   return h("aside", brand(), session.isAdmin && searchBox(), nav, footer);
 }

@@ -10,7 +10,8 @@ import { notice } from "./parts.js";
 import { address } from "./router.js";
 
 /** @param {ReplayPlan} plan */
-function consequences({ queued, rejected, cancelled, delivered, withheld_ports, partly_purged, resent, error }) {
+function consequences(plan) {
+  const { queued, rejected, cancelled, delivered, withheld_ports, partly_purged, corrections, resent, error } = plan;
   const queues = Object.entries(queued).map(([queue, many]) => `${count(many, "message")} in ${queue}`);
   const twice = "The sender has sent this id again since, and that was accepted. Going ahead delivers it twice.";
   const ports = withheld_ports.join(", ");
@@ -21,6 +22,11 @@ function consequences({ queued, rejected, cancelled, delivered, withheld_ports, 
     rejected > 0 && notice("bad", `Of those, ${number(rejected)} would fail and go to an error port.`),
     cancelled.length > 0 && notice("accent", `It cancels ${idList(cancelled)}, not yet delivered.`),
     delivered.length > 0 && notice("warn", `It repeats ${idList(delivered)}, already delivered or skipped.`),
+    corrections > 0 &&
+      notice(
+        "bad",
+        `It starts from the original, and discards ${count(corrections, "correction")} of single messages.`,
+      ),
     partly_purged && notice("warn", "It may also repeat messages that were delivered and have since been purged."),
     ports && notice("warn", `Nothing goes again to the port ${ports}: what went there before stands, uncorrected.`),
     resent && [notice("bad", twice), checkbox("again", "Deliver it all the same")],

@@ -29,7 +29,8 @@ pub fn routes() -> Vec<Route> {
             .takes([Argument::text("guide", "A resource file. One that is no guide is passed over.").repeated()])
             .body(Bytes("The interchange.")),
         Route::new("removeResource", "DELETE /v1/resources/{name}", remove, FILES)
-            .summary("Remove a resource file or folder, unless that would stop a rule."),
+            .summary("Remove a resource file or folder, unless that would stop a rule.")
+            .takes([Argument::integer("revision", "Refuse with 409 unless this is still the file's revision.")]),
     ]
 }
 
@@ -56,9 +57,12 @@ fn set(mut call: Call) -> Result<Reply> {
     let Some(revision) = call.arguments.parse("revision")? else {
         return reply(call.operator().set_resource(call.value_chain(), &name, content)?);
     };
-    let detail = format!("the resource `{name}` has changed since it was read");
     let saved = call.operator().set_resource_at(call.value_chain(), &name, revision, content)?;
-    reply(saved.ok_or_else(|| Problem::new(StatusCode::CONFLICT, "changed", detail))?)
+    reply(saved.ok_or_else(|| changed(&name))?)
+}
+
+fn changed(name: &str) -> Problem {
+    Problem::new(StatusCode::CONFLICT, "changed", format!("the resource `{name}` has changed since it was read"))
 }
 
 fn name_segments(call: Call) -> Result<Reply> {
@@ -72,5 +76,12 @@ fn name_segments(call: Call) -> Result<Reply> {
 }
 
 fn remove(call: Call) -> Result<Reply> {
-    reply(call.operator().remove_resource(call.value_chain(), &call.arguments.required::<String>("name")?)?)
+    let name: String = call.arguments.required("name")?;
+    // An edit in the same instant can slip through, but the history keeps that.
+    if let Some(read) = call.arguments.parse::<i64>("revision")?
+        && call.engine().resources(call.value_chain())?.iter().any(|file| file.name == name && file.revision != read)
+    {
+        return Err(changed(&name));
+    }
+    reply(call.operator().remove_resource(call.value_chain(), &name)?)
 }

@@ -50,7 +50,7 @@ const errorQueueItem = ({ queue, ready }) =>
     `error port ${queue}`,
     "rejected",
     [h("b", count(ready, "message")), ` in ${queue}`],
-    h("p.muted", "Rules send the records that they fail here. Each can be corrected alone."),
+    h("p.muted", "Rules send the records that they fail here. Open one to correct it."),
     linkTo(".button.small", "messages", { queue, state: "ready" }, "Show"),
   );
 

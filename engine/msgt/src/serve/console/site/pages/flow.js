@@ -92,7 +92,7 @@ export function flowMap(queues, connectors, ports, throughput, update) {
     return h(
       "li",
       { "data-key": name },
-      side([...nodes("source"), portNode(bound.get(name) ?? [])], "The API or commands"),
+      side([...nodes("source"), portNode(bound.get(name) ?? [])], "The API, commands or a forward"),
       arrow(total("enqueued"), "in"),
       queueNode(name, stored.get(name), slots),
       arrow(total("done"), "out"),

@@ -78,7 +78,8 @@ function remedyButtons(visit, { id, state, outcome, queue, sender_id }) {
     action(`${verb}…`, () =>
       ask(`${verb} message ${id}?`, [subject, h("p", effect)], verb, () => run(verb.toLowerCase())),
     );
-  const again = outcome === "delivered" ? "Its consumer gets it a second time" : "It becomes ready";
+  const twice = outcome === "routed" ? "Its ports get it a second time" : "Its consumer gets it a second time";
+  const again = outcome === "delivered" || outcome === "routed" ? twice : "It becomes ready";
   return [
     state === "done"
       ? outcome !== "cancelled" && asking("Redeliver", `${again}, under today's Dequeue rules.`)

@@ -18,8 +18,10 @@ const ALL_MISSES = 1_000_000;
  */
 const drafts = new Map();
 
+export const hasPlaygroundDraft = () => [...drafts.values()].some(({ payload }) => payload.isChanged());
+
 addEventListener("beforeunload", (event) => {
-  if (!session.hasEnded && [...drafts.values()].some(({ payload }) => payload.isChanged())) event.preventDefault();
+  if (!session.hasEnded && hasPlaygroundDraft()) event.preventDefault();
 });
 
 /**

@@ -157,7 +157,7 @@ export async function resourcePage(visit) {
   });
   const remove = () =>
     ask(`Delete ${name}?`, h("p", "It is refused if that would stop a rule."), "Delete", async () => {
-      await change("DELETE", resourcePath(name));
+      await change("DELETE", resourcePath(name), { revision: latest.revision });
       tell(`${name} is deleted.`);
       visit.finish(address("resources"));
     });
