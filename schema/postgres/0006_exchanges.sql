@@ -42,6 +42,8 @@ CREATE TABLE reference (
 );
 CREATE INDEX reference_value ON reference (lower(value), item_id);
 
+CREATE INDEX submission_journal_id ON submission (id) WHERE outcome <> 'queued';
+
 CREATE TABLE mark (
     mark_key      text COLLATE "C" PRIMARY KEY,
     expires_at    bigint NOT NULL,

@@ -49,6 +49,9 @@ CREATE TABLE reference (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX reference_value ON reference (lower(value));
 
+-- A search goes through the journal by id, without reading the submissions between.
+CREATE INDEX submission_journal_id ON submission (id) WHERE outcome <> 'queued';
+
 CREATE TABLE mark (
     mark_key      TEXT PRIMARY KEY, -- a hash of the value chain and the class's key
     expires_at    INTEGER NOT NULL,

@@ -17,9 +17,10 @@ const LOOK_UPS: usize = 1000;
 
 pub fn run() {
     let (large, small) = (Kept::new(1_000_000), Kept::new(10_000));
+    // First, since it brings the file into the system's cache, as the small one is.
+    large.text_search();
     compare("A trace among a million kept messages", "Among 10,000", 0.5, || large.traces(), || small.traces());
     compare("A search by reference among a million", "Among 10,000", 0.5, || large.searches(), || small.searches());
-    large.text_search();
     drop((large, small));
     references();
     batch();

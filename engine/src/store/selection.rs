@@ -242,7 +242,9 @@ impl<'a> Selection<'a> {
         let is_beyond = format!("{} {beyond} ?{} AND ", self.id, self.parameters.len() + 1);
         let columns =
             if self.id == "m.id" { "m.id, m.submission_id, m.has_body, m.has_siblings" } else { "s.id, s.id, 0, 0" };
-        let select = format!("{} LIMIT {PAGE}", self.select(columns, tables, &is_beyond));
+        // Both databases leave out an outer join that no condition needs.
+        let tables = tables.replacen("m JOIN", "m LEFT JOIN", 1);
+        let select = format!("{} LIMIT {PAGE}", self.select(columns, &tables, &is_beyond));
         let mut found = Vec::new();
         while limit.is_none_or(|limit| found.len() < limit) {
             let mut page = tx.rows(&select, &[self.values(), vec![cursor.into()]].concat(), super::scan::Item::read)?;
