@@ -58,6 +58,8 @@ pub struct ConnectorInfo {
     /// The lane in which messages are parked for it, if it shares its queue with other destinations.
     #[doc(hidden)]
     pub lane: Option<i64>,
+    /// The queue that a `queue` destination feeds.
+    pub forwards_to: Option<String>,
 }
 
 impl ConnectorInfo {
@@ -76,6 +78,7 @@ impl ConnectorInfo {
             host: String::new(),
             pid: 0,
             lane: None,
+            forwards_to: None,
         }
     }
 }

@@ -54,7 +54,8 @@ impl<'a> ConnectorTable<'a> {
         let given_name = common.name.clone().filter(|name| !name.is_empty());
         let default_name = default_name(&kind, &queue.name, &written);
         let name = given_name.unwrap_or_else(|| default_name.clone());
-        let info = ConnectorInfo::new(&name, kind.name, direction, &queue);
+        let mut info = ConnectorInfo::new(&name, kind.name, direction, &queue);
+        info.forwards_to = own.get("to").filter(|_| kind.name == "queue").and_then(Value::as_str).map(str::to_owned);
         let unnamed: Vec<_> = shared.iter().chain(&own).filter(|(option, _)| *option != "name").collect();
         let options = Options {
             environment,

@@ -293,6 +293,7 @@ pub fn connector(connector: &ConnectorInfo) -> Value {
         "direction": direction,
         "value_chain": value_chain,
         "queue": queue,
+        "forwards_to": connector.forwards_to,
         "state": state,
         "since": since,
         "error": error,

@@ -15,6 +15,7 @@ fn on_one_server() {
             an_operator_signs_in_to_empty_pages_that_say_what_to_do,
             an_integrator_explains_a_message_and_mends_a_rule,
             the_first_page_maps_the_flow_and_offers_remedies,
+            the_map_follows_a_forward,
             markup_is_shown_as_text_on_every_page,
         ],
     );
@@ -110,6 +111,14 @@ fn the_first_page_maps_the_flow_and_offers_remedies(desk: &mut Desk, browser: &m
     browser.lacks("1 submission in inbox/Orders");
     browser.click("Pause acme-orders");
     crate::serve::await_connectors(&desk.site, &["down", "paused", "up"]);
+}
+
+fn the_map_follows_a_forward(desk: &mut Desk, browser: &mut Browser) {
+    desk.restart(&destination("inbox/Mixed", "queue", "to = 'erp/Orders'"));
+    crate::serve::await_connectors(&desk.site, &["up"]);
+    browser.open(&desk.servers[0].url);
+    browser.sees("to erp/Orders");
+    browser.sees("Forwarded from inbox/Mixed");
 }
 
 fn markup_is_shown_as_text_on_every_page(desk: &mut Desk, browser: &mut Browser) {

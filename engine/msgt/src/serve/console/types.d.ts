@@ -36,6 +36,7 @@ type Connector = {
   kind: string;
   direction: "source" | "destination";
   queue: string;
+  forwards_to: string | null;
   state: string;
   since: string;
   error: string | null;

@@ -32,7 +32,7 @@ function connectorNode(copies, update) {
     `div.node.${toneOf(state)}`,
     { "data-key": name },
     h("b.text", name),
-    h("div.row", badge(state), h("span.muted", kind, nodes), button),
+    h("div.row", badge(state), h("span.muted", shown.forwards_to ? `to ${shown.forwards_to}` : kind, nodes), button),
     cause(error),
   );
 }
@@ -44,6 +44,16 @@ const portNode = (ports) =>
     "div.node.plain",
     ports.slice(0, MOST_PORTS).map((it) => h("p", "Port ", h("code", it.port), " of ", ruleLink(it))),
     ports.length > MOST_PORTS && h("p.muted", `and ${number(ports.length - MOST_PORTS)} more`),
+  );
+
+/** @type {(forwards: Connector[]) => Child} */
+const forwardNode = (forwards) =>
+  forwards.length > 0 &&
+  h(
+    "div.node.plain",
+    [...new Set(forwards.map((it) => it.queue))].map((queue) =>
+      h("p", "Forwarded from ", linkTo(".text", "messages", { queue }, queue)),
+    ),
   );
 
 /** @type {(name: string, queue: import("./queues.js").CountedQueue | undefined, slots: Slot[]) => HTMLElement} */
@@ -75,6 +85,10 @@ function arrow(total, word) {
 export function flowMap(queues, connectors, ports, throughput, update) {
   const stored = new Map(queues.map((queue) => [queue.queue, queue]));
   const connected = Map.groupBy(connectors, ({ queue }) => queue);
+  const forwarded = Map.groupBy(
+    connectors.filter((it) => it.forwards_to),
+    (it) => it.forwards_to ?? "",
+  );
   const bound = Map.groupBy(ports, ({ queue }) => queue);
   /** @param {string} name */
   const row = (name) => {
@@ -92,14 +106,17 @@ export function flowMap(queues, connectors, ports, throughput, update) {
     return h(
       "li",
       { "data-key": name },
-      side([...nodes("source"), portNode(bound.get(name) ?? [])], "The API, commands or a forward"),
+      side(
+        [...nodes("source"), portNode(bound.get(name) ?? []), forwardNode(forwarded.get(name) ?? [])],
+        "The API or commands",
+      ),
       arrow(total("enqueued"), "in"),
       queueNode(name, stored.get(name), slots),
       arrow(total("done"), "out"),
       side(nodes("destination"), "Consumers that dequeue"),
     );
   };
-  const names = [...new Set([...stored.keys(), ...connected.keys(), ...bound.keys()])].sort();
+  const names = [...new Set([...stored.keys(), ...connected.keys(), ...bound.keys(), ...forwarded.keys()])].sort();
   const about = h("span.muted", "rates are through this server, over 5 minutes");
   return card(["Flow", about], h("ul.flow", names.map(row)));
 }
