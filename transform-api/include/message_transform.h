@@ -149,6 +149,9 @@
 // It is empty if there are none. Only in `configure`.
 #define MSGT_CONTEXT_RESOURCE_FILES 18
 
+// Context value: the id of the batch whose members the stream has. Absent if it is no batch.
+#define MSGT_CONTEXT_BATCH 19
+
 // For `place`: where a destination writes the output.
 #define MSGT_PLACE_OUTPUT 0
 
