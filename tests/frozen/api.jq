@@ -27,7 +27,8 @@ def exports($path):
 
 # Modules of other crates are left out, since an item may move between private ones.
 | def name:
-    $public[tostring] // ($crate.paths[tostring].path | "\(.[0] | sub("^(core|alloc)$"; "std"))::\(.[-1])");
+    $public[tostring] // ($crate.paths[tostring].path | values | "\(.[0] | sub("^(core|alloc)$"; "std"))::\(.[-1])")
+    // "{private}";
 
 def render:
   def arguments:
@@ -91,6 +92,8 @@ def facts($path):
     item | .inner.impl | select(.blanket_impl == null and (.is_negative | not) and is_nameable)
     | if .trait then
         "impl\(.generics | generics) \({resolved_path: .trait} | render) for \(.for | render)" as $head
+        # No program can name a private type, such as the one in `Arc<Partner>`.
+        | select($head | contains("{private}") | not)
         | $head, (.items[] | item | select(.inner.assoc_type) | "\($head): \(.name) = \(.inner.assoc_type.type | render)")
       else
         (.generics | generics) as $generics | .items[] | members | . + ([$generics | select(. != "")] | wrap(" in impl"; ""; ""))
