@@ -151,13 +151,12 @@ impl XlsxToJson {
             }
             _ => {}
         }
-        let text = match (self.values, text.stored) {
-            (Some(Values::Stored), Some(stored)) => stored.into(),
-            _ => text.shown,
+        let (text, is_number) = match (self.values, text.stored) {
+            (Some(Values::Stored), Some(stored)) => (stored.into(), matches!(value, Value::Number { .. })),
+            _ => (text.shown, sheet.shows_decimal(value)),
         };
-        let is_fraction = matches!(value, Value::Number { .. })
-            && self.decimal.as_str() != "."
-            && text.trim_end_matches('%').parse::<f64>().is_ok();
+        let is_fraction =
+            is_number && self.decimal.as_str() != "." && text.trim_end_matches('%').parse::<f64>().is_ok();
         Ok(if is_fraction { text.replace('.', self.decimal.as_str()).into() } else { text })
     }
 }

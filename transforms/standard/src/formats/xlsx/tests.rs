@@ -132,6 +132,9 @@ fn a_cell_gives_the_digits_that_it_shows() {
         ("[<=99999]00000;00000\\-0000", "2134", "02134"),
         ("[<=99999]00000;00000\\-0000", "21340001", "02134-0001"),
         ("0.00E+00", "123456", "123456"),
+        ("000.000.000-00", "12345678901", "12345678901"),
+        ("0.00;-0.00", "-5", "-5.00"),
+        ("\"-\"0.00", "0", "0.00"),
         ("0.0,,\"M\"", "1234567", "1234567"),
         ("# ?/?", "1.25", "1.25"),
         ("dd/mm/yyyy", "45931", "2025-10-01"),
@@ -155,6 +158,16 @@ fn a_cell_gives_the_digits_that_it_shows() {
     assert_eq!(Book { more_styles, ..one_cell("", r#"<c s="2"><v>12.5</v></c>"#) }.read("{}"), one_value("12.50"));
     let book = Book { format: "0.000", ..Book::of("a|b\n1.25|1.250,5 ") };
     assert_eq!(book.read("{decimal: ',', trim: true}"), r#"[{"a":"1,250","b":"1.250,5"}]"#);
+    assert_eq!(one_cell("00\\.00", "1234").read("{decimal: ','}"), one_value("12.34"));
+}
+
+#[test]
+fn a_minus_that_only_the_format_adds_is_read_with_a_warning() {
+    for format in ["\"-\"0.00", "\\-\\ \"$\"#,##0.00", "-0.00;0.00"] {
+        let run = rule("XlsxToJson", "{}").run(one_cell(format, "5").bytes()).unwrap();
+        assert_eq!((run.texts(), statuses(&run).len()), (vec![one_value("-5.00")], 1), "{format}");
+        assert_eq!(one_cell(format, "5").read("{values: 'stored'}"), one_value("5"));
+    }
 }
 
 #[test]

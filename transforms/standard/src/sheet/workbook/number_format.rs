@@ -41,7 +41,7 @@ struct Section {
     is_general: bool,
     has_grouping: bool,
     percents: i32,
-    /// It shows an exponent, a fraction, or thousands as units.
+    /// It shows an exponent, a fraction, thousands as units, or several points.
     is_scaled: bool,
     /// The letters for parts of a date or time, in lower case. `[` stands for an elapsed time, like `[h]`.
     letters: String,
@@ -86,7 +86,7 @@ impl NumberFormat {
         section.show(stored).filter(|(_, is_rounded)| !is_rounded).map(|(shown, _)| shown)
     }
 
-    /// The text and whether it is rounded, if the format sets the digits. `stored` is a decimal with no exponent.
+    /// The text and whether its value differs from the number's, if the format sets the digits. `stored` is a decimal with no exponent.
     pub fn show(&self, stored: &str) -> Option<(String, bool)> {
         let number: f64 = stored.parse().ok()?;
         let section = if self.sections.iter().any(|section| section.condition.is_some()) {
@@ -98,6 +98,11 @@ impl NumberFormat {
             negative.or(self.sections.first())
         };
         section?.show(stored)
+    }
+
+    /// Whether a point in what it shows is literal text, as in `00\.00`.
+    pub fn has_literal_point(&self) -> bool {
+        self.sections.first().is_some_and(|section| section.is_code() && section.mask.contains('.'))
     }
 
     /// None if it names no part, as the built-in formats for East Asia do not.
@@ -124,6 +129,8 @@ impl Section {
                 '_' | '*' => drop(code.next()),
                 '[' => section.read_bracket(&code.by_ref().take_while(|sign| *sign != ']').collect::<String>()),
                 '0' | '#' | '?' => section.add_digit(sign == '0'),
+                // Digits after a second point are no decimal places.
+                '.' if section.has_point && is_digit_next => section.is_scaled = true,
                 '.' => {
                     section.has_point = true;
                     section.has_split_seconds = section.letters.ends_with(['s', '[']);
@@ -187,6 +194,12 @@ impl Section {
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
         let whole = format!("{whole:0>0$}", self.width);
         let fraction = format!("{:0<1$}", fraction.trim_end_matches('0'), self.least_places);
+        // A format can put a minus before a positive number, as for credit notes.
+        let adds_minus = !self.is_code()
+            && !stored.starts_with('-')
+            && unsigned.contains(|digit| matches!(digit, '1'..='9'))
+            && self.literals()[0].trim_start().starts_with('-');
+        let sign = if adds_minus { "-" } else { sign };
         let shown = if self.is_code() {
             let code = self.fill_mask(&whole).replace(is_currency_sign, "");
             format!("{sign}{}", code.trim().trim_start_matches(sign))
@@ -197,7 +210,7 @@ impl Section {
             let tail = after.split(|sign: char| !sign.is_ascii_digit()).next().unwrap_or_default();
             format!("{sign}{lead}{whole}{point}{fraction}{tail}{}", "%".repeat(self.percents as usize))
         };
-        Some((shown, rounded != number))
+        Some((shown, adds_minus || rounded != number))
     }
 
     /// The mask before its first digit, from there to its last, and after that.

@@ -25,6 +25,11 @@ impl<'a> Text<'a> {
 }
 
 impl Sheet {
+    /// Whether it is a number whose point, if it shows one, is a decimal mark.
+    pub(crate) fn shows_decimal(&self, value: &Value) -> bool {
+        matches!(value, Value::Number { style, .. } if !self.format(*style).has_literal_point())
+    }
+
     /// The error completes a sentence about the cell.
     pub(crate) fn text<'a>(&self, value: &'a Value) -> Result<Text<'a>, String> {
         match value {
