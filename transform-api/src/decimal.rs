@@ -156,7 +156,25 @@ impl FromStr for Decimal {
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The formatter's options are ignored, since `{:.2}` would cut digits off.
-        write!(f, "{}", self.0)
+        let (mut text, mut start) = ([0; 32], 32);
+        let mut prepend = |byte| {
+            start -= 1;
+            text[start] = byte;
+        };
+        let (mut rest, mut digits) = (self.0.mantissa().unsigned_abs(), 0);
+        while rest > 0 || digits <= self.scale() {
+            // Dividing 128 bits is many times slower.
+            let tens = u64::try_from(rest).map_or_else(|_| rest / 10, |small| (small / 10).into());
+            prepend(b'0' + (rest - tens * 10) as u8);
+            (rest, digits) = (tens, digits + 1);
+            if digits == self.scale() {
+                prepend(b'.');
+            }
+        }
+        if self.0.is_sign_negative() {
+            prepend(b'-');
+        }
+        f.write_str(str::from_utf8(&text[start..]).map_err(|_| fmt::Error)?)
     }
 }
 
@@ -206,6 +224,16 @@ mod tests {
         assert_eq!(d("0.00").exact_add(d("5")).unwrap().to_string(), "5.00");
         assert_eq!(d("1.5").exact_sub(d("1.50")).unwrap().to_string(), "0.00");
         assert_eq!(d("1.25E3").to_string(), "1250");
+    }
+
+    #[test]
+    fn it_is_written_as_rust_decimal_writes_it() {
+        for units in [0, 1, -7, 10, 12_345, -(1 << 63), 1 << 64, (1 << 96) - 1, 1 - (1 << 96)] {
+            for scale in 0..=28 {
+                let theirs = rust_decimal::Decimal::from_i128_with_scale(units, scale);
+                assert_eq!(Decimal(theirs).to_string(), theirs.to_string());
+            }
+        }
     }
 
     #[test]

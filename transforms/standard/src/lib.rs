@@ -23,6 +23,7 @@ mod pairs;
 mod paths;
 #[cfg(test)]
 mod reference;
+mod search;
 mod services;
 #[doc(hidden)]
 pub mod sheet;

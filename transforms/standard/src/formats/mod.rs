@@ -8,7 +8,7 @@ pub(crate) mod encoding;
 pub(crate) mod fixed_width;
 mod lines;
 pub(crate) mod recode;
-mod records;
+pub(crate) mod records;
 pub(crate) mod xlsx;
 pub(crate) mod xml;
 

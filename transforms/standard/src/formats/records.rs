@@ -79,6 +79,32 @@ pub(super) fn push_json(json: &mut Vec<u8>, value: impl Serialize) {
     serde_json::to_writer(json, &value).expect("strings and numbers can be written to memory");
 }
 
+/// As `push_json`, but quicker for the usual text that needs no escape.
+#[inline(always)]
+pub(crate) fn push_string(json: &mut Vec<u8>, text: &str) {
+    let (start, mut needs_escape) = (json.len(), false);
+    json.push(b'"');
+    json.extend(text.as_bytes().iter().map(|byte| {
+        needs_escape |= IS_ESCAPED[usize::from(*byte)];
+        *byte
+    }));
+    json.push(b'"');
+    if needs_escape {
+        json.truncate(start);
+        push_json(json, text);
+    }
+}
+
+const IS_ESCAPED: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 128 {
+        table[byte as usize] = matches!(byte, b'"' | b'\\' | ..b' ');
+        byte += 1;
+    }
+    table
+};
+
 /// Calls `write` with each object of the arrays at `path`, or with the one object there. Errors get its place.
 pub(super) fn each_object(
     message: &Message,

@@ -1,27 +1,28 @@
-//! Reaching into values and changing them: what the interpreter needs of our value type.
+//! Reaching into values and changing them.
 
 use std::mem::take;
 use std::rc::Rc;
 
-use jaq_core::box_iter::{BoxIter, box_once};
-use jaq_core::path::Opt;
-use jaq_core::val::Range;
-use jaq_core::{ValT, ValX};
+use ecow::EcoString;
 use message_transform_api::Rounding;
 
 use super::characters;
-use super::value::{Error, Map, Outcome, Value, calculated, refuse};
+use super::object::Map;
+use super::value::{Outcome, Value, calculated, refuse};
 use crate::number::Num;
 
 /// How many nulls an assignment past the end of an array may add.
 const MAX_GAP: usize = 1 << 20;
 
-fn cannot_iterate(value: &Value) -> Error {
-    Error::str(format!("cannot iterate over {}", value.brief()))
+/// A slice's start and end. Null stands for that of the whole.
+pub(super) type Slice<'a> = [&'a Value; 2];
+
+fn cannot_iterate<T>(value: &Value) -> Outcome<T> {
+    refuse(format!("cannot iterate over {}", value.brief()))
 }
 
-fn cannot_index(value: &Value, index: &Value) -> Error {
-    Error::str(format!("cannot index {} with {}", value.brief(), index.brief()))
+fn cannot_index<T>(value: &Value, index: &Value) -> Outcome<T> {
+    refuse(format!("cannot index {} with {}", value.brief(), index.brief()))
 }
 
 /// An index counted from the start. It is negative where it is before the start.
@@ -37,34 +38,50 @@ pub(super) fn element_at(index: &Value, length: usize) -> Outcome<Option<usize>>
     Ok(usize::try_from(position(index, length, Rounding::Floor)?).ok())
 }
 
-pub(super) fn bounds(slice: Range<&Value>, length: usize) -> Outcome<std::ops::Range<usize>> {
-    let bound = |index: Option<&Value>, default, mode| match index {
-        None | Some(Value::Null) => Ok(default),
-        Some(index) => position(index, length, mode).map(|at| at.clamp(0, length as i64) as usize),
+pub(super) fn bounds([start, end]: Slice, length: usize) -> Outcome<std::ops::Range<usize>> {
+    let bound = |index: &Value, default, mode| match index {
+        Value::Null => Ok(default),
+        index => position(index, length, mode).map(|at| at.clamp(0, length as i64) as usize),
     };
-    let start = bound(slice.start, 0, Rounding::Floor)?;
-    Ok(start..bound(slice.end, length, Rounding::Ceiling)?.max(start))
+    let start = bound(start, 0, Rounding::Floor)?;
+    Ok(start..bound(end, length, Rounding::Ceiling)?.max(start))
 }
 
 /// In a path, a slice is `{"start": 1, "end": 3}`.
-pub(super) fn as_slice(step: &Value) -> Option<Range<&Value>> {
+pub(super) fn as_slice(step: &Value) -> Option<Slice<'_>> {
     let Value::Object(step) = step else { return None };
-    Some(Some(step.get("start")?)..Some(step.get("end")?))
+    Some([step.get("start")?, step.get("end")?])
 }
 
-impl ValT for Value {
-    fn from_num(text: &str) -> Outcome {
-        // The language allows leading zeros, and is otherwise JSON.
-        calculated(if text.starts_with('0') && !text.starts_with("0.") {
-            Num::from_text(text)
-        } else {
-            Num::from_json(text)
-        })
+/// The values in an array or object.
+pub(super) enum Children {
+    /// Elements that nothing else holds can be changed without a copy.
+    Owned(std::vec::IntoIter<Value>),
+    Shared(Value, std::ops::Range<usize>),
+}
+
+impl Iterator for Children {
+    type Item = Value;
+
+    fn next(&mut self) -> Option<Value> {
+        match self {
+            Children::Owned(elements) => elements.next(),
+            Children::Shared(Value::Array(all), positions) => positions.next().map(|at| all[at].clone()),
+            Children::Shared(Value::Object(all), positions) => positions.next().map(|at| all[at].1.clone()),
+            Children::Shared(..) => None,
+        }
+    }
+}
+
+impl Value {
+    /// A number as a program writes it. The language allows leading zeros, and is otherwise JSON.
+    pub fn from_literal(text: &str) -> Outcome {
+        let has_leading_zero = text.starts_with('0') && !text.starts_with("0.");
+        calculated(if has_leading_zero { Num::from_text(text) } else { Num::from_json(text) })
     }
 
-    fn from_map<I: IntoIterator<Item = (Self, Self)>>(members: I) -> Outcome {
-        let members = members.into_iter();
-        let mut map = Map::with_capacity_and_hasher(members.size_hint().0, Default::default());
+    pub fn from_members(members: impl Iterator<Item = (Value, Value)>) -> Outcome {
+        let mut map = Map::with_capacity(members.size_hint().0);
         for (key, value) in members {
             let Value::Text(key) = key else { return key.is_not("a string, as a key must be") };
             map.insert(key, value);
@@ -72,39 +89,54 @@ impl ValT for Value {
         Ok(map.into())
     }
 
-    fn key_values(self) -> BoxIter<'static, Outcome<(Self, Self)>> {
+    /// The keys of an object, or the indexes of an array.
+    pub fn keys(&self) -> Outcome<Vec<Value>> {
         match self {
-            Value::Array(all) => Box::new((0..all.len()).map(move |at| Ok((at.into(), all[at].clone())))),
-            Value::Object(all) => Box::new((0..all.len()).filter_map(move |at| {
-                all.get_index(at).map(|(key, value)| Ok((Value::Text(key.clone()), value.clone())))
-            })),
-            other => box_once(Err(cannot_iterate(&other))),
+            Value::Array(all) => Ok((0..all.len()).map(Value::from).collect()),
+            Value::Object(all) => Ok(all.iter().map(|(key, _)| Value::Text(key.clone())).collect()),
+            other => cannot_iterate(other),
         }
     }
 
-    fn values(self) -> Box<dyn Iterator<Item = Outcome>> {
-        match self {
-            // Elements that nothing else holds can then be changed without a copy.
-            Value::Array(all) if Rc::strong_count(&all) == 1 => Box::new(Rc::unwrap_or_clone(all).into_iter().map(Ok)),
-            Value::Array(all) => Box::new((0..all.len()).map(move |at| Ok(all[at].clone()))),
-            Value::Object(all) => Box::new((0..all.len()).map(move |at| Ok(all[at].clone()))),
-            other => box_once(Err(cannot_iterate(&other))),
-        }
+    pub fn entries(self) -> Outcome<impl Iterator<Item = (Value, Value)>> {
+        Ok(self.keys()?.into_iter().zip(self.values()?))
     }
 
-    fn index(self, index: &Self) -> Outcome {
-        let found = match (&self, index) {
-            (Value::Object(members), Value::Text(key)) => members.get(key),
-            (Value::Array(all), Value::Number(_)) => element_at(index, all.len())?.and_then(|at| all.get(at)),
-            (Value::Array(_), Value::Array(_)) => return super::builtins::indices(&self, index),
-            (Value::Null, Value::Text(_) | Value::Number(_)) => None,
-            _ => return as_slice(index).ok_or_else(|| cannot_index(&self, index)).and_then(|slice| self.range(slice)),
+    pub fn values(self) -> Outcome<Children> {
+        let count = match &self {
+            Value::Array(all) if Rc::strong_count(all) == 1 => {
+                return Ok(Children::Owned(self.into_elements()?.into_iter()));
+            }
+            Value::Array(all) => all.len(),
+            Value::Object(all) => all.len(),
+            other => return cannot_iterate(other),
         };
-        Ok(found.cloned().unwrap_or_default())
+        Ok(Children::Shared(self, 0..count))
     }
 
-    fn range(self, slice: Range<&Self>) -> Outcome {
-        match &self {
+    #[inline]
+    pub fn field(&self, key: &EcoString) -> Outcome {
+        match self {
+            Value::Object(members) => Ok(members.get(key).cloned().unwrap_or_default()),
+            Value::Null => Ok(Value::Null),
+            other => cannot_index(other, &Value::Text(key.clone())),
+        }
+    }
+
+    pub fn index(&self, index: &Value) -> Outcome {
+        match (self, index) {
+            (_, Value::Text(key)) => self.field(key),
+            (Value::Array(all), Value::Number(_)) => {
+                Ok(element_at(index, all.len())?.and_then(|at| all.get(at)).cloned().unwrap_or_default())
+            }
+            (Value::Array(_), Value::Array(_)) => super::builtins::indices(self, index),
+            (Value::Null, Value::Number(_)) => Ok(Value::Null),
+            _ => as_slice(index).map_or_else(|| cannot_index(self, index), |slice| self.slice(slice)),
+        }
+    }
+
+    pub fn slice(&self, slice: Slice) -> Outcome {
+        match self {
             Value::Null => Ok(Value::Null),
             Value::Array(all) => Ok(all[bounds(slice, all.len())?].to_vec().into()),
             Value::Text(text) => characters::slice(text, |length| bounds(slice, length)).map(Value::Text),
@@ -112,90 +144,73 @@ impl ValT for Value {
         }
     }
 
-    fn map_values<'a, I: Iterator<Item = ValX<'a, Self>>>(
-        self,
-        opt: Opt,
-        change: impl Fn(Self) -> I,
-    ) -> ValX<'a, Self> {
+    /// Here and below, a value for which `change` gives nothing is deleted.
+    pub fn change_each(self, mut change: impl FnMut(Value) -> Outcome<Option<Value>>) -> Outcome {
         match self {
-            Value::Array(all) => {
-                Rc::unwrap_or_clone(all).into_iter().filter_map(|value| change(value).next()).collect()
+            Value::Array(_) => {
+                self.into_elements()?.into_iter().filter_map(|value| change(value).transpose()).collect()
             }
             Value::Object(all) => {
-                let member = |(key, value)| Some(change(value).next()?.map(|value| (key, value)));
-                Rc::unwrap_or_clone(all).into_iter().filter_map(member).collect::<Result<Map, _>>().map(Value::from)
+                let member = |(key, value)| Some(change(value).transpose()?.map(|value| (key, value)));
+                Rc::unwrap_or_clone(all).into_iter().filter_map(member).collect::<Outcome<Map>>().map(Value::from)
             }
-            other => opt.fail(other, |other| cannot_iterate(&other).into()),
+            other => cannot_iterate(&other),
         }
     }
 
-    fn map_index<'a, I: Iterator<Item = ValX<'a, Self>>>(
-        self,
-        index: &Self,
-        opt: Opt,
-        change: impl Fn(Self) -> I,
-    ) -> ValX<'a, Self> {
-        if let Some(slice) = as_slice(index) {
-            return self.map_range(slice, opt, change);
-        }
-        match (self, index) {
-            (Value::Null, Value::Text(_) | Value::Number(_)) => {
-                let Some(value) = change(Value::Null).next().transpose()? else { return Ok(Value::Null) };
-                match index {
-                    Value::Text(key) => Ok(Value::object([(key, value)])),
-                    _ => Ok(extended(Vec::new(), index, value)?),
-                }
-            }
-            (Value::Object(mut shared), Value::Text(key)) => {
+    pub fn change_field(self, key: &EcoString, change: impl FnOnce(Value) -> Outcome<Option<Value>>) -> Outcome {
+        match self {
+            Value::Null => Ok(change(Value::Null)?.map_or(Value::Null, |value| Value::object([(key, value)]))),
+            Value::Object(mut shared) => {
                 let members = Rc::make_mut(&mut shared);
-                let place = members.entry(key.clone()).or_default();
-                match change(take(place)).next().transpose()? {
+                let place = members.entry(key);
+                match change(take(place))? {
                     Some(value) => *place = value,
-                    None => drop(members.shift_remove(key)),
+                    None => {
+                        let unwanted = members.position(key);
+                        members.retain(|at, _| Some(at) != unwanted);
+                    }
                 }
                 Ok(Value::Object(shared))
             }
+            other => cannot_index(&other, &Value::Text(key.clone())),
+        }
+    }
+
+    pub fn change_index(self, index: &Value, change: impl FnOnce(Value) -> Outcome<Option<Value>>) -> Outcome {
+        match (self, index) {
+            (whole, Value::Text(key)) => whole.change_field(key, change),
+            (Value::Null, Value::Number(_)) => {
+                change(Value::Null)?.map_or(Ok(Value::Null), |value| extended(Vec::new(), index, value))
+            }
             (Value::Array(mut shared), Value::Number(_)) => {
-                let all = Rc::make_mut(&mut shared);
+                let all: &mut Vec<Value> = Rc::<super::array::Elements>::make_mut(&mut shared);
                 let at = element_at(index, all.len())?.filter(|at| *at < all.len());
-                match (at, change(at.map(|at| take(&mut all[at])).unwrap_or_default()).next().transpose()?) {
+                match (at, change(at.map(|at| take(&mut all[at])).unwrap_or_default())?) {
                     (Some(at), Some(value)) => all[at] = value,
                     (Some(at), None) => drop(all.remove(at)),
-                    (None, Some(value)) => return Ok(extended(take(all), index, value)?),
+                    (None, Some(value)) => return extended(take(all), index, value),
                     (None, None) => {}
                 }
                 Ok(Value::Array(shared))
             }
-            (other, _) => opt.fail(other, |other| cannot_index(&other, index).into()),
+            (whole, _) => match as_slice(index) {
+                Some(slice) => whole.change_slice(slice, change),
+                None => cannot_index(&whole, index),
+            },
         }
     }
 
-    fn map_range<'a, I: Iterator<Item = ValX<'a, Self>>>(
-        self,
-        slice: Range<&Self>,
-        opt: Opt,
-        change: impl Fn(Self) -> I,
-    ) -> ValX<'a, Self> {
+    pub fn change_slice(self, slice: Slice, change: impl FnOnce(Value) -> Outcome<Option<Value>>) -> Outcome {
         let mut all = match self {
             Value::Null => Vec::new(),
-            Value::Array(all) => Rc::unwrap_or_clone(all),
-            other => {
-                return opt
-                    .fail(other, |other| Error::str(format!("cannot change a slice of {}", other.brief())).into());
-            }
+            Value::Array(_) => self.into_elements()?,
+            other => return refuse(format!("cannot change a slice of {}", other.brief())),
         };
         let slice = bounds(slice, all.len())?;
-        let changed = change(all[slice.clone()].to_vec().into()).next().transpose()?;
+        let changed = change(all[slice.clone()].to_vec().into())?;
         all.splice(slice, changed.map(Value::into_elements).transpose()?.unwrap_or_default());
         Ok(all.into())
-    }
-
-    fn as_bool(&self) -> bool {
-        !matches!(self, Value::Null | Value::Bool(false))
-    }
-
-    fn into_string(self) -> Self {
-        if let Value::Text(_) = self { self } else { self.to_string().into() }
     }
 }
 

@@ -2,19 +2,17 @@
 
 use std::sync::Arc;
 
-use jaq_core::compile::Undefined;
-use jaq_core::load::parse::Def;
-use jaq_core::load::{Arena, File, Loader};
-use jaq_core::{Compiler, Filter};
+use jaq_core::load::Arena;
 use message_transform_api::did_you_mean;
 use message_transform_api::prelude::*;
 
 use super::builtins;
 use super::columns::ColumnChecker;
+use super::interpreter::node::Node;
 use super::lint::{EmptyValue, empty_values};
 use super::lookup::TableLoader;
+use super::lower::{Kind, Lowering, Undefined};
 use super::modules::Linker;
-use super::program::Interpreter;
 use super::rewrite::Rewriter;
 use crate::tables::Table;
 
@@ -34,21 +32,22 @@ const LEFT_OUT: [&str; 11] = [
 ];
 
 pub(super) struct Compiled {
-    pub filter: Filter<Interpreter>,
-    pub places: Vec<String>,
+    pub main: Node,
+    pub functions: Vec<Node>,
     pub tables: Vec<Arc<Table>>,
     pub reads_envelope: bool,
     pub empty_values: Vec<EmptyValue>,
 }
 
-fn undefined(name: &str, what: &Undefined) -> String {
-    match what {
+fn explain(&Undefined { name, kind }: &Undefined) -> String {
+    match kind {
         _ if LEFT_OUT.contains(&name) => format!("`{name}` is not available: a program sees only its message"),
-        Undefined::Filter(count) if builtins::names().any(|known| known == name) => {
+        Kind::Filter(count) if builtins::names().any(|known| known == name) => {
             format!("`{name}` does not take {count} arguments; `;` separates them")
         }
-        Undefined::Filter(_) => format!("there is no function `{name}`{}", did_you_mean(name, builtins::names())),
-        other => format!("there is no {} `{name}`{}", other.as_str(), did_you_mean(name, ["$message"])),
+        Kind::Filter(_) => format!("there is no function `{name}`{}", did_you_mean(name, builtins::names())),
+        Kind::Variable => format!("there is no variable `{name}`{}", did_you_mean(name, ["$message"])),
+        Kind::Label => format!("there is no label `{name}`"),
     }
 }
 
@@ -67,15 +66,10 @@ pub(super) fn compile(setup: &Setup, resource: Option<&str>, source: &str) -> Tr
     let mut rewriter = Rewriter::new(&arena, linker.sources);
     let empty_values = empty_values(&mut body);
     rewriter.rewrite(&mut body);
-    // The loader takes a program only as text, but definitions as terms.
-    let mut definitions: Vec<Def<&str>> = builtins::definitions();
-    definitions.push(Def { name: "_program", args: Vec::new(), body });
-    let modules = Loader::new(definitions).load(&arena, File { code: "_program", path: () });
-    let natives = builtins::natives().into_iter().chain(rewriter.object_arities.into_iter().map(builtins::object));
-    let compiler = Compiler::default().with_funs(natives).with_global_vars(["$message"]);
-    let filter = compiler.compile(modules.expect("one call loads")).map_err(|files| {
-        let (name, what) = &files[0].1[0];
-        TransformError::failed(undefined(name, what)).at(rewriter.sources.locate(name))
-    })?;
-    Ok(Compiled { filter, places: rewriter.places, tables, reads_envelope: rewriter.reads_envelope, empty_values })
+    let Rewriter { places, sources, reads_envelope, .. } = rewriter;
+    let mut lowering = Lowering::new(places, "$message");
+    let main = (builtins::definitions().iter().try_for_each(|definition| lowering.define(definition)))
+        .and_then(|()| lowering.lower(&body))
+        .map_err(|undefined| TransformError::failed(explain(&undefined)).at(sources.locate(undefined.name)))?;
+    Ok(Compiled { main, functions: lowering.functions, tables, reads_envelope, empty_values })
 }

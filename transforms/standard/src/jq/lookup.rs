@@ -7,9 +7,10 @@ use std::sync::Arc;
 use jaq_core::load::Arena;
 use message_transform_api::prelude::*;
 
+use super::object::Map;
 use super::sources::Sources;
 use super::syntax::{Term, children, plain_text};
-use super::value::{Map, Outcome, Value, refuse};
+use super::value::{Outcome, Value, refuse};
 use crate::errors::fail;
 use crate::tables::{Reading, Table};
 

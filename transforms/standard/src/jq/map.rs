@@ -109,7 +109,7 @@ impl MessageTransform for Jq {
 
     fn transform(&self, message: &mut Message, context: &mut MessageTransformContext) -> TransformResult {
         // Nothing goes on before the program has ended, so that a message which fails can go to the error port whole.
-        let mut texts = Vec::with_capacity(512);
+        let mut texts = Vec::with_capacity(2048);
         let mut spans = Vec::new();
         self.program.run(self.input.read(message)?, context, |value| {
             let start = texts.len();

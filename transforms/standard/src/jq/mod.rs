@@ -2,16 +2,20 @@
 
 mod access;
 mod analysis;
+mod array;
 mod builtins;
 mod characters;
 mod columns;
 mod compile;
 pub(crate) mod filter;
+mod interpreter;
 mod json;
 mod lint;
 mod lookup;
+mod lower;
 pub(crate) mod map;
 mod modules;
+mod object;
 mod operators;
 mod program;
 mod rewrite;

@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use message_transform_api::Rounding;
 
-use super::value::{Map, Outcome, Value, calculated, refuse};
+use super::object::Map;
+use super::value::{Outcome, Value, calculated, refuse};
 use crate::number::strings::{are_amounts, misorder};
 
 /// The longest string that repeating may make.
@@ -29,11 +30,11 @@ impl Add for Value {
             (Value::Number(left), Value::Number(right)) => return calculated(left.plus(&right)),
             (Value::Text(left), Value::Text(right)) if !are_amounts(&left, &right) => Value::Text(left + right),
             (Value::Array(mut left), Value::Array(right)) => {
-                Rc::make_mut(&mut left).extend(Rc::unwrap_or_clone(right));
+                Rc::make_mut(&mut left).extend(Rc::unwrap_or_clone(right).into_vec());
                 Value::Array(left)
             }
             (Value::Object(mut left), Value::Object(right)) => {
-                Rc::make_mut(&mut left).extend(right.iter().map(|(key, value)| (key.clone(), value.clone())));
+                Rc::make_mut(&mut left).extend(right.iter().cloned());
                 Value::Object(left)
             }
             (left, right) => return mismatch(&left, "+", &right),
@@ -48,8 +49,9 @@ impl Sub for Value {
         match (&self, &right) {
             (Value::Number(left), Value::Number(right)) => calculated(left.minus(right)),
             (Value::Array(left), Value::Array(right)) => {
-                let unwanted: std::collections::BTreeSet<_> = right.iter().collect();
-                Ok(left.iter().filter(|element| !unwanted.contains(element)).cloned().collect())
+                let mut unwanted: Vec<_> = right.iter().collect();
+                unwanted.sort_unstable();
+                Ok(left.iter().filter(|element| unwanted.binary_search(element).is_err()).cloned().collect())
             }
             _ => mismatch(&self, "-", &right),
         }
@@ -83,8 +85,8 @@ pub(super) fn repeat(text: &Value, count: &Value) -> Outcome {
 }
 
 fn merge(into: &mut Map, from: &Map) {
-    for (key, value) in from {
-        match (into.entry(key.clone()).or_default(), value) {
+    for (key, value) in from.iter() {
+        match (into.entry(key), value) {
             (Value::Object(into), Value::Object(from)) => merge(Rc::make_mut(into), from),
             (place, _) => *place = value.clone(),
         }

@@ -1,14 +1,11 @@
 //! Running a program on a message.
 
-use std::cell::RefCell;
-
-use jaq_core::data::HasLut;
-use jaq_core::{Ctx, DataT, Lut, Vars};
 use message_transform_api::prelude::*;
 
 use super::compile::{Compiled, compile};
+use super::interpreter::{Interpreter, Scope};
 use super::lint::EmptyValue;
-use super::value::Value;
+use super::value::{Stop, Value};
 use super::{characters, json};
 use crate::errors::fail;
 
@@ -39,7 +36,8 @@ impl Input {
                     |error| TransformError::failed(format!("{error}; `input` lets a program take other payloads"));
                 message.kind(Path::default()).map_err(hint)?;
                 message.read_bytes(|bytes| {
-                    json::read(bytes).or_else(|why| fail(format!("the payload cannot be read: {why}")))
+                    json::read_valid(str::from_utf8(bytes)?)
+                        .or_else(|why| fail(format!("the payload cannot be read: {why}")))
                 })?
             }
             Input::Text => message.read_bytes(|bytes| match str::from_utf8(bytes) {
@@ -49,28 +47,6 @@ impl Input {
             Input::None => Value::Null,
         };
         Ok(Subject { message, value })
-    }
-}
-
-/// Ties the interpreter to our values and to [`Run`].
-pub(super) struct Interpreter;
-
-impl DataT for Interpreter {
-    type V<'a> = Value;
-    type Data<'a> = &'a Run<'a>;
-}
-
-/// What built-in functions can reach while a program runs.
-pub(super) struct Run<'a> {
-    pub program: &'a Compiled,
-    pub context: &'a MessageTransformContext,
-    /// What `debug` was given.
-    pub log: RefCell<Vec<String>>,
-}
-
-impl<'a> HasLut<'a, Interpreter> for &'a Run<'a> {
-    fn lut(&self) -> &'a Lut<Interpreter> {
-        &self.program.filter.lut
     }
 }
 
@@ -104,21 +80,25 @@ impl Program {
         mut take: impl FnMut(Value) -> TransformResult,
     ) -> TransformResult {
         let envelope = match self.0.reads_envelope {
-            true => json::read(message.envelope()?.to_string().as_bytes()).or_else(|why| fail(why.to_string()))?,
+            true => json::read_valid(&message.envelope()?.to_string()).or_else(|why| fail(why.to_string()))?,
             false => Value::Null,
         };
-        let run = Run { program: &self.0, context, log: RefCell::default() };
-        let start = Ctx::<Interpreter>::new(&run, Vars::new([envelope]));
-        let ending = self.0.filter.id.run((start, value)).try_for_each(|result| match result {
-            Ok(value) => take(value),
-            Err(exception) => fail(match exception.get_err().map(jaq_core::Error::into_val) {
-                Ok(Value::Text(reason)) => reason.into(),
-                Ok(other) => other.to_string(),
-                Err(_) => "the program broke out of a label that had ended".to_owned(),
-            }),
+        let (interpreter, mut ending) = (Interpreter::new(&self.0, context), Ok(()));
+        let ran = interpreter.breakable(|label| {
+            let mut emit = |value| {
+                ending = take(value);
+                if ending.is_ok() { Ok(()) } else { Err(Stop::Break(label)) }
+            };
+            interpreter.run(&self.0.main, &Scope::default().with_variable(envelope), value, &mut emit).map(Some)
         });
+        match ran {
+            Err(Stop::Error(Value::Text(reason))) => ending = fail(String::from(reason)),
+            Err(Stop::Error(other)) => ending = fail(other.to_string()),
+            Err(Stop::Break(_)) => ending = fail("the program broke out of a label that had ended"),
+            Ok(_) => {}
+        }
         characters::drop_indexes();
-        run.log.take().into_iter().for_each(|line| context.log(Level::Info, line));
+        interpreter.log.take().into_iter().for_each(|line| context.log(Level::Info, line));
         ending
     }
 

@@ -11,12 +11,9 @@ use jaq_core::load::parse::{BinaryOp, Pattern};
 use jaq_core::ops::{Cmp, Math};
 use jaq_core::path::{Opt, Part, Path};
 
-use super::analysis::{ignores_input, is_single};
+use super::analysis::ignores_input;
 use super::sources::Sources;
 use super::syntax::{Term, children, plain_text};
-
-/// Building an object from more members than this nests too deep.
-const MAX_MEMBERS_AT_ONCE: usize = 32;
 
 pub(super) struct Rewriter<'s> {
     arena: &'s Arena,
@@ -27,8 +24,6 @@ pub(super) struct Rewriter<'s> {
     is_named: bool,
     /// The expressions that errors name, by the number that `!at` gets.
     pub places: Vec<String>,
-    /// The numbers of arguments that `!object` is called with.
-    pub object_arities: BTreeSet<usize>,
     pub reads_envelope: bool,
 }
 
@@ -54,8 +49,8 @@ fn append<'s>(left: Term<'s>, mut right: Term<'s>, join: fn(Term<'s>, Term<'s>) 
 
 impl<'s> Rewriter<'s> {
     pub fn new(arena: &'s Arena, sources: Sources<'s>) -> Self {
-        let (defined, places, object_arities) = Default::default();
-        Self { arena, sources, defined, is_named: false, places, object_arities, reads_envelope: false }
+        let (defined, places) = Default::default();
+        Self { arena, sources, defined, is_named: false, places, reads_envelope: false }
     }
 
     fn number(&self, number: usize) -> Term<'s> {
@@ -67,8 +62,6 @@ impl<'s> Rewriter<'s> {
             self.merge_literals(parts);
         }
         let place = self.place(term);
-        // The interpreter cannot tell that these have ended, and would keep their surroundings for a further result.
-        let ends_at_once = matches!(term, Term::TryCatch(..) | Term::Fold(..)) && is_single(term, &self.defined);
         let was_named = self.is_named;
         self.is_named |= place.is_some();
         self.descend(term);
@@ -80,10 +73,8 @@ impl<'s> Rewriter<'s> {
             **source = binary(Term::Num("0"), BinaryOp::Pipe(None), take(source));
         }
         *term = match take(term) {
-            Term::Obj(members) if (2..=MAX_MEMBERS_AT_ONCE).contains(&members.len()) => self.object(members),
             Term::BinOp(left, operator, right) => self.operation(*left, operator, *right),
             Term::Str(format, parts) if parts.len() > 1 => interpolation(format, parts),
-            other if ends_at_once => Term::Call("!first", vec![other]),
             other => other,
         };
         if let Some(place) = place {
@@ -126,19 +117,6 @@ impl<'s> Rewriter<'s> {
         if !text.is_empty() || parts.is_empty() {
             parts.push(StrPart::Str(self.arena.alloc(text).as_str()));
         }
-    }
-
-    /// The interpreter would make an object of each member and add them up, copying each many times.
-    fn object(&mut self, members: Vec<(Term<'s>, Option<Term<'s>>)>) -> Term<'s> {
-        let count = self.number(members.len());
-        let pair = |member| match member {
-            (key, Some(value)) => [key, value],
-            (Term::Var(name), None) => [Term::Str(None, vec![StrPart::Str(&name[1..])]), Term::Var(name)],
-            (key, None) => [Term::clone(&key), Term::Path(Box::new(Term::Id), Part::Index(key).into())],
-        };
-        let arguments: Vec<_> = members.into_iter().flat_map(pair).chain([count]).collect();
-        self.object_arities.insert(arguments.len());
-        Term::Call("!object", arguments)
     }
 
     fn operation(&self, left: Term<'s>, operator: BinaryOp<&'s str>, right: Term<'s>) -> Term<'s> {

@@ -5,13 +5,27 @@ use std::fmt;
 use std::rc::Rc;
 
 use ecow::EcoString;
-use indexmap::IndexMap;
 
+use super::array::Elements;
+use super::object::Map;
 use crate::number::{Calculated, Num};
 
-pub(super) type Map = IndexMap<EcoString, Value, foldhash::fast::RandomState>;
-pub(super) type Error = jaq_core::Error<Value>;
-pub(super) type Outcome<T = Value> = Result<T, Error>;
+pub(super) type Outcome<T = Value> = Result<T, Stop>;
+
+/// Why a filter ends early.
+#[derive(Debug)]
+pub(super) enum Stop {
+    /// What `catch` gets.
+    Error(Value),
+    /// It ends the work that drew this label.
+    Break(u64),
+}
+
+impl Stop {
+    pub fn because(reason: impl ToString) -> Self {
+        Stop::Error(reason.to_string().into())
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub(super) enum Value {
@@ -20,16 +34,16 @@ pub(super) enum Value {
     Bool(bool),
     Number(Num),
     Text(EcoString),
-    Array(Rc<Vec<Value>>),
+    Array(Rc<Elements>),
     Object(Rc<Map>),
 }
 
 pub(super) fn refuse<T>(reason: impl ToString) -> Outcome<T> {
-    Err(Error::str(reason))
+    Err(Stop::because(reason))
 }
 
 pub(super) fn calculated(number: Calculated) -> Outcome {
-    number.map(Value::Number).map_err(Error::str)
+    number.map(Value::Number).map_err(Stop::because)
 }
 
 impl Value {
@@ -46,6 +60,14 @@ impl Value {
             Value::Array(_) => 4,
             Value::Object(_) => 5,
         }
+    }
+
+    pub fn is_true(&self) -> bool {
+        !matches!(self, Value::Null | Value::Bool(false))
+    }
+
+    pub fn into_string(self) -> Self {
+        if let Value::Text(_) = self { self } else { self.to_string().into() }
     }
 
     /// The value for an error: short, and a container by its kind.
@@ -82,7 +104,11 @@ impl Value {
     }
 
     pub fn into_elements(self) -> Outcome<Vec<Value>> {
-        if let Value::Array(elements) = self { Ok(Rc::unwrap_or_clone(elements)) } else { self.is_not("an array") }
+        if let Value::Array(elements) = self {
+            Ok(Rc::unwrap_or_clone(elements).into_vec())
+        } else {
+            self.is_not("an array")
+        }
     }
 
     /// Whether it is a number as CSV, XML and EDI deliver one.
@@ -99,7 +125,7 @@ impl Value {
 impl Ord for Value {
     fn cmp(&self, other: &Self) -> Ordering {
         fn sorted(map: &Map) -> (Vec<&EcoString>, Vec<&Value>) {
-            let mut members: Vec<_> = map.iter().collect();
+            let mut members: Vec<_> = map.iter().map(|(key, value)| (key, value)).collect();
             members.sort_unstable_by_key(|(key, _)| *key);
             members.into_iter().unzip()
         }
@@ -107,7 +133,7 @@ impl Ord for Value {
             (Value::Bool(left), Value::Bool(right)) => left.cmp(right),
             (Value::Number(left), Value::Number(right)) => left.cmp(right),
             (Value::Text(left), Value::Text(right)) => left.cmp(right),
-            (Value::Array(left), Value::Array(right)) => left.cmp(right),
+            (Value::Array(left), Value::Array(right)) => left[..].cmp(right),
             (Value::Object(left), Value::Object(right)) => sorted(left).cmp(&sorted(right)),
             _ => self.rank().cmp(&other.rank()),
         }
@@ -123,7 +149,7 @@ impl PartialOrd for Value {
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Value::Array(left), Value::Array(right)) => left == right,
+            (Value::Array(left), Value::Array(right)) => left[..] == right[..],
             (Value::Object(left), Value::Object(right)) => left == right,
             _ => self.cmp(other).is_eq(),
         }
@@ -151,16 +177,12 @@ macro_rules! conversions {
 conversions! {
     bool: |value| Value::Bool(value);
     i64: |value| Value::Number(Num::Int(value));
-    isize: |value| (value as i64).into();
     usize: |value| (value as i64).into();
     f64: |value| Value::Number(Num::from_float(value));
     &str: |value| Value::Text(value.into());
     String: |value| Value::Text(value.into());
-    Vec<Value>: |value| Value::Array(Rc::new(value));
+    Vec<Value>: |value| Value::Array(Rc::new(value.into()));
     Map: |value| Value::Object(Rc::new(value));
-    jaq_core::val::Range<Value>: |slice| {
-        Value::object([("start", slice.start.unwrap_or_default()), ("end", slice.end.unwrap_or_default())])
-    };
 }
 
 impl FromIterator<Value> for Value {

@@ -50,7 +50,31 @@ impl Num {
     }
 
     /// Reads text that is known to be a JSON number.
+    #[inline]
     pub fn from_json(text: &str) -> Calculated {
+        Self::from_short(text.as_bytes()).map_or_else(|| Self::from_long(text), Ok)
+    }
+
+    /// Up to 18 digits, with no exponent and not negative zero, as nearly every number is.
+    #[inline]
+    fn from_short(text: &[u8]) -> Option<Num> {
+        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+        let (mut units, mut scale) = (0_i64, 0);
+        for (at, byte) in (1..=18).contains(&unsigned.len()).then_some(unsigned)?.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
+                b'.' => scale = (unsigned.len() - at - 1) as u32,
+                _ => return None,
+            }
+        }
+        if unsigned.len() < text.len() {
+            units = (units > 0).then_some(-units)?;
+        }
+        let decimal = || message_transform_api::rust_decimal::Decimal::new(units, scale).into();
+        Some(if scale == 0 { Num::Int(units) } else { Num::Decimal(decimal()) })
+    }
+
+    fn from_long(text: &str) -> Calculated {
         let is_negative_zero = text.starts_with("-0") && !text.bytes().any(|byte| matches!(byte, b'1'..=b'9'));
         if !is_negative_zero {
             if let Ok(int) = text.parse() {
@@ -156,7 +180,7 @@ impl fmt::Display for Num {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Num::Int(int) => write!(f, "{int}"),
-            Num::Decimal(decimal) => write!(f, "{decimal}"),
+            Num::Decimal(decimal) => decimal.fmt(f),
             Num::Big(big) => write!(f, "{big}"),
             Num::Fraction(ratio) => write!(f, "{ratio}"),
             Num::Spelt(spelt) => f.write_str(&spelt.0),

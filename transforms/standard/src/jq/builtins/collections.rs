@@ -1,12 +1,9 @@
 //! Functions of arrays and objects.
 
-use jaq_core::box_iter::box_once;
-use jaq_core::{Bind, Cv, ValT, ValX, ValXs};
-
-use super::{Function, closure, native};
+use super::{Function, Invocation, generator};
 use crate::jq::characters;
+use crate::jq::interpreter::Last;
 use crate::jq::operators::sum;
-use crate::jq::program::Interpreter;
 use crate::jq::value::{Outcome, Value, calculated, refuse};
 
 pub(super) fn all() -> Vec<Function> {
@@ -19,10 +16,12 @@ pub(super) fn all() -> Vec<Function> {
             Value::Array(elements) => Ok(elements.len().into()),
             Value::Object(members) => Ok(members.len().into()),
         },
-        "keys" => |value| Ok(sorted(value.key_values().map(|member| Ok(member?.0)).collect::<Outcome<_>>()?).into()),
+        "keys" => |value| Ok(sorted(value.keys()?).into()),
+        "keys_unsorted" => |value| Ok(value.keys()?.into()),
+        "key_values" => |value| Ok(value.entries()?.map(|(key, value)| Value::from(vec![key, value])).collect()),
         "has" => |value, key| match &value {
             Value::Null => Ok(false.into()),
-            Value::Object(members) => Ok(members.contains_key(key.text()?).into()),
+            Value::Object(members) => Ok(members.position(key.text()?).is_some().into()),
             Value::Array(elements) => Ok((0..elements.len() as i64).contains(&key.int()?).into()),
             _ => value.is_not("an array or an object"),
         },
@@ -31,7 +30,7 @@ pub(super) fn all() -> Vec<Function> {
             false => refuse(format!("{} cannot contain {}", whole.brief(), part.brief())),
         },
         "indices" => |whole, part| indices(&whole, &part),
-        "add" => |value| sum(value.values().collect::<Outcome<_>>()?),
+        "add" => |value| sum(value.values()?.collect()),
         "sort" => |value| Ok(sorted(value.into_elements()?).into()),
         "unique" => |value| {
             let mut elements = sorted(value.into_elements()?);
@@ -55,29 +54,29 @@ pub(super) fn all() -> Vec<Function> {
         },
         "to_entries" => |value| {
             let entry = |(key, value)| Value::object([("key", key), ("value", value)]);
-            value.key_values().map(|member| member.map(entry)).collect()
+            Ok(value.entries()?.map(entry).collect())
         },
-        "from_entries" => |value| Value::from_map(value.values().map(|entry| member(entry?)).collect::<Outcome<Vec<_>>>()?),
+        "from_entries" => |value| Value::from_members(value.values()?.map(member).collect::<Outcome<Vec<_>>>()?.into_iter()),
     };
     all.extend([
-        native("sort_by", [Bind::Fun(())], |call| {
-            by_key(call, |mut keyed| {
+        generator("sort_by", 1, |call, input, _| {
+            by_key(call, input, |mut keyed| {
                 keyed.sort_by(|a, b| a.0.cmp(&b.0));
                 keyed.into_iter().map(|(_, element)| element).collect()
             })
         }),
-        native("group_by", [Bind::Fun(())], |call| {
-            by_key(call, |mut keyed| {
+        generator("group_by", 1, |call, input, _| {
+            by_key(call, input, |mut keyed| {
                 keyed.sort_by(|a, b| a.0.cmp(&b.0));
                 let group = |group: &[Keyed]| group.iter().map(|(_, element)| element.clone()).collect::<Value>();
                 keyed.chunk_by(|a, b| a.0 == b.0).map(group).collect()
             })
         }),
-        native("min_by", [Bind::Fun(())], |call| {
-            by_key(call, |keyed| keyed.into_iter().min_by(|a, b| a.0.cmp(&b.0)).unwrap_or_default().1)
+        generator("min_by", 1, |call, input, _| {
+            by_key(call, input, |keyed| keyed.into_iter().min_by(|a, b| a.0.cmp(&b.0)).unwrap_or_default().1)
         }),
-        native("max_by", [Bind::Fun(())], |call| {
-            by_key(call, |keyed| keyed.into_iter().max_by(|a, b| a.0.cmp(&b.0)).unwrap_or_default().1)
+        generator("max_by", 1, |call, input, _| {
+            by_key(call, input, |keyed| keyed.into_iter().max_by(|a, b| a.0.cmp(&b.0)).unwrap_or_default().1)
         }),
     ]);
     all
@@ -91,11 +90,9 @@ fn sorted(mut elements: Vec<Value>) -> Vec<Value> {
 /// An element, after the results that the argument gives for it.
 type Keyed = (Vec<Value>, Value);
 
-fn by_key<'a>((mut scope, input): Cv<'a, Interpreter>, finish: fn(Vec<Keyed>) -> Value) -> ValXs<'a, Value> {
-    let key = closure(&mut scope);
-    let keyed = |element: Value| Ok((key(element.clone()).collect::<Result<_, _>>()?, element));
-    let all = || -> ValX<'a, Vec<Keyed>, Value> { input.into_elements()?.into_iter().map(keyed).collect() };
-    box_once(all().map(finish))
+fn by_key(call: Invocation, input: Value, finish: fn(Vec<Keyed>) -> Value) -> Last {
+    let keyed = |element: Value| Ok((call.collect(0, element.clone())?, element));
+    input.into_elements()?.into_iter().map(keyed).collect::<Outcome<_>>().map(finish).map(Some)
 }
 
 fn contains(whole: &Value, part: &Value) -> bool {
@@ -140,7 +137,7 @@ fn flattened(value: &Value, depth: i64) -> Outcome {
 
 fn member(entry: Value) -> Outcome<(Value, Value)> {
     let Value::Object(fields) = &entry else { return entry.is_not("an object with a key and a value") };
-    let field = |names: &[&str]| names.iter().find_map(|name| fields.get(*name)).cloned().unwrap_or_default();
+    let field = |names: &[&str]| names.iter().find_map(|name| fields.get(name)).cloned().unwrap_or_default();
     match field(&["key", "Key", "k", "K", "name", "Name"]) {
         Value::Null => refuse("an entry has no key"),
         key => Ok((key.into_string(), field(&["value", "Value", "v", "V"]))),

@@ -1,14 +1,13 @@
 //! Functions of dates, all in UTC. A date is a count of seconds, or jq's "broken down" array.
 
-use jaq_core::native::bome;
 use message_transform_api::Rounding;
 use message_transform_api::chrono::{
     DateTime, Datelike, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Timelike, Utc,
 };
 
-use super::{Function, native};
+use super::{Function, generator};
 use crate::calendar::{Moment, Pattern, midnight, read_rfc3339};
-use crate::jq::value::{Error, Outcome, Value, calculated, refuse};
+use crate::jq::value::{Outcome, Stop, Value, calculated, refuse};
 use crate::number::Num;
 
 const NANOSECONDS: i64 = 1_000_000_000;
@@ -16,25 +15,25 @@ const NANOSECONDS: i64 = 1_000_000_000;
 pub(super) fn all() -> Vec<Function> {
     let mut all = functions! {
         "todate" => |value| Ok(instant(&value)?.to_rfc3339_opts(SecondsFormat::Secs, true).into()),
-        "fromdate" => |value| match read_rfc3339(value.text()?).map_err(Error::str)? {
+        "fromdate" => |value| match read_rfc3339(value.text()?).map_err(Stop::because)? {
             Moment::Local(time) => refuse(format!("{time} has no offset; `std.Time` can give it a zone")),
             moment => since_epoch(in_utc(moment)),
         },
         "mktime" => |value| value.elements().and_then(|_| since_epoch(instant(&value)?)),
         "gmtime" => |value| broken_down(instant(&value)?),
-        "strftime" => |value, format| Ok(pattern(&format)?.write(instant(&value)?.naive_utc(), &Utc).map_err(Error::str)?.into()),
+        "strftime" => |value, format| Ok(pattern(&format)?.write(instant(&value)?.naive_utc(), &Utc).map_err(Stop::because)?.into()),
         "strptime" => |value, format| {
             let pattern = pattern(&format)?;
             let text = value.text()?;
-            broken_down(in_utc(pattern.check_readable().and_then(|()| pattern.read(text)).map_err(Error::str)?))
+            broken_down(in_utc(pattern.check_readable().and_then(|()| pattern.read(text)).map_err(Stop::because)?))
         },
     };
-    all.push(native("now", [], |(scope, _)| bome(since_epoch(scope.data().context.now()))));
+    all.push(generator("now", 0, |call, _, _| since_epoch(call.interpreter.context.now()).map(Some)));
     all
 }
 
 fn pattern(format: &Value) -> Outcome<Pattern> {
-    format.text()?.to_owned().try_into().map_err(Error::str)
+    format.text()?.to_owned().try_into().map_err(Stop::because)
 }
 
 fn in_utc(moment: Moment) -> DateTime<Utc> {

@@ -1,28 +1,38 @@
 //! The basics of the language, and the functions that rewritten programs call.
 
-use jaq_core::box_iter::box_once;
-use jaq_core::native::{bome, v};
-use jaq_core::{Bind, Exn, Native, ValT};
+use std::cmp::Ordering;
 
-use super::{Function, Scope, closure, native};
+use super::{Body, Function, Invocation, generator};
+use crate::jq::interpreter::node::{Expression, Node};
+use crate::jq::interpreter::{Emit, Last};
 use crate::jq::operators::{compare, cut, repeat};
-use crate::jq::value::{Error, Outcome, Value};
+use crate::jq::value::{Outcome, Stop, Value};
+use crate::number::Num;
 
 /// How many lines `debug` may log for one message.
 const MAX_LOG_LINES: usize = 100;
+
+fn syntax(name: &'static str, arity: usize, make: fn(Vec<Node>) -> Node) -> Function {
+    Function { name, arity, body: Body::Syntax(make) }
+}
+
+fn boxed<const N: usize>(mut arguments: impl Iterator<Item = Node>) -> Box<[Node; N]> {
+    Box::new(std::array::from_fn(|_| arguments.next().unwrap_or_default()))
+}
 
 pub(super) fn all() -> Vec<Function> {
     let mut all = functions! {
         "null" => |_| Ok(Value::Null),
         "true" => |_| Ok(true.into()),
         "false" => |_| Ok(false.into()),
-        "not" => |value| Ok((!value.as_bool()).into()),
+        "not" => |value| Ok((!value.is_true()).into()),
         "type" => |value| Ok(value.type_name().into()),
+        "error_empty" => |value| Err(Stop::Error(value)),
+        "_array" => |value| value.elements().map(drop).map(|()| value),
         "!<" => |_, left, right| Ok(compare(&left, &right)?.is_lt().into()),
         "!<=" => |_, left, right| Ok(compare(&left, &right)?.is_le().into()),
         "!>" => |_, left, right| Ok(compare(&left, &right)?.is_gt().into()),
         "!>=" => |_, left, right| Ok(compare(&left, &right)?.is_ge().into()),
-        "_number" => |value| value.number().cloned().map(Value::Number),
         "!concatenate" => |input, left, right| {
             // The input may be the left side, which can then grow in place.
             drop(input);
@@ -32,56 +42,40 @@ pub(super) fn all() -> Vec<Function> {
         "!repeat" => |_, text, count| repeat(&text, &count),
         "!split" => |_, text, separator| cut(&text, &separator),
     };
-    let empty = Native::new(|_| Box::new(std::iter::empty()))
-        .with_paths(|_| Box::new(std::iter::empty()))
-        .with_update(|(_, input), _| box_once(Ok(input)));
-    let at = Native::new(|(mut scope, input)| {
-        let blame = blame(&mut scope);
-        let (term, scope) = scope.pop_fun();
-        Box::new(term.run((scope, input)).map(move |result| result.map_err(&blame)))
-    });
-    let at = at.with_paths(|(mut scope, input)| {
-        let blame = blame(&mut scope);
-        let (term, scope) = scope.pop_fun();
-        Box::new(term.paths((scope, input)).map(move |result| result.map_err(&blame)))
-    });
-    let first = Native::new(|(mut scope, input)| Box::new(closure(&mut scope)(input).next().into_iter()));
-    let first = first.with_paths(|(mut scope, input)| {
-        let (term, scope) = scope.pop_fun();
-        Box::new(term.paths((scope, input)).next().into_iter())
-    });
-    all.push(("!first", [Bind::Fun(())].into(), first));
-    let debug = native("debug", [], |(scope, input)| {
-        let mut log = scope.data().log.borrow_mut();
-        if log.len() < MAX_LOG_LINES {
-            log.push(format!("debug: {:.4000}", input.to_string()));
-        }
-        box_once(Ok(input))
-    });
-    all.push(native("!lookup", v(2), |(mut scope, _)| {
-        let [number, key] = super::arguments(&mut scope);
-        let table = &scope.data().program.tables[number.int().unwrap_or_default() as usize];
-        bome(crate::jq::lookup::find(table, &key))
-    }));
-    all.extend([("empty", v(0), empty), ("!at", [Bind::Fun(()), Bind::Var(())].into(), at), debug]);
+    all.extend([
+        syntax("empty", 0, |_| Node::Empty),
+        syntax("limit", 2, |arguments| Node::Limit(boxed(arguments.into_iter()))),
+        syntax("skip", 2, |arguments| Node::Skip(boxed(arguments.into_iter()))),
+        syntax("first", 1, |results| {
+            Node::Limit(boxed([Expression::Number(Num::Int(1)).into()].into_iter().chain(results)))
+        }),
+        syntax("last", 1, |mut results| Node::Last(Box::new(results.remove(0)))),
+        generator("_range", 3, range),
+        generator("debug", 0, |call, input, _| {
+            let mut log = call.interpreter.log.borrow_mut();
+            if log.len() < MAX_LOG_LINES {
+                log.push(format!("debug: {:.4000}", input.to_string()));
+            }
+            Ok(Some(input))
+        }),
+        generator("!lookup", 2, |call, input, emit| {
+            let table = &call.interpreter.program.tables[call.value(0)?.int()? as usize];
+            let find = |key| crate::jq::lookup::find(table, &key);
+            call.eval(1, input, &mut |key| emit(find(key)?))?.map(find).transpose()
+        }),
+    ]);
     all
 }
 
-/// Takes the number of an expression in the program, and prefixes an error's text with that expression.
-fn blame<'a>(scope: &mut Scope<'a>) -> impl Fn(Exn<'a, Value>) -> Exn<'a, Value> + use<'a> {
-    let place = &scope.data().program.places[scope.pop_var().int().unwrap_or_default() as usize];
-    move |exception| match exception.get_err().map(Error::into_val) {
-        Ok(Value::Text(reason)) => Error::str(format!("{place}: {reason}")).into(),
-        Ok(other) => Error::new(other).into(),
-        Err(other) => other,
+fn range(call: Invocation, input: Value, emit: Emit) -> Last {
+    // A loop's state may be the input, and would be copied at each step if it were held here.
+    drop(input);
+    let [mut next, end, step] = [call.value(0)?, call.value(1)?, call.value(2)?];
+    [&next, &end, &step].into_iter().try_for_each(|bound| bound.number().map(drop))?;
+    let direction = step.cmp(&0_i64.into());
+    while if direction == Ordering::Equal { next != end } else { end.cmp(&next) == direction } {
+        emit(next.clone())?;
+        next = (next + step.clone())?;
     }
-}
-
-/// `!object(key; value; ...; how many pairs)`.
-pub(in crate::jq) fn object(arity: usize) -> Function {
-    native("!object", v(arity), |(mut scope, _)| {
-        let count = scope.pop_var().int().unwrap_or_default();
-        let members: Vec<_> = (0..count).map(|_| (scope.pop_var(), scope.pop_var())).collect();
-        bome(Value::from_map(members.into_iter().rev().map(|(value, key)| (key, value))))
-    })
+    Ok(None)
 }

@@ -3,11 +3,14 @@
 /// Makes natives of closures over the input and the values of the arguments.
 macro_rules! functions {
     ($($name:literal => |$input:pat_param $(, $argument:ident)*| $body:expr,)*) => {
-        vec![$(super::native($name, jaq_core::native::v(<[&str]>::len(&[$(stringify!($argument)),*])), |(mut scope, input)| {
-            let [$($argument),*] = super::arguments(&mut scope);
-            let call = |$input: Value| -> Outcome { $body };
-            jaq_core::native::bome(call(input))
-        })),*]
+        vec![$(Function {
+            name: $name,
+            arity: <[&str]>::len(&[$(stringify!($argument)),*]),
+            body: super::Body::Plain(|$input: Value, values| -> Outcome {
+                let [$($argument),*] = values.try_into().expect("it is called with its number of arguments");
+                $body
+            }),
+        }),*]
     };
 }
 
@@ -21,49 +24,72 @@ mod strings;
 
 pub(super) use collections::indices;
 use jaq_core::load::parse::Def;
-use jaq_core::native::Fun;
-use jaq_core::{Bind, Ctx, RunPtr, ValXs};
-pub(super) use language::object;
 
-use super::program::Interpreter;
-use super::value::Value;
+use super::interpreter::node::Node;
+use super::interpreter::{Emit, Interpreter, Item, Last, Scope};
+use super::value::{Outcome, Value};
 
-type Function = Fun<Interpreter>;
-type Scope<'a> = Ctx<'a, Interpreter>;
+/// Gives one result for the input and the values of the arguments.
+pub(super) type Plain = fn(Value, Vec<Value>) -> Outcome;
+/// Runs its arguments itself, and may give any number of results.
+pub(super) type Generator = fn(Invocation, Value, Emit) -> Last;
 
-fn native(name: &'static str, parameters: impl Into<Box<[Bind]>>, run: RunPtr<Interpreter>) -> Function {
-    jaq_core::native::run::<Interpreter>((name, parameters.into(), run))
+pub(super) struct Function {
+    pub name: &'static str,
+    pub arity: usize,
+    pub body: Body,
 }
 
-fn arguments<const N: usize>(scope: &mut Scope) -> [Value; N] {
-    let mut values = std::array::from_fn(|_| scope.pop_var());
-    values.reverse();
-    values
+#[derive(Clone, Copy)]
+pub(super) enum Body {
+    Plain(Plain),
+    Generator(Generator),
+    /// The interpreter has a node for it, since it also works on paths.
+    Syntax(fn(Vec<Node>) -> Node),
 }
 
-/// The last argument, as a function from an input to its results.
-fn closure<'a>(scope: &mut Scope<'a>) -> impl Fn(Value) -> ValXs<'a, Value> + use<'a> {
-    let (term, scope) = scope.pop_fun();
-    move |input| term.run((scope.clone(), input))
+fn generator(name: &'static str, arity: usize, function: Generator) -> Function {
+    Function { name, arity, body: Body::Generator(function) }
+}
+
+/// One call of a [`Generator`].
+#[derive(Clone, Copy)]
+pub(super) struct Invocation<'i, 'a> {
+    pub interpreter: &'i Interpreter<'a>,
+    pub arguments: &'a [Node],
+    pub scope: &'i Scope<'a>,
+}
+
+impl Invocation<'_, '_> {
+    fn eval<T: Item>(self, argument: usize, input: T, emit: Emit<T>) -> Last<T> {
+        self.interpreter.eval(&self.arguments[argument], self.scope, input, emit)
+    }
+
+    fn collect<T: Item>(self, argument: usize, input: T) -> Outcome<Vec<T>> {
+        self.interpreter.collect(&self.arguments[argument], self.scope, input)
+    }
+
+    fn first(self, argument: usize, input: Value) -> Last {
+        self.interpreter.first(&self.arguments[argument], self.scope, input)
+    }
+
+    /// An argument that is a literal or a variable.
+    fn value(self, argument: usize) -> Outcome {
+        Ok(self.first(argument, Value::Null)?.unwrap_or_default())
+    }
 }
 
 pub(super) fn natives() -> Vec<Function> {
-    let ours = [collections::all, dates::all, language::all, numbers::all, paths::all, patterns::all, strings::all];
-    ours.into_iter().flat_map(|all| all()).chain(jaq_core::funs()).collect()
+    let all = [collections::all, dates::all, language::all, numbers::all, paths::all, patterns::all, strings::all];
+    all.into_iter().flat_map(|all| all()).collect()
 }
 
-/// The interpreter's definitions that ours replace, for speed or because they differ from jq's.
+/// The definitions of jaq-core that ours replace, for speed or because they differ from jq's.
 const REPLACED: &str = "walk empty true false not join del delpaths getpath setpath nth to_entries from_entries";
 
-/// The interpreter compares a count with 0 whatever its type: `range("3")` would never end, and `limit(null; f)` would
-/// give nothing. These come before its definitions, which then use them too.
-const COUNT_CHECKS: &str = r#"
-def _range(from; to; step): range(from; to; step);
-def range(from; to; step): _range(from | _number; to | _number; step | _number);
-def _limit(count; results): limit(count; results);
-def limit(count; results): _limit(count | _number; results);
-def _skip(count; results): skip(count; results);
-def skip(count; results): _skip(count | _number; results);
+/// These come before the definitions of jaq-core, which use them.
+const FIRST_DEFINITIONS: &str = r#"
+def range($from; $to; $step): _range($from; $to; $step);
 "#;
 
 const DEFINITIONS: &str = r#"
@@ -93,6 +119,7 @@ def IN(candidates; choices): [choices] as $choices | any(candidates; IN($choices
 def INDEX(rows; key): [rows | {key: (key | tostring), value: .}] | from_entries;
 def INDEX(key): INDEX(.[]; key);
 
+def getpath($path): reduce ($path | _array)[] as $step (.; .[$step]);
 def del(targets): delpaths([path(targets)]);
 def walk(change):
   def visit: if . >= {} then .[] |= visit elif . >= [] then map(visit) end | change;
@@ -118,6 +145,7 @@ def scan($pattern; $flags): match($pattern; $flags + "g") | if .captures == [] t
 def scan($pattern): scan($pattern; null);
 def splits($pattern; $flags): split($pattern; $flags)[];
 def splits($pattern): splits($pattern; null);
+def sub($pattern; replacement; $flags): _sub($pattern; replacement; $flags);
 def sub($pattern; replacement): sub($pattern; replacement; null);
 def gsub($pattern; replacement; $flags): sub($pattern; replacement; $flags + "g");
 def gsub($pattern; replacement): sub($pattern; replacement; "g");
@@ -137,13 +165,15 @@ def fromdateiso8601: fromdate;
 pub(super) fn definitions() -> Vec<Def> {
     let parse = |source| jaq_core::load::parse(source, |parser| parser.defs()).expect("our definitions parse");
     let kept = jaq_core::defs().filter(|definition| REPLACED.split(' ').all(|name| name != definition.name));
-    parse(COUNT_CHECKS).into_iter().chain(kept).chain(parse(DEFINITIONS)).collect()
+    parse(FIRST_DEFINITIONS).into_iter().chain(kept).chain(parse(DEFINITIONS)).collect()
 }
 
 /// The functions that programs are meant to call. A name may repeat.
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
-    let all =
-        natives().into_iter().map(|(name, ..)| name).chain(definitions().into_iter().map(|definition| definition.name));
+    let all = natives()
+        .into_iter()
+        .map(|native| native.name)
+        .chain(definitions().into_iter().map(|definition| definition.name));
     all.chain(["lookup"])
         .filter(|name| !name.starts_with(['!', '_']) && !["error_empty", "key_values", "path_value"].contains(name))
 }

@@ -3,7 +3,7 @@
 use message_transform_api::{Json, Rounding};
 
 use super::Function;
-use crate::jq::value::{Error, Outcome, Value, calculated};
+use crate::jq::value::{Outcome, Stop, Value, calculated};
 use crate::number::Num;
 use crate::number::notation::Notation;
 
@@ -27,7 +27,7 @@ fn notation(options: &Value) -> Outcome<Notation> {
     if !matches!(options, Value::Object(_)) {
         return options.is_not(r#"a notation, such as {decimal: ",", grouping: "."}"#);
     }
-    options.to_string().parse::<Json>().map_err(Error::str)?.to_options().map_err(Error::str)
+    options.to_string().parse::<Json>().map_err(Stop::because)?.to_options().map_err(Stop::because)
 }
 
 pub(super) fn all() -> Vec<Function> {
@@ -40,14 +40,14 @@ pub(super) fn all() -> Vec<Function> {
             (Value::Text(text), notation) => calculated(notation.read(text)),
             _ => value.number().cloned().map(Value::Number),
         },
-        "tostring" => |value, options| notation(&options)?.write(value.number()?).map(Value::from).map_err(Error::str),
+        "tostring" => |value, options| notation(&options)?.write(value.number()?).map(Value::from).map_err(Stop::because),
         "abs" => |value| calculated(value.number()?.abs()),
         "floor" => |value| whole(value, Rounding::Floor),
         "ceil" => |value| whole(value, Rounding::Ceiling),
         "trunc" => |value| whole(value, Rounding::Down),
         "round" => |value| whole(value, Rounding::HalfUp),
         "round" => |value, places| round(&value, &places, Rounding::HalfUp),
-        "round" => |value, places, mode| round(&value, &places, Json::from(mode.text()?).to().map_err(Error::str)?),
+        "round" => |value, places, mode| round(&value, &places, Json::from(mode.text()?).to().map_err(Stop::because)?),
         "pow" => |_, base, exponent| calculated(base.number()?.power(exponent.number()?)),
         "nan" => |_| Ok(f64::NAN.into()),
         "infinite" => |_| Ok(f64::INFINITY.into()),

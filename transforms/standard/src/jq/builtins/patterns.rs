@@ -5,13 +5,11 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use ecow::EcoString;
-use jaq_core::box_iter::box_once;
-use jaq_core::{Bind, Cv, ValX};
 use regex::{Captures, Match, Regex, RegexBuilder};
 
-use super::{Function, closure, native};
-use crate::jq::program::Interpreter;
-use crate::jq::value::{Map, Outcome, Value, refuse};
+use super::{Function, Invocation, generator};
+use crate::jq::object::Map;
+use crate::jq::value::{Outcome, Value, refuse};
 
 /// Patterns may come from payloads, so a thread keeps only so many.
 const MAX_COMPILED: usize = 256;
@@ -116,23 +114,21 @@ pub(super) fn all() -> Vec<Function> {
             Ok(pattern.matches(value.text()?).map(|found| pattern.named(&found)).collect())
         },
     };
-    all.push(native("sub", [Bind::Var(()), Bind::Fun(()), Bind::Var(())], |call| box_once(substitute(call))));
+    all.push(generator("_sub", 3, |call, input, _| substitute(call, input).map(Some)));
     all
 }
 
-fn substitute<'a>((mut scope, input): Cv<'a, Interpreter>) -> ValX<'a, Value> {
-    let flags = scope.pop_var();
-    let replacement = closure(&mut scope);
-    let pattern = scope.pop_var();
-    let pattern = Pattern::cached(&pattern, &flags)?;
+/// `_sub($pattern; replacement; $flags)`.
+fn substitute(call: Invocation, input: Value) -> Outcome {
+    let pattern = Pattern::cached(&call.value(0)?, &call.value(2)?)?;
     let text = input.text()?;
     let mut result = String::new();
     let mut end = 0;
     for found in pattern.matches(text) {
-        let mut results = replacement(pattern.named(&found));
-        let (Some(new), None) = (results.next().transpose()?, results.next()) else {
-            return Ok(refuse("a replacement must give exactly one string")?);
-        };
+        let not_one = || refuse("a replacement must give exactly one string");
+        let mut first = None;
+        let last = call.eval(1, pattern.named(&found), &mut |new| first.replace(new).map_or(Ok(()), |_| not_one()))?;
+        let Some(new) = first.xor(last) else { return not_one().map(|()| Value::Null) };
         result.extend([&text[end..found.get_match().start()], if new == Value::Null { "" } else { new.text()? }]);
         end = found.get_match().end();
     }

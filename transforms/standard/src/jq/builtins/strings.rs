@@ -1,12 +1,11 @@
 //! Functions of strings, and the `@` formats.
 
 use base64::Engine;
-use jaq_core::ValT;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::Function;
 use crate::bytes::base64::STANDARD;
-use crate::jq::value::{Error, Outcome, Value, refuse};
+use crate::jq::value::{Outcome, Stop, Value, refuse};
 use crate::jq::{json, operators};
 
 const RESERVED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -15,11 +14,11 @@ pub(super) fn all() -> Vec<Function> {
     functions! {
         "tojson" => |value| {
             let mut text = Vec::new();
-            json::write(&value, &mut text, usize::MAX).map_err(Error::str)?;
+            json::write(&value, &mut text, usize::MAX).map_err(Stop::because)?;
             utf8(text)
         },
         "fromjson" => |value| {
-            json::read(value.text()?.as_bytes()).or_else(|why| refuse(format!("{} is not JSON: {why}", value.brief())))
+            json::read(value.text()?).or_else(|why| refuse(format!("{} is not JSON: {why}", value.brief())))
         },
         "toboolean" => |value| match &value {
             Value::Bool(_) => Ok(value),
@@ -83,9 +82,9 @@ fn replaced(text: &str, escapes: &[(char, &str)]) -> String {
 
 fn joined(cells: Value, separator: &str, null: &str, write_text: impl Fn(&str, &mut String)) -> Outcome {
     let mut row = String::new();
-    for (at, cell) in cells.values().enumerate() {
+    for (at, cell) in cells.values()?.enumerate() {
         row += if at > 0 { separator } else { "" };
-        match cell? {
+        match cell {
             Value::Null => row += null,
             Value::Text(text) => write_text(&text, &mut row),
             scalar @ (Value::Bool(_) | Value::Number(_)) => row += &scalar.to_string(),

@@ -75,6 +75,55 @@ fn letting_go_of_the_input_early_changes_no_result() {
 }
 
 #[test]
+fn a_loop_goes_on_with_each_result_of_its_update() {
+    check(
+        r#"
+        [reduce (1, 10) as $x (0; . + $x, . - $x)], [foreach (1, 10) as $x (0; . + $x, . - $x)] => [11,-9,9,-11] [1,11,-9,-1,9,-11]
+        [foreach repeat(1) as $x (0; . + $x | select(. < 3))], [reduce (1, 2) as $x (0; empty)] => [1,2] []
+        [foreach (1, 2, 3) as $x (0; ($x, -$x) | select(. != 2); [$x, .])] | length => 8
+        [{a: [1, 2], k: "a"}] as [{(.k): [$x, $k]}] | [$x, $k] => [1,2]
+        "#,
+    );
+}
+
+#[test]
+fn recursion_that_is_deep_does_not_overflow_the_stack() {
+    check(
+        r#"
+        0 | until(. == 200000; . + 1), last(limit(200000; recurse(. + 1))) => 200000 199999
+        def down(step): if . > 0 then step | down(step) end; 200000 | down(. - 1) => 0
+        def up: if . < 30000 then (. + 1 | up), . else . end; [0 | up] | length => 30001
+        def up: if . < 30000 then (. + 1, empty) | up end; 0 | up => 30000
+        "#,
+    );
+}
+
+#[test]
+fn an_array_that_stays_text_is_written_as_one_that_was_read() {
+    let keys = (0..70).map(|key| format!(r#""k{}":{key}"#, key % 69)).collect::<Vec<_>>().join(",");
+    let deep = format!("{}1{}", "[".repeat(40), "]".repeat(40));
+    for element in [
+        r#"{"a":1,"b":[true,false,null],"c":{"a":-0.0},"é":"]}:,"}"#,
+        r#"{"card":"1","b":{},"card":"2"}"#,
+        r#"{"a":1,"\u0061":2}"#,
+        r#""\/\u00e9\"\\""#,
+        "1E3,12345678901234567890123456789012345.50",
+        "1, 2",
+        "{\"a\" :1}",
+        &format!("{{{keys}}}"),
+        &deep,
+    ] {
+        let input = format!(r#"{{"lines":[{element}],"n":1}}"#);
+        let texts = |program| jq(program).run(input.as_str()).unwrap().texts();
+        assert_eq!(texts("."), texts("walk(.)"), "{element}");
+        assert_eq!(texts(".lines[0] = 7 | .lines[0], .n"), ["7", "1"]);
+    }
+    assert_eq!(jq(".").run(r#"{"a":[{"x":1,"x":2}, "\u00e9"]}"#).unwrap().texts(), [r#"{"a":[{"x":2},"é"]}"#]);
+    assert_fails(&jq(".n"), r#"{"a":[1e99999]}"#, "more than 5000 digits");
+    assert_fails(&jq(".n"), r#"{"a":["\ud800"]}"#, "half of a surrogate pair");
+}
+
+#[test]
 fn arrays() {
     check(
         r#"
@@ -180,8 +229,8 @@ fn a_wrong_program_refuses_the_rule() {
 fn no_function_panics_on_any_kind_of_value() {
     let values =
         r#"(null, true, -1, 0.5, 1e30, -9223372036854775808, nan, "", "é%", [], [[-1], "a"], {}, {start: 1, end: []})"#;
-    let calls = super::super::builtins::natives().into_iter().filter(|(name, ..)| !name.starts_with('!'));
-    let calls = calls.map(|(name, parameters, _)| match parameters.len() {
+    let calls = super::super::builtins::natives().into_iter().filter(|native| !native.name.starts_with('!'));
+    let calls = calls.map(|super::super::builtins::Function { name, arity, .. }| match arity {
         0 => name.to_owned(),
         count => format!("{name}({})", ["$a", "$b", "null"][..count].join("; ")),
     });
