@@ -2,6 +2,8 @@
 
 use message_transform_api::prelude::*;
 
+use crate::search;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum LineEnding {
@@ -25,9 +27,15 @@ pub(super) fn is_break(character: char) -> bool {
     matches!(character, '\r' | '\n')
 }
 
-pub(super) fn count_breaks(text: &str) -> u64 {
+/// The offset of each line's last byte.
+pub(super) fn breaks(text: &str) -> impl Iterator<Item = usize> {
     let bytes = text.as_bytes();
-    memchr::memchr2_iter(b'\r', b'\n', bytes).filter(|at| !bytes[*at..].starts_with(b"\r\n")).count() as u64
+    let next = |from| Some(search::first(bytes, from, |block| block.any_of(*b"\r\n"))).filter(|at| *at < bytes.len());
+    std::iter::successors(next(0), move |at| next(at + 1)).filter(|at| !bytes[*at..].starts_with(b"\r\n"))
+}
+
+pub(super) fn count_breaks(text: &str) -> u64 {
+    breaks(text).count() as u64
 }
 
 /// The line, from 1, that the byte `at` is on.

@@ -7,9 +7,9 @@ use message_transform_api::prelude::*;
 
 use super::delimiters::Delimiters;
 use super::loops::{Loops, Nesting};
-use super::segment::{Element, Segment};
+use super::segment::{Element, Segment, Text};
 use super::standard::{Level, Role, Standard};
-use crate::formats::records::push_json;
+use crate::formats::records::{push_json, push_string};
 use crate::formats::{check_size, fail, quoted};
 
 /// A file in which every count is wrong does not need a status for each.
@@ -26,7 +26,8 @@ pub(super) struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn new(delimiters: Delimiters, loops: &'a Loops, limit: usize) -> Self {
-        let mut json = b"{\"delimiters\":".to_vec();
+        let mut json = Vec::with_capacity(2048);
+        json.extend(b"{\"delimiters\":");
         push_json(&mut json, delimiters);
         json.extend(b",\"segments\":[");
         Self { json, delimiters, loops, limit, warnings: Vec::new() }
@@ -51,9 +52,18 @@ impl<'a> Document<'a> {
             self.close_loops(placement.closes);
             self.json.extend((!self.json.ends_with(b"[")).then_some(b','));
             self.json.extend(b"{\"tag\":");
-            push_json(&mut self.json, tag);
-            self.json.extend(b",\"elements\":");
-            push_json(&mut self.json, elements);
+            push_string(&mut self.json, tag);
+            self.json.extend(b",\"elements\":[");
+            for (at, element) in elements.iter().enumerate() {
+                if at > 0 {
+                    self.json.push(b',');
+                }
+                match element {
+                    Element::Simple(text) => push_string(&mut self.json, text),
+                    other => push_json(&mut self.json, other),
+                }
+            }
+            self.json.push(b']');
             if let Some(own) = own_delimiters.take() {
                 self.json.extend(b",\"delimiters\":");
                 push_json(&mut self.json, own);
@@ -178,10 +188,10 @@ impl Reader<'_> {
         values.collect::<TransformResult<_>>().map(Element::Composite)
     }
 
-    fn value(&self, value: &Json) -> TransformResult<String> {
+    fn value(&self, value: &Json) -> TransformResult<Text> {
         match value {
-            Json::Null => Ok(String::new()),
-            Json::String(text) => Ok(text.clone()),
+            Json::Null => Ok(Text::new()),
+            Json::String(text) => Ok(text.into()),
             Json::Number(number) => {
                 // EDI has no exponents.
                 let has_exponent = number.as_str().contains(['e', 'E']);
@@ -192,7 +202,7 @@ impl Reader<'_> {
                         self.decimal
                     ));
                 }
-                Ok(plain.replace('.', self.decimal.encode_utf8(&mut [0; 4])))
+                Ok(plain.replace('.', self.decimal.encode_utf8(&mut [0; 4])).into())
             }
             other => fail(format!("{} is neither text nor a number", other.brief())),
         }

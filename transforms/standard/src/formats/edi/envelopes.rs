@@ -92,8 +92,10 @@ impl Envelopes<'_> {
         }
         let control = match header.text(index) {
             "" => return header.fail("the control number is empty; `control_numbers` takes one from a counter"),
-            number if header.tag == "ISA" => Element::Simple(format!("{number:0>9}")),
-            number if header.tag == "ST" && number.chars().count() < 4 => Element::Simple(format!("{number:0>4}")),
+            number if header.tag == "ISA" => Element::Simple(format!("{number:0>9}").into()),
+            number if header.tag == "ST" && number.chars().count() < 4 => {
+                Element::Simple(format!("{number:0>4}").into())
+            }
             _ => header.element(index),
         };
         header.set(index, control.clone());
@@ -128,7 +130,7 @@ impl Envelopes<'_> {
         let [date, time] =
             [if has_century { "%Y%m%d" } else { "%y%m%d" }, "%H%M"].map(|format| now.format(format).to_string());
         if self.standard == Standard::Edifact {
-            return header.set(index, Element::Composite(vec![date, time]));
+            return header.set(index, Element::composite([date, time]));
         }
         header.set(index, date.as_str());
         if header.text(index + 1).is_empty() {

@@ -109,7 +109,7 @@ impl<'a> Interchange<'a> {
         let Some(mut header) = scanner.header()? else { return Ok(None) };
         let standard = scanner.standard;
         let delimiters = header.delimiters.take().map_or(Delimiters::usual(standard), |delimiters| *delimiters);
-        let mut parser = Parser { standard, next: scanner.segment()?, scanner, envelopes: 0 };
+        let mut parser = Parser { standard, next: scanner.outline()?, scanner, envelopes: 0 };
         let extensions = parser.extensions()?;
         let mut groups = Vec::new();
         let mut numbers = HashSet::new();
@@ -190,7 +190,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn advance(&mut self) -> TransformResult<Segment> {
-        Ok(std::mem::replace(&mut self.next, self.scanner.segment()?).unwrap_or_default())
+        Ok(std::mem::replace(&mut self.next, self.scanner.outline()?).unwrap_or_default())
     }
 
     fn take_header(&mut self) -> TransformResult<Segment> {

@@ -37,26 +37,29 @@ impl<'a> Nesting<'a> {
     }
 
     pub fn place(&mut self, segment: &Segment) -> Placement {
-        let tag = &segment.tag;
+        let tag = segment.tag.as_str();
+        if self.loops.is_empty() {
+            return Placement { closes: 0, opens: false, warning: None };
+        }
         // A loop never nests in itself: its opener starts the next round.
         let outside = self.open.iter().position(|opener| *opener == tag).unwrap_or(self.open.len());
         let depth = self.open[..outside].iter().rposition(|opener| self.lists(opener, tag)).map_or(0, |at| at + 1);
         let warning = if depth == 0 { self.take_warning(segment) } else { None };
         let closes = self.open.len() - depth;
-        self.ended.extend(self.open.drain(depth..).map(|opener| (opener, tag.clone())));
-        self.ended.retain(|(opener, _)| *opener != tag && !SECTION_ENDS.contains(&tag.as_str()));
+        self.ended.extend(self.open.drain(depth..).map(|opener| (opener, tag.to_owned())));
+        self.ended.retain(|(opener, _)| *opener != tag && !SECTION_ENDS.contains(&tag));
         let opened = self.loops.get_key_value(tag).map(|(opener, _)| opener);
         self.open.extend(opened);
         Placement { closes, opens: opened.is_some(), warning }
     }
 
-    fn lists(&self, opener: &str, tag: &String) -> bool {
-        self.loops[opener].contains(tag)
+    fn lists(&self, opener: &str, tag: &str) -> bool {
+        self.loops[opener].iter().any(|listed| listed == tag)
     }
 
     /// For a segment outside every loop. Each loop that ended early is reported once.
     fn take_warning(&mut self, segment: &Segment) -> Option<Status> {
-        let tag = &segment.tag;
+        let tag = segment.tag.as_str();
         let is_resumed = |(opener, ender): &(&String, String)| *opener == tag && !self.loops.contains_key(ender);
         if let Some((opener, ender)) = self.ended.iter().find(|ended| is_resumed(ended)) {
             let reason = format!("{ender} stands between two rounds of this loop; in `loops`, list it under {opener}");

@@ -127,7 +127,7 @@ fn push_element(element: &Element, delimiters: &Delimiters, text: &mut String) -
     match element {
         Element::Simple(value) => push_value(value, delimiters, text),
         Element::Composite(values) => {
-            without_trailing(values, String::is_empty).iter().enumerate().try_for_each(|(index, value)| {
+            without_trailing(values, |value| value.is_empty()).iter().enumerate().try_for_each(|(index, value)| {
                 text.extend((index > 0).then_some(delimiters.component));
                 push_value(value, delimiters, text)
             })

@@ -6,12 +6,13 @@ use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
 use message_transform_api::prelude::*;
 
 use super::delimiters::{Delimiters, EdifactMarks};
-use super::segment::{Element, Segment};
-use super::standard::Standard;
+use super::segment::{Element, Segment, Text};
+use super::standard::{Role, Standard};
 use crate::formats::binary::refuse_binary;
 use crate::formats::encoding::{Encoding, decode};
 use crate::formats::lines::{count_breaks, is_break};
 use crate::formats::{fail, quoted};
+use crate::search::{self, Block};
 
 /// A parsed segment takes many times the size of its text.
 const MAX_SEGMENT_BYTES: usize = 1 << 20;
@@ -123,7 +124,7 @@ impl<'a> Scanner<'a> {
         }
         let incomplete = || TransformError::failed("ISA does not have its 16 elements and a terminator");
         let element = self.take_unwrapped().ok_or_else(incomplete)?;
-        header.tag = "ISA".to_owned();
+        header.tag = "ISA".into();
         for _ in 0..15 {
             let (value, after) = self.rest.split_once(element).ok_or_else(incomplete)?;
             header.elements.push(value.replace(is_break, "").trim_end().into());
@@ -190,20 +191,72 @@ impl<'a> Scanner<'a> {
 
     /// The next segment within an interchange. `None` at the end of the text.
     pub fn segment(&mut self) -> TransformResult<Option<Segment>> {
+        self.next_segment(false)
+    }
+
+    /// As `segment`, but one that is no part of an envelope may come without its elements.
+    pub fn outline(&mut self) -> TransformResult<Option<Segment>> {
+        self.next_segment(true)
+    }
+
+    fn next_segment(&mut self, is_outline: bool) -> TransformResult<Option<Segment>> {
         let terminator = self.delimiters.segment;
         self.rest = self.rest.trim_start_matches(|character| is_filler(character) || character == terminator);
         if self.rest.is_empty() {
             return Ok(None);
         }
         let mut segment = self.begin();
+        if self.read_plain(&mut segment, is_outline).is_some() {
+            return Ok(Some(segment));
+        }
         self.read_segment(&mut segment).or_else(|error| segment.fail(error))?;
         segment.span.end = self.offset();
         self.decode(segment).map(Some)
     }
 
+    /// Reads the usual segment, which is ASCII on one line with no release character or repeat, by cutting it.
+    fn read_plain(&mut self, segment: &mut Segment, is_outline: bool) -> Option<()> {
+        let Delimiters { element, component, repeat, segment: terminator, .. } = self.delimiters;
+        // A delimiter that is not ASCII is no byte of such a segment.
+        let byte = |mark: Option<char>| mark.filter(char::is_ascii).map_or(0xff, |mark| mark as u8);
+        let stops = [byte(Some(terminator)), byte(repeat), byte(self.delimiters.release()), b'\r', b'\n'];
+        let rest = self.rest;
+        let end = search::first(rest.as_bytes(), 0, |block| block.any_of(stops) | block.within(0x80, 0xff));
+        let after =
+            rest[end..].strip_prefix(terminator).filter(|_| end <= MAX_SEGMENT_BYTES && terminator.is_ascii())?;
+        // It ends at the terminator at the latest.
+        let next = |from, mark| search::first(rest.as_bytes(), from, |block: Block| block.any_of([mark, stops[0]]));
+        let (element, mut start) = (byte(Some(element)), 0);
+        let mut part = || {
+            let text = (start <= end).then(|| &rest[start..next(start, element)])?;
+            start += text.len() + 1;
+            Some(text)
+        };
+        segment.tag = part()?.into();
+        let is_data = || {
+            self.standard.role(&segment.tag) == Role::Data
+                && !self.standard.header_extensions().contains(&&*segment.tag)
+        };
+        if !is_outline || !is_data() {
+            let has_components = next(0, byte(Some(component))) < end;
+            segment.elements.reserve(8);
+            while let Some(text) = part() {
+                let is_composite = has_components && text.contains(component);
+                segment.elements.push(if is_composite {
+                    Element::composite(text.split(component))
+                } else {
+                    text.into()
+                });
+            }
+        }
+        self.rest = after;
+        segment.span.end = self.offset();
+        Some(())
+    }
+
     fn read_segment(&mut self, segment: &mut Segment) -> TransformResult {
         let Delimiters { element, component, repeat, segment: terminator, .. } = self.delimiters;
-        let mut value = String::new();
+        let mut value = Text::new();
         let mut components = Vec::new();
         let mut repeats = Vec::new();
         let mut is_tag = true;
@@ -280,7 +333,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-fn occurrence(components: &mut Vec<String>, last: &mut String) -> Element {
+fn occurrence(components: &mut Vec<Text>, last: &mut Text) -> Element {
     let last = std::mem::take(last);
     if components.is_empty() {
         return Element::Simple(last);
@@ -291,13 +344,35 @@ fn occurrence(components: &mut Vec<String>, last: &mut String) -> Element {
 
 /// Whether all of it could be decoded.
 fn decode_element(element: &mut Element, encoding: &Encoding) -> bool {
-    let decode = |value: &mut String| {
-        let decoded = encoding.try_decode(&encode_latin1_lossy(value)).map(String::from);
+    let decode = |value: &mut Text| {
+        let decoded = encoding.try_decode(&encode_latin1_lossy(value)).map(Text::from);
         decoded.map(|text| *value = text).is_some()
     };
     match element {
         Element::Simple(value) => decode(value),
         Element::Composite(values) => values.iter_mut().all(decode),
         Element::Repeated { repeat } => repeat.iter_mut().all(|element| decode_element(element, encoding)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn cutting_gives_what_reading_each_character_gives(text in "[A-C1*>+: ]{0,40}[?^é\\n]?[a*:]{0,3}[~'\\n]Z[~']", is_x12: bool) {
+            let scanner = Scanner::new(if is_x12 { Standard::X12 } else { Standard::Edifact }, &text, false);
+            let (mut cutter, mut reader, mut cut, mut read) = (scanner.clone(), scanner, Segment::default(), Segment::default());
+            if cutter.read_plain(&mut cut, false).is_some() {
+                reader.read_segment(&mut read).unwrap();
+                prop_assert_eq!((cut.tag, cut.elements, cutter.rest), (read.tag, read.elements, reader.rest));
+            }
+        }
     }
 }

@@ -7,11 +7,14 @@ use message_transform_api::prelude::*;
 use super::delimiters::Delimiters;
 use crate::formats::VENDOR;
 
+/// Nearly every tag and value is short, and this needs no allocation for those.
+pub(super) type Text = ecow::EcoString;
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub(super) enum Element {
-    Simple(String),
-    Composite(Vec<String>),
+    Simple(Text),
+    Composite(Vec<Text>),
     /// Each is simple or composite.
     Repeated {
         repeat: Vec<Element>,
@@ -19,10 +22,14 @@ pub(super) enum Element {
 }
 
 impl Element {
+    pub fn composite(parts: impl IntoIterator<Item = impl Into<Text>>) -> Self {
+        Element::Composite(parts.into_iter().map(Into::into).collect())
+    }
+
     pub fn is_empty(&self) -> bool {
         match self {
             Element::Simple(text) => text.is_empty(),
-            Element::Composite(parts) => parts.iter().all(String::is_empty),
+            Element::Composite(parts) => parts.iter().all(Text::is_empty),
             Element::Repeated { repeat } => repeat.iter().all(Element::is_empty),
         }
     }
@@ -31,21 +38,22 @@ impl Element {
     pub fn values(&self) -> Vec<&str> {
         match self {
             Element::Simple(text) => vec![text],
-            Element::Composite(parts) => parts.iter().map(String::as_str).collect(),
+            Element::Composite(parts) => parts.iter().map(Text::as_str).collect(),
             Element::Repeated { repeat } => repeat.iter().flat_map(Element::values).collect(),
         }
     }
 }
 
 impl From<&str> for Element {
+    #[inline]
     fn from(text: &str) -> Self {
-        Element::Simple(text.to_owned())
+        Element::Simple(text.into())
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Segment {
-    pub tag: String,
+    pub tag: Text,
     pub elements: Vec<Element>,
     /// The delimiters of the interchange that this segment opens.
     pub delimiters: Option<Box<Delimiters>>,
@@ -67,7 +75,7 @@ impl Segment {
     }
 
     pub fn of(tag: &str, elements: impl IntoIterator<Item = Element>) -> Self {
-        Self { tag: tag.to_owned(), elements: elements.into_iter().collect(), ..Self::default() }
+        Self { tag: tag.into(), elements: elements.into_iter().collect(), ..Self::default() }
     }
 
     pub fn element(&self, index: usize) -> Element {
@@ -101,8 +109,8 @@ impl Segment {
     /// How an error names it.
     pub fn place(&self) -> String {
         match (self.line, self.number) {
-            (0, 0) => self.tag.clone(),
-            (0, number) => format!("segment {number} ({:.20})", self.tag),
+            (0, 0) => self.tag.to_string(),
+            (0, number) => format!("segment {number} ({:.20})", self.tag.as_str()),
             (line, number) => format!("line {line}, segment {number} ({:.20})", self.tag.escape_debug().to_string()),
         }
     }

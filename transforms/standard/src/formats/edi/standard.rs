@@ -52,7 +52,12 @@ impl Standard {
         Envelope { header, trailer, control }
     }
 
+    #[inline]
     pub fn role(self, tag: &str) -> Role {
+        // The tag of every envelope starts with one of these, and few others do.
+        if !tag.starts_with(['I', 'G', 'S', 'T', 'U']) {
+            return Role::Data;
+        }
         let at = |level| match self.envelope(level) {
             Envelope { header, .. } if header == tag => Some(Role::Opens(level)),
             Envelope { trailer, .. } => (trailer == tag).then_some(Role::Closes(level)),

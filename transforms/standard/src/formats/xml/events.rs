@@ -8,8 +8,9 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::{is_allowed, is_name};
 use crate::formats::encoding::{Encoding, decode};
-use crate::formats::lines::{count_breaks, line_at};
+use crate::formats::lines::{breaks, line_at};
 use crate::formats::{fail, quoted};
+use crate::search::{self, Block};
 
 /// An element in a list takes two levels of JSON, and the engine's default limit is 256 of those.
 pub(crate) const MAX_DEPTH: usize = 120;
@@ -18,11 +19,20 @@ pub(crate) const MAX_DEPTH: usize = 120;
 pub(crate) fn decode_document<'a>(bytes: &'a [u8], encoding: Option<&Encoding>) -> TransformResult<Cow<'a, str>> {
     let declared = if encoding.is_some() { None } else { declared_encoding(bytes)? };
     let text = decode(bytes, encoding.or(declared.as_ref()), "encoding")?;
-    if let Some((at, character)) = text.char_indices().find(|(_, character)| !is_allowed(*character)) {
+    if let Some((at, character)) = first_forbidden(&text) {
         let hint = if character == '\0' { "; if the file is UTF-16, set `encoding`" } else { "" };
         return fail(format!("line {}: XML does not allow {character:?}{hint}", line_at(&text, at)));
     }
     Ok(text)
+}
+
+/// The first character that XML does not allow, and its offset.
+fn first_forbidden(text: &str) -> Option<(usize, char)> {
+    // Control characters, and the first byte of U+FFFE and U+FFFF.
+    let suspects = |block: Block| block.within(0, 0x1f) & !block.any_of(*b"\t\n\r") | block.any_of([0xef]);
+    let next = |from| Some(search::first(text.as_bytes(), from, suspects)).filter(|at| *at < text.len());
+    std::iter::successors(next(0), |at| next(at + 1))
+        .find_map(|at| Some((at, text[at..].chars().next().filter(|character| !is_allowed(*character))?)))
 }
 
 /// Calls `take` with each event and the line that it starts on. An empty element gives a start and an end.
@@ -32,9 +42,8 @@ pub(crate) fn for_each_event<'a>(
 ) -> TransformResult {
     let mut events = quick_xml::Reader::from_str(text);
     events.config_mut().expand_empty_elements = true;
-    let mut line = 1;
+    let (mut line, mut breaks) = (1, breaks(text).peekable());
     loop {
-        let start = events.buffer_position() as usize;
         let event = events.read_event().or_else(|error| {
             let line = line_at(text, events.error_position() as usize);
             fail(format!("line {line}: not XML: {:.200}", explain(&error)))
@@ -43,7 +52,9 @@ pub(crate) fn for_each_event<'a>(
             return Ok(());
         }
         take(event, line)?;
-        line += text.get(start..events.buffer_position() as usize).map_or(0, count_breaks);
+        while breaks.next_if(|at| *at < events.buffer_position() as usize).is_some() {
+            line += 1;
+        }
     }
 }
 

@@ -32,5 +32,7 @@ fn is_name(name: &str) -> bool {
             | '\u{fdf0}'..='\u{fffd}' | '\u{10000}'..='\u{effff}')
     };
     let may_follow = |character| matches!(character, '-' | '.' | '0'..='9' | '\u{b7}' | '\u{300}'..='\u{36f}' | '\u{203f}' | '\u{2040}');
-    name.starts_with(may_start) && name.chars().all(|character| may_start(character) || may_follow(character))
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphabetic() | (byte == b':'));
+    is_plain && !name.is_empty()
+        || name.starts_with(may_start) && name.chars().all(|character| may_start(character) || may_follow(character))
 }

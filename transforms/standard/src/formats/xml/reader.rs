@@ -51,7 +51,8 @@ pub(crate) fn read(
 }
 
 struct OpenElement {
-    name: String,
+    /// Where its name starts in `open_names`.
+    name_at: usize,
     line: u64,
 }
 
@@ -66,6 +67,7 @@ struct Reader<'a> {
     options: &'a Options<'a>,
     tree: Tree,
     open: Vec<OpenElement>,
+    open_names: String,
     entities: Entities<'a>,
     scope: Scope<'a>,
     inherited: Vec<Inherited>,
@@ -86,6 +88,7 @@ impl<'a> Reader<'a> {
             options,
             tree: Tree::default(),
             open: Vec::new(),
+            open_names: String::new(),
             entities: Entities::default(),
             scope: Scope::new(options.namespaces),
             inherited: Vec::new(),
@@ -125,9 +128,9 @@ impl<'a> Reader<'a> {
         match &self.open[..] {
             _ if text.trim_ascii().is_empty() => Ok(()),
             [] => fail(format!("not XML: {} is outside the root element", quoted(text.trim_ascii()))),
-            [root] if self.options.selection == Selection::ChildrenOfRoot => fail(format!(
+            [_] if self.options.selection == Selection::ChildrenOfRoot => fail(format!(
                 "<{}> holds text where record elements belong; set `{}` to their name",
-                root.name, self.options.selected_by
+                self.open_names, self.options.selected_by
             )),
             _ => {
                 self.has_stray_text = true;
@@ -146,7 +149,8 @@ impl<'a> Reader<'a> {
             return fail(format!("elements are nested more than {MAX_DEPTH} deep"));
         }
         self.element_count += 1;
-        self.open.push(OpenElement { name: written.to_owned(), line });
+        self.open.push(OpenElement { name_at: self.open_names.len(), line });
+        self.open_names += written;
         if !self.options.namespaces.0.is_empty() {
             for attribute in attributes(tag) {
                 let (name, source) = attribute?;
@@ -161,6 +165,9 @@ impl<'a> Reader<'a> {
         let is_selected = !self.tree.is_open() && self.selects(&name, depth);
         if is_selected || self.tree.is_open() {
             self.tree.open(&name);
+        }
+        if tag.attributes_raw().is_empty() && !is_selected {
+            return Ok(());
         }
         self.add_attributes(tag, depth, is_selected)
     }
@@ -244,7 +251,7 @@ impl<'a> Reader<'a> {
     }
 
     fn end(&mut self) -> TransformResult<Option<u64>> {
-        let line = self.open.pop().map(|element| element.line);
+        let line = self.open.pop().inspect(|it| self.open_names.truncate(it.name_at)).map(|element| element.line);
         let depth = self.open.len();
         self.scope.leave(depth);
         while self.inherited.pop_if(|inherited| inherited.depth >= depth).is_some() {}
@@ -256,8 +263,8 @@ impl<'a> Reader<'a> {
     }
 
     fn finish(self) -> TransformResult<(Tree, Option<Status>)> {
-        if let Some(OpenElement { line, name }) = self.open.last() {
-            return fail(format!("line {line}: <{name}> is never closed"));
+        if let Some(OpenElement { line, name_at }) = self.open.last() {
+            return fail(format!("line {line}: <{}> is never closed", &self.open_names[*name_at..]));
         }
         if self.element_count == 0 {
             return fail("not XML: there is no root element");

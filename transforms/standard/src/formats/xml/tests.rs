@@ -271,3 +271,22 @@ fn a_type_is_renamed_under_any_prefix_and_a_column_under_another_warns() {
     let run = rule("XmlToCsv", "{columns: ['id', 'p:n']}").run(r#"<o xmlns:q="u"><po><id>1</id><q:n>1</q:n></po></o>"#);
     assert_eq!(statuses(&run.unwrap()), ["columns: `p:n` does not match <q:n>; `namespaces` can set the prefix"]);
 }
+
+#[test]
+fn a_forbidden_character_is_found_wherever_it_lies() {
+    for before in 55..70 {
+        let document = |character: char| format!("<a>\n{}{character}</a>", "x".repeat(before));
+        assert_fails(&rule("XmlToJson", "{}"), document('\u{fffe}'), "line 2: XML does not allow");
+        assert_fails(&rule("XmlToJson", "{}"), document('\u{1}'), "line 2: XML does not allow");
+        assert!(apply("XmlToJson", "{}", &document('\u{fffd}')).contains('\u{fffd}'));
+    }
+}
+
+#[test]
+fn a_name_that_comes_back_is_noticed_among_any_number_of_others() {
+    for count in 2..30 {
+        let others: String = (0..count).map(|at| format!("<n{at}/>")).collect();
+        let has_content = |tail: &str| apply("XmlToJson", "{}", &format!("<a>{others}{tail}</a>")).contains("#content");
+        assert_eq!(["", "<n0/>", "text"].map(has_content), [false, true, true], "{count}");
+    }
+}

@@ -9,6 +9,7 @@
 use message_transform_api::prelude::*;
 
 use crate::formats::fail;
+use crate::search;
 
 const ELEMENT: char = '\u{1}';
 const ATTRIBUTE: char = '\u{2}';
@@ -87,17 +88,11 @@ impl Tree {
 }
 
 /// Takes the part at the start of `rest`, if it has this marker.
+#[inline(always)]
 fn take<'a>(rest: &mut &'a str, marker: char) -> Option<&'a str> {
-    let bytes = rest.as_bytes();
-    let mut end = 1;
-    if bytes.first() != Some(&(marker as u8)) {
-        return None;
-    }
-    while end < bytes.len() && bytes[end] > TAIL as u8 {
-        end += 1;
-    }
-    let part = &rest[1..end];
-    *rest = &rest[end..];
+    let after = rest.strip_prefix(marker)?;
+    let part;
+    (part, *rest) = after.split_at(search::first(after.as_bytes(), 0, |block| block.within(0, TAIL as u8)));
     Some(part)
 }
 
@@ -118,6 +113,7 @@ pub(crate) struct Elements<'a>(&'a str);
 impl<'a> Iterator for Elements<'a> {
     type Item = Element<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<Element<'a>> {
         let rest = &mut self.0;
         let name = take(rest, ELEMENT)?;
@@ -158,6 +154,25 @@ impl<'a> Element<'a> {
     /// Whether it has text of its own other than indentation.
     pub fn has_text(self) -> bool {
         self.texts().any(|text| !text.trim_ascii().is_empty())
+    }
+
+    /// Whether it has no text but indentation, and no name of a child comes back after another.
+    pub fn is_plain_record(self) -> bool {
+        /// Among more names, sorting is quicker than comparing.
+        const FEW: usize = 24;
+        let (mut names, mut count) = ([""; FEW], 0);
+        for child in self.children() {
+            if !child.tail.trim_ascii().is_empty() {
+                return false;
+            }
+            match names[..count] {
+                [.., last] if last == child.name => {}
+                _ if count == FEW => return !self.has_text() && !self.groups().is_interleaved(),
+                _ if names[..count].contains(&child.name) => return false,
+                _ => (names[count], count) = (child.name, count + 1),
+            }
+        }
+        self.text.trim_ascii().is_empty()
     }
 
     pub fn groups(self) -> Groups<'a> {

@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use message_transform_api::prelude::*;
 
 use super::namespaces::{self, Namespaces, other_prefix_warning};
-use super::tree::{Groups, Tree};
+use super::tree::Tree;
 use super::{CONTENT, Element, Options, Selection, TEXT};
 use crate::formats::encoding::{self, Encoding};
-use crate::formats::records::{new_record, push_json};
+use crate::formats::records::{new_record, push_string};
 use crate::formats::{check_size, fail};
 use crate::paths::local_name;
 
@@ -174,7 +174,7 @@ impl<'a> Writer<'a> {
 
     fn value(&mut self, element: Element<'a>, keeps_space: bool) -> TransformResult {
         if element.is_leaf() && element.attributes().next().is_none() {
-            push_json(&mut self.json, element.text);
+            push_string(&mut self.json, element.text);
         } else {
             self.json.push(b'{');
             self.members(element, keeps_space)?;
@@ -186,7 +186,7 @@ impl<'a> Writer<'a> {
     fn members(&mut self, element: Element<'a>, mut keeps_space: bool) -> TransformResult {
         for (name, value) in element.attributes() {
             self.key("@", name);
-            push_json(&mut self.json, value);
+            push_string(&mut self.json, value);
             if name == "xml:space" {
                 keeps_space = value == "preserve";
             }
@@ -194,26 +194,26 @@ impl<'a> Writer<'a> {
         if element.is_leaf() {
             if !element.text.is_empty() {
                 self.key("", TEXT);
-                push_json(&mut self.json, element.text);
+                push_string(&mut self.json, element.text);
             }
             return Ok(());
         }
-        if element.has_text() || keeps_space && element.texts().any(|text| !text.is_empty()) {
-            return self.in_order(element, true, keeps_space);
+        if keeps_space && element.texts().any(|text| !text.is_empty()) {
+            self.in_order(element, true, keeps_space)
+        } else if element.is_plain_record() {
+            self.by_name(element.children(), keeps_space)
+        } else if element.has_text() || !self.options.regroup {
+            self.in_order(element, element.has_text(), keeps_space)
+        } else {
+            self.by_name(element.groups().iter().flat_map(|(_, elements)| elements), keeps_space)
         }
-        let groups = element.groups();
-        if self.options.regroup || !groups.is_interleaved() {
-            return self.by_name(&groups, keeps_space);
-        }
-        drop(groups);
-        self.in_order(element, false, keeps_space)
     }
 
     fn in_order(&mut self, element: Element<'a>, with_text: bool, keeps_space: bool) -> TransformResult {
         let piece = |writer: &mut Self, text: &str| {
             if with_text && !text.is_empty() {
                 writer.separate();
-                push_json(&mut writer.json, text);
+                push_string(&mut writer.json, text);
             }
         };
         self.key("", CONTENT);
@@ -228,17 +228,25 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn by_name(&mut self, groups: &Groups<'a>, keeps_space: bool) -> TransformResult {
-        for (name, elements) in groups.iter() {
-            self.note(name);
-            let is_list = self.options.lists.contains(name) || elements.clone().nth(1).is_some();
-            self.key("", name);
-            self.json.extend(is_list.then_some(b'['));
-            for element in elements {
-                self.separate();
-                self.value(element, keeps_space)?;
+    /// Elements of one name come together.
+    fn by_name(&mut self, mut elements: impl Iterator<Item = Element<'a>>, keeps_space: bool) -> TransformResult {
+        let (mut next, mut is_in_list) = (elements.next(), false);
+        while let Some(element) = next {
+            next = elements.next();
+            let has_more = next.is_some_and(|next| next.name == element.name);
+            if is_in_list {
+                self.json.push(b',');
+            } else {
+                self.note(element.name);
+                self.key("", element.name);
+                is_in_list = has_more || self.options.lists.contains(element.name);
+                self.json.extend(is_in_list.then_some(b'['));
             }
-            self.json.extend(is_list.then_some(b']'));
+            self.value(element, keeps_space)?;
+            if is_in_list && !has_more {
+                self.json.push(b']');
+                is_in_list = false;
+            }
         }
         Ok(())
     }
@@ -246,9 +254,10 @@ impl<'a> Writer<'a> {
     /// No XML name has a character that JSON must escape.
     fn key(&mut self, mark: &str, name: &str) {
         self.separate();
-        for part in ["\"", mark, name, "\":"] {
-            self.json.extend_from_slice(part.as_bytes());
-        }
+        self.json.push(b'"');
+        self.json.extend(mark.bytes());
+        self.json.extend_from_slice(name.as_bytes());
+        self.json.extend_from_slice(b"\":");
     }
 
     fn separate(&mut self) {
@@ -258,6 +267,9 @@ impl<'a> Writer<'a> {
     }
 
     fn note(&mut self, name: &'a str) {
+        if self.options.lists.is_empty() {
+            return;
+        }
         for wanted in self.options.lists_by_local_name.get(local_name(name)).into_iter().flatten() {
             if wanted == name {
                 self.spellings.insert(wanted, name);

@@ -22,7 +22,7 @@ pub fn control(received: &Interchange, strict: bool) -> Option<Vec<Segment>> {
     let identifier = if unb.component(0, 1) >= "4" { ["CONTRL", "4", "1", "UN"] } else { ["CONTRL", "D", "3", "UN"] };
     let mut segments = vec![
         header,
-        Segment::of("UNH", ["".into(), Element::Composite(identifier.map(str::to_owned).into())]),
+        Segment::of("UNH", ["".into(), Element::composite(identifier)]),
         envelope_report("UCI", unb, &received.faults, received.is_refused, "UNZ"),
     ];
     for group in received.groups.iter().filter(|_| !received.is_refused) {
@@ -101,5 +101,5 @@ fn element_note(BadElement { problem, position, repeat, .. }: &BadElement) -> Se
     // The tag counts as the first element.
     let place = [Some(position.element + 1), position.component, *repeat];
     let place = place.map(|index| index.map(|index| (index + 1).to_string()).unwrap_or_default());
-    Segment::of("UCD", [code.into(), Element::Composite(place.into())])
+    Segment::of("UCD", [code.into(), Element::composite(place)])
 }

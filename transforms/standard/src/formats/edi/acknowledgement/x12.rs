@@ -167,6 +167,6 @@ impl Dialect {
         let is_safe = value.chars().all(|sign| (' '..='~').contains(&sign) && !delimiters.reserves(sign));
         let copy = if is_safe { value[..value.len().min(MOST)].trim() } else { "" };
         let rest = [reference, code, copy].map(Element::from);
-        Segment::of(if self.is_999 { "IK4" } else { "AK4" }, [Element::Composite(place.into())].into_iter().chain(rest))
+        Segment::of(if self.is_999 { "IK4" } else { "AK4" }, [Element::composite(place)].into_iter().chain(rest))
     }
 }

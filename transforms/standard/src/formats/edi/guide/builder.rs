@@ -200,7 +200,7 @@ impl<'a> Builder<'a> {
                 builder.composite(node, &fields[1..], [object, value], path)
             }
             (Kind::Composite, None) => "".into(),
-            _ => Element::Simple(builder.text(node, first, value, [object, object], || path.to_owned())),
+            _ => Element::Simple(builder.text(node, first, value, [object, object], || path.to_owned()).into()),
         };
         let path = below(path, &first.name);
         match value {
@@ -223,7 +223,7 @@ impl<'a> Builder<'a> {
             let value = member(objects[1], &field.name);
             parts.push(self.text(node, field, value, objects, || below(path, &field.name)));
         }
-        Element::Composite(parts)
+        Element::composite(parts)
     }
 
     fn text(

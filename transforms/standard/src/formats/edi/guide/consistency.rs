@@ -189,8 +189,8 @@ fn check_defaults(node: &Node, standard: Standard) -> TransformResult {
     let mut segment = Segment::new(&node.tag, []);
     for (Field { position, .. }, default) in defaults.clone() {
         let mut parts = elements::components(&segment.element(position.element)).to_vec();
-        parts.resize(position.component.unwrap_or(0), String::new());
-        parts.push(default.clone());
+        parts.resize(position.component.unwrap_or(0), Default::default());
+        parts.push(default.into());
         segment.set(position.element, Element::Composite(parts));
     }
     let syntax = Syntax::outgoing(standard, None, Delimiters::usual(standard));

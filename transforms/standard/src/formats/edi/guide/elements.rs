@@ -9,7 +9,7 @@ use super::numbers::Digits;
 use super::totals::Totals;
 use super::violation::{BadElement, ElementProblem, MAX_VIOLATIONS};
 use crate::formats::edi::delimiters::Delimiters;
-use crate::formats::edi::segment::{Element, Segment};
+use crate::formats::edi::segment::{Element, Segment, Text};
 use crate::formats::edi::standard::Standard;
 use crate::formats::quoted;
 use crate::formats::records::push_json;
@@ -80,7 +80,7 @@ pub fn read(node: &Node, segment: &Segment, syntax: &Syntax, totals: &Totals, js
 /// An element as it was written, with any separators in it.
 pub fn joined<'e>(element: &'e Element, delimiters: &Delimiters) -> Cow<'e, str> {
     match element {
-        Element::Simple(text) => text.into(),
+        Element::Simple(text) => text.as_str().into(),
         Element::Composite(parts) => parts.join(delimiters.component.encode_utf8(&mut [0; 4])).into(),
         Element::Repeated { repeat } => {
             let parts: Vec<_> = repeat.iter().map(|element| joined(element, delimiters)).collect();
@@ -90,7 +90,7 @@ pub fn joined<'e>(element: &'e Element, delimiters: &Delimiters) -> Cow<'e, str>
 }
 
 /// A simple element counts as a composite of one.
-pub fn components(element: &Element) -> &[String] {
+pub fn components(element: &Element) -> &[Text] {
     match element {
         Element::Simple(text) => std::slice::from_ref(text),
         Element::Composite(parts) => parts,
@@ -224,7 +224,7 @@ impl Elements<'_> {
         }
     }
 
-    fn components(&mut self, fields: &[Field], parts: &[String]) {
+    fn components(&mut self, fields: &[Field], parts: &[Text]) {
         let Position { element, component: last } = fields[fields.len() - 1].position;
         let mut fields = fields.iter().peekable();
         for index in 0..parts.len().max(last.map_or(0, |last| last + 1)) {
@@ -247,7 +247,7 @@ impl Elements<'_> {
     }
 
     /// `parts` are the components beside it.
-    fn value(&mut self, field: &Field, text: &str, parts: &[String]) {
+    fn value(&mut self, field: &Field, text: &str, parts: &[Text]) {
         if self.syntax.is_outgoing && !field.keeps_padding() && text.trim().len() < text.len() {
             self.report(field.position, ElementProblem::Character, text, "has padding");
         }
@@ -327,7 +327,7 @@ impl Elements<'_> {
     }
 
     /// Whether it pushed the value.
-    fn date(&mut self, field: &Field, text: &str, parts: &[String]) -> bool {
+    fn date(&mut self, field: &Field, text: &str, parts: &[Text]) -> bool {
         let code = match field.format {
             Some(Position { element, component: Some(index) }) if element == field.position.element => {
                 parts.get(index).map_or("", |code| code.trim())

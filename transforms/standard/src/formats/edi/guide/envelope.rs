@@ -182,8 +182,8 @@ impl Given<'_> {
             }
         }
         let element = |mut parts: Vec<String>| match parts.len() {
-            0 | 1 => Element::Simple(parts.pop().unwrap_or_default()),
-            _ => Element::Composite(parts),
+            0 | 1 => Element::Simple(parts.pop().unwrap_or_default().into()),
+            _ => Element::composite(parts),
         };
         Ok(Segment::of(tag, elements.into_iter().map(element)))
     }

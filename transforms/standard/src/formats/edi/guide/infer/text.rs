@@ -36,7 +36,7 @@ impl Text<'_> {
     pub fn block(&mut self, drafts: &[Draft], depth: usize) {
         let plain_name = |draft: &Draft| {
             let tag = &draft.segments[0].tag;
-            draft.variant.map_or(tag.clone(), |(_, code)| format!("{tag}_{code}")).to_lowercase()
+            draft.variant.map_or(tag.to_string(), |(_, code)| format!("{tag}_{code}")).to_lowercase()
         };
         let (mut uses, mut places) = (HashMap::new(), HashMap::new());
         drafts.iter().for_each(|draft| *places.entry(plain_name(draft)).or_insert(0) += 1);
@@ -81,8 +81,9 @@ impl Text<'_> {
             return self.field(draft, whole, &texts, (texts.len() == of, false), depth, doubt);
         }
         let doubt = is_doubtful.then_some("it may be part of a text that holds a separator");
-        let part =
-            |element: &Element, component: usize| components(element).get(component).cloned().unwrap_or_default();
+        let part = |element: &Element, component: usize| {
+            components(element).get(component).map(ToString::to_string).unwrap_or_default()
+        };
         let column = |component| {
             Vec::from_iter(occurrences.iter().map(|it| part(it, component)).filter(|it| !it.trim().is_empty()))
         };
@@ -185,7 +186,7 @@ impl Text<'_> {
 }
 
 /// Composites hold codes and numbers, unlike a sentence, an address on the web or a time of day.
-fn looks_like_text(parts: &[String]) -> bool {
+fn looks_like_text(parts: &[impl std::ops::Deref<Target = str>]) -> bool {
     let is_coded = |sign: char| sign.is_ascii_uppercase() || sign.is_ascii_digit() || matches!(sign, '.' | '-');
     let is_time = parts.iter().all(|part| part.len() <= 2 && part.parse::<u8>().is_ok());
     parts.iter().any(|part| part.contains(' ')) || parts.len() > 1 && (is_time || !parts[0].chars().all(is_coded))
