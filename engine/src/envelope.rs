@@ -274,3 +274,48 @@ pub(crate) mod as_json {
         serde_json::from_str(<&str>::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
 }
+
+/// Serde for an envelope in a worker's frames or a spool. Each record of a split has one, and JSON would take longer
+/// than the record itself.
+pub(crate) mod compact {
+    use std::sync::Arc;
+
+    use super::*;
+
+    /// Serde checks that it has every field.
+    #[derive(Serialize, Deserialize)]
+    #[serde(remote = "Envelope")]
+    struct Fields {
+        value_chain: i64,
+        queue: String,
+        outbound: bool,
+        sender: Option<String>,
+        id: Option<String>,
+        #[serde(with = "Keys")]
+        keys: RoutingKeys,
+        order_key: Option<String>,
+        type_name: Option<String>,
+        file_name: Option<String>,
+        output_path: Option<String>,
+        line: Option<u64>,
+        metadata: BTreeMap<String, String>,
+        references: BTreeMap<String, BTreeSet<String>>,
+        #[serde(with = "as_json")]
+        statuses: Vec<Status>,
+        #[serde(with = "as_json")]
+        source: Option<Box<Source>>,
+        skip_rules: Vec<i64>,
+    }
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(remote = "RoutingKeys")]
+    struct Keys([Option<Box<str>>; 10]);
+
+    pub fn serialize<S: Serializer>(envelope: &Envelope, serializer: S) -> Result<S::Ok, S::Error> {
+        Fields::serialize(envelope, serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Envelope>, D::Error> {
+        Fields::deserialize(deserializer).map(Arc::new)
+    }
+}

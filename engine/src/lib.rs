@@ -99,10 +99,10 @@ pub use model::{
 pub use new_message::NewMessage;
 pub use plugins::{ClassInfo, LibraryInfo};
 #[cfg(feature = "sqlite")]
-#[doc(hidden)]
-pub use queue::SourceItem;
-#[cfg(feature = "sqlite")]
 pub use queue::{Batch, Delivery, Engine, EngineBuilder, KeptLeases, RuleRun, Setback, Verdict};
+#[cfg(feature = "sqlite")]
+#[doc(hidden)]
+pub use queue::{PreparedEnqueue, SourceItem};
 pub use rules::{Rule, RuleDefinition};
 pub use services::{Service, ServiceDeclaration};
 #[doc(hidden)]

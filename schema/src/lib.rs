@@ -14,6 +14,7 @@ pub const SQLITE: &[&str] = &[
     include_str!("../sqlite/0005_partners.sql"),
     include_str!("../sqlite/0006_exchanges.sql"),
     include_str!("../sqlite/0007_operators.sql"),
+    include_str!("../sqlite/0008_compression.sql"),
 ];
 
 /// The migrations for PostgreSQL 15 and later, in order. They give the same tables and columns as SQLite's.
@@ -25,4 +26,5 @@ pub const POSTGRES: &[&str] = &[
     include_str!("../postgres/0005_partners.sql"),
     include_str!("../postgres/0006_exchanges.sql"),
     include_str!("../postgres/0007_operators.sql"),
+    include_str!("../postgres/0008_compression.sql"),
 ];

@@ -45,6 +45,14 @@ fn version_1_opens_whole() {
 }
 
 #[test]
+fn a_broken_view_of_the_users_own_does_not_stop_an_upgrade() {
+    let site = Site::new(&[]);
+    site.write("msgt.db", fs::read(repository().join("tests/frozen/v1/msgt.db")).unwrap());
+    site.sql("CREATE TABLE mine (n); CREATE VIEW report AS SELECT n FROM mine; DROP TABLE mine").unwrap();
+    assert!(!site.json(&["messages", "list"]).is_empty());
+}
+
+#[test]
 #[ignore = "needs PostgreSQL"]
 fn version_1_opens_whole_on_postgresql() {
     let folder = repository().join("tests/frozen/v1/postgres");

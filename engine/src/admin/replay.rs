@@ -201,6 +201,7 @@ impl Inner {
             self.run_observed(plan, std::slice::from_mut(&mut task), &*self.store)?.remove(0);
         ending.failure.map_or(Ok(()), Err)?;
         Ok(Submission {
+            compressed: Default::default(),
             envelope: task.job.envelope,
             payload: task.job.payload,
             delay: Duration::ZERO,

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use super::{Engine, Inner, SourceItem, log_text};
 use crate::runner::{Plan, Unavailable};
 use crate::store::{Submission, is_mark_conflict};
-use crate::stream::{Job, Marks, MemoryMarks, Outcome, Spool, Task};
+use crate::stream::{Job, Marks, MemoryMarks, Outcome, SideEffect, Spool, Task};
 use crate::{Enqueued, Envelope, Error, Failure, FailureKind, FilePlace, NewMessage, Result, SourceLease, Stage};
 
 /// How often the rules run on a submission whose marks others keep taking first.
@@ -89,8 +89,16 @@ impl Engine {
 
     /// Enqueues messages in one commit, each with an outcome of its own, in their order.
     pub fn enqueue_batch(&self, messages: impl IntoIterator<Item = NewMessage>) -> Vec<Result<Enqueued>> {
-        let item = |message| SourceItem { message, is_last_attempt: false, overtakes: false };
-        self.enqueue_items(messages.into_iter().map(item), Origin::Application)
+        self.enqueue_items(messages.into_iter().map(only_attempt), Origin::Application)
+    }
+
+    /// The first half of [`Engine::enqueue_batch`], which runs the rules.
+    #[doc(hidden)]
+    pub fn prepare_enqueue(&self, messages: impl IntoIterator<Item = NewMessage>) -> PreparedEnqueue {
+        let (mut progress, candidates) =
+            Progress::new(&self.inner, messages.into_iter().map(only_attempt), Origin::Application);
+        let ran = progress.run_all(&self.inner, candidates);
+        PreparedEnqueue { engine: self.clone(), progress, ran }
     }
 
     pub(super) fn enqueue_items(
@@ -99,7 +107,53 @@ impl Engine {
         origin: Origin,
     ) -> Vec<Result<Enqueued>> {
         let engine = &*self.inner;
-        let mut progress = Progress { origin, ..Progress::default() };
+        let (mut progress, candidates) = Progress::new(engine, items, origin);
+        let _span = tracing::debug_span!("enqueue", submissions = progress.results.len()).entered();
+        let call_result = progress.take(engine, candidates);
+        progress.into_results(call_result)
+    }
+}
+
+fn only_attempt(message: NewMessage) -> SourceItem {
+    SourceItem { message, is_last_attempt: false, overtakes: false }
+}
+
+/// A batch whose rules have run. Another thread can store it while the rules run on the next.
+#[must_use]
+pub struct PreparedEnqueue {
+    engine: Engine,
+    progress: Progress<'static>,
+    ran: Result<()>,
+}
+
+impl PreparedEnqueue {
+    /// Whether the next batch's rules may run before this one is stored. They must see its marks, and the caller may
+    /// have to stop after a refusal.
+    pub fn lets_rules_go_on(&self) -> bool {
+        let has_marks = |submission: &Submission| {
+            submission.side_effects.iter().any(|(_, side_effect)| matches!(side_effect, SideEffect::Mark { .. }))
+        };
+        let Progress { results, submissions, .. } = &self.progress;
+        self.ran.is_ok() && results.iter().all(Option::is_none) && !submissions.iter().any(has_marks)
+    }
+
+    /// Does the work of storing that need not wait for the database.
+    pub fn compress(&self) {
+        self.progress.compress();
+    }
+
+    /// The second half of [`Engine::enqueue_batch`].
+    pub fn store(self) -> Vec<Result<Enqueued>> {
+        let Self { engine, mut progress, ran } = self;
+        let call_result = ran.and_then(|()| progress.store_all(&engine.inner));
+        progress.into_results(call_result)
+    }
+}
+
+impl<'a> Progress<'a> {
+    /// Also gives the submissions that pass the first checks.
+    fn new(engine: &Inner, items: impl IntoIterator<Item = SourceItem>, origin: Origin<'a>) -> (Self, Vec<Candidate>) {
+        let mut progress = Self { origin, ..Self::default() };
         let mut candidates = Vec::new();
         let now = engine.store.local_now();
         for (at, SourceItem { message, is_last_attempt, overtakes }) in items.into_iter().enumerate() {
@@ -119,24 +173,34 @@ impl Engine {
             });
             progress.results.push(sealed.err().map(Err));
         }
-        let _span = tracing::debug_span!("enqueue", submissions = progress.results.len()).entered();
-        let call_result = progress.take(engine, candidates);
-        let undecided = || Err(call_result.clone().expect_err("a call that succeeds decides on every submission"));
-        progress.results.into_iter().map(|result| result.unwrap_or_else(undecided)).collect()
+        (progress, candidates)
     }
-}
 
-impl Progress<'_> {
-    fn take(&mut self, engine: &Inner, mut candidates: Vec<Candidate>) -> Result<()> {
+    fn into_results(self, call_result: Result<()>) -> Vec<Result<Enqueued>> {
+        let undecided = || Err(call_result.clone().expect_err("a call that succeeds decides on every submission"));
+        self.results.into_iter().map(|result| result.unwrap_or_else(undecided)).collect()
+    }
+
+    fn take(&mut self, engine: &Inner, candidates: Vec<Candidate>) -> Result<()> {
         if matches!(self.origin, Origin::Application) && self.pass_through(engine, &candidates)? {
             return Ok(());
         }
+        self.run_all(engine, candidates)?;
+        self.store_all(engine)
+    }
+
+    /// Doing this before the transaction keeps it from holding up other writers.
+    fn compress(&self) {
+        self.submissions.iter().for_each(|submission| _ = submission.compressed());
+    }
+
+    fn store_all(&mut self, engine: &Inner) -> Result<()> {
         for run in 1..=MAX_RUNS {
-            self.run_all(engine, candidates)?;
-            candidates = self.store(engine, run < MAX_RUNS)?;
-            if candidates.is_empty() {
+            let again = self.store(engine, run < MAX_RUNS)?;
+            if again.is_empty() {
                 break;
             }
+            self.run_all(engine, again)?;
         }
         Ok(())
     }
@@ -231,6 +295,7 @@ impl Progress<'_> {
                         filtered_by: ending.filtered_by,
                         replay_of: None,
                         side_effects,
+                        compressed: Default::default(),
                     });
                     let candidate = Candidate { at, job, delay, is_last_attempt };
                     self.reports.push(Report { candidate, failure, source_place: ending.source_place });
@@ -258,6 +323,7 @@ impl Progress<'_> {
         if self.submissions.is_empty() {
             return Ok(again);
         }
+        self.compress();
         let mut messages = 0;
         let submissions = std::mem::take(&mut self.submissions);
         let stored = match self.origin {

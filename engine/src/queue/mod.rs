@@ -20,6 +20,7 @@ pub use builder::EngineBuilder;
 pub use connectors::SourceItem;
 pub(crate) use delivery::idempotency_key;
 pub use delivery::{Batch, Delivery, Setback, Verdict};
+pub use enqueue::PreparedEnqueue;
 pub(crate) use enqueue::order_key;
 use holds::HoldReviews;
 pub(crate) use holds::{Obstacle, require_of_outputs};

@@ -1,10 +1,12 @@
 //! Reads messages' envelopes and payloads, each from its body where rules changed it, or else from its submission.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
 
+use super::compression::{decompress, needs_original};
 use super::salt::Salt;
 use super::sql::Row;
 use super::tx::Tx;
@@ -32,10 +34,21 @@ fn parse(text: &str) -> serde_json::Result<SaltedEnvelope> {
     Ok((serde_json::from_str(text)?, serde_json::from_str(text)?))
 }
 
+#[derive(Clone)]
+enum Payload {
+    Whole(Result<Bytes>),
+    /// Its stored form, which can be read only with its submission's payload.
+    AgainstOriginal(Vec<u8>),
+}
+
+fn whole(stored: &[u8], original: Option<&[u8]>) -> Result<Bytes> {
+    decompress(stored, original).map(Cow::into_owned).map(Bytes::from)
+}
+
 #[derive(Clone, Default)]
 struct Parts {
     envelope: Option<Result<SaltedEnvelope>>,
-    payload: Option<Bytes>,
+    payload: Option<Payload>,
 }
 
 /// Rows of `submission` or `body`, by id.
@@ -54,7 +67,11 @@ impl Rows {
             let parsed = || (text.to_owned(), parse(text).map_err(Error::damaged));
             self.last.get_or_insert_with(parsed).1.clone()
         });
-        self.parts.insert(id, Parts { envelope, payload: row.take()? });
+        let payload = row.take::<Option<&[u8]>>()?.map(|stored| match needs_original(stored) {
+            true => Payload::AgainstOriginal(stored.to_vec()),
+            false => Payload::Whole(whole(stored, None)),
+        });
+        self.parts.insert(id, Parts { envelope, payload });
         Ok(())
     }
 
@@ -70,11 +87,25 @@ impl Rows {
     }
 
     fn complete(&self, submission: i64, own: Parts) -> Result<Content> {
-        let original = self.parts.get(&submission).cloned().unwrap_or_default();
-        match (own.envelope.or(original.envelope), own.payload.or(original.payload)) {
-            (Some(envelope), Some(payload)) => envelope.map(|(envelope, salt)| Content { envelope, salt, payload }),
-            _ => Err(Error::damaged("its submission is missing")),
-        }
+        let missing = || Error::damaged("its submission is missing");
+        let original = self.parts.get(&submission);
+        let original_payload = || match original.and_then(|parts| parts.payload.as_ref()) {
+            Some(Payload::Whole(payload)) => payload.as_ref().map_err(Clone::clone),
+            _ => Err(missing()),
+        };
+        let (envelope, salt) = own.envelope.or_else(|| original?.envelope.clone()).ok_or_else(missing)??;
+        let payload = match own.payload {
+            Some(Payload::Whole(payload)) => payload?,
+            Some(Payload::AgainstOriginal(stored)) => whole(&stored, Some(original_payload()?))?,
+            None => original_payload()?.clone(),
+        };
+        Ok(Content { envelope, salt, payload })
+    }
+}
+
+impl Parts {
+    fn has_whole_payload(&self) -> bool {
+        matches!(self.payload, Some(Payload::Whole(_)))
     }
 }
 
@@ -82,9 +113,12 @@ impl Rows {
 pub(super) fn read(tx: &mut Tx, places: &[ContentRows]) -> Result<Vec<Result<Content>>> {
     let (mut bodies, mut originals) = (Rows::default(), Rows::default());
     let ids = places.iter().filter_map(|place| place.body).collect();
-    bodies.fetch(tx, "SELECT message_id, envelope, payload FROM body WHERE message_id IN ?1", ids)?;
+    bodies.fetch(tx, "SELECT message_id, envelope, stored_payload FROM body WHERE message_id IN ?1", ids)?;
     // A body may be deleted once its lease is over. The original must never be delivered in its place.
-    let missing = || Parts { envelope: Some(Err(Error::damaged("its body is missing"))), payload: Some(Bytes::new()) };
+    let missing = || Parts {
+        envelope: Some(Err(Error::damaged("its body is missing"))),
+        payload: Some(Payload::Whole(Ok(Bytes::new()))),
+    };
     let mut own_parts = |id| bodies.parts.remove(&id).unwrap_or_else(missing);
     let own: Vec<Parts> = places.iter().map(|place| place.body.map(&mut own_parts).unwrap_or_default()).collect();
 
@@ -92,10 +126,10 @@ pub(super) fn read(tx: &mut Tx, places: &[ContentRows]) -> Result<Vec<Result<Con
         places.iter().zip(&own).filter(|(_, own)| lacks(own)).map(|(place, _)| place.submission).collect()
     };
     // The payload of a submission that was split may be huge, so it is read only where it is needed.
-    let only_envelopes = lacking(|own| own.envelope.is_none() && own.payload.is_some());
+    let only_envelopes = lacking(|own| own.envelope.is_none() && own.has_whole_payload());
     originals.fetch(tx, "SELECT id, envelope, NULL FROM submission WHERE id IN ?1", only_envelopes)?;
-    let whole = lacking(|own| own.payload.is_none());
-    originals.fetch(tx, "SELECT id, envelope, payload FROM submission WHERE id IN ?1", whole)?;
+    let whole = lacking(|own| !own.has_whole_payload());
+    originals.fetch(tx, "SELECT id, envelope, stored_payload FROM submission WHERE id IN ?1", whole)?;
 
     Ok(places.iter().zip(own).map(|(place, own)| originals.complete(place.submission, own)).collect())
 }

@@ -111,7 +111,7 @@ fn publish(
             size: output.payload.len(),
             references: references::of_envelope(&output.envelope),
             envelope: Some(salt.stored_text(&output.envelope)),
-            payload: Some(output.payload.clone()),
+            payload: Some(super::compression::compress(&output.payload, None)),
         };
         publisher.push(tx, row)
     })?;

@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use super::batches::IN_BATCH;
+use super::compression::decompress;
 use super::queues::Queues;
 use super::selection::{MESSAGE_ENVELOPE, MESSAGES, Selection, of_last_entry};
 use super::sql::{Row, values};
@@ -52,7 +53,7 @@ impl Store {
         self.read(|tx| {
             let Some(summary) = messages(tx, &MessageFilter::of([id]))?.pop() else { return Ok(None) };
             let Some(submission) = submission(tx, summary.submission)? else { return Ok(None) };
-            let payload = changed_payload(tx, id)?.unwrap_or_else(|| submission.original.clone());
+            let payload = changed_payload(tx, id, &submission.original)?.unwrap_or_else(|| submission.original.clone());
             let children = tx.rows(
                 "SELECT id FROM message WHERE submission_id = ?1 AND submission_id <> id AND parent_id = ?2 ORDER BY id",
                 &values![summary.submission, id],
@@ -71,11 +72,13 @@ impl Store {
     }
 }
 
-fn changed_payload(tx: &mut Tx, id: i64) -> Result<Option<Vec<u8>>> {
-    let select = format!("SELECT m.has_body <> 0 AND b.message_id IS NULL, b.payload FROM {MESSAGES} WHERE m.id = ?1");
-    match tx.row(&select, &values![id], |row| Ok((row.take()?, row.take()?)))? {
+fn changed_payload(tx: &mut Tx, id: i64, original: &[u8]) -> Result<Option<Vec<u8>>> {
+    let select =
+        format!("SELECT m.has_body <> 0 AND b.message_id IS NULL, b.stored_payload FROM {MESSAGES} WHERE m.id = ?1");
+    match tx.row(&select, &values![id], |row| Ok((row.take()?, row.take::<Option<Vec<u8>>>()?)))? {
         Some((true, _)) => Err(Error::damaged(format!("the body of message {id} is missing"))),
-        found => Ok(found.and_then(|(_, payload)| payload)),
+        Some((_, Some(stored))) => Ok(Some(decompress(&stored, Some(original))?.into_owned())),
+        _ => Ok(None),
     }
 }
 
@@ -161,11 +164,11 @@ pub(super) fn messages_of(tx: &mut Tx, submission: i64) -> Result<Vec<i64>> {
 fn submission(tx: &mut Tx, id: i64) -> Result<Option<SubmissionDetails>> {
     let mut messages = messages_of(tx, id)?;
     let select = format!(
-        "SELECT {SUBMISSION_COLUMNS}, s.payload, c.links, s.log, s.actor FROM submission s LEFT JOIN chain c ON c.id = s.chain_id WHERE s.id = ?1"
+        "SELECT {SUBMISSION_COLUMNS}, s.stored_payload, c.links, s.log, s.actor FROM submission s LEFT JOIN chain c ON c.id = s.chain_id WHERE s.id = ?1"
     );
     tx.row(&select, &values![id], |row| {
         let summary = read_submission(row)?;
-        let original = row.take()?;
+        let original = decompress(row.take()?, None)?.into_owned();
         let chain = row.take_json()?;
         let log = row.take_json()?;
         let actor = row.take()?;

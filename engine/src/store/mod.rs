@@ -9,6 +9,7 @@ mod backup;
 mod batches;
 mod checks;
 mod claim;
+mod compression;
 mod conditions;
 mod connector_records;
 mod contents;

@@ -26,7 +26,7 @@ pub(super) struct NewRow {
     pub due_at: i64,
     pub size: usize,
     pub references: Vec<(String, String)>,
-    /// The envelope and the payload are each absent if they equal the submission's.
+    /// The envelope and the payload are as they are stored, and each absent if it equals the submission's.
     pub envelope: Option<String>,
     pub payload: Option<Bytes>,
 }
@@ -101,7 +101,7 @@ impl Publisher {
             "is_awaited",
         ];
         tx.insert("message", &columns, &messages)?;
-        tx.insert("body", &["message_id", "envelope", "payload"], &bodies)?;
+        tx.insert("body", &["message_id", "envelope", "stored_payload"], &bodies)?;
         let named = self.rows.iter().flat_map(|row| row.references.iter().map(|(name, value)| (row.id, name, value)));
         super::references::insert(tx, named)?;
         self.rows.clear();

@@ -1,10 +1,12 @@
 //! Decides the conditions of a filter that no index can, by reading payloads and envelopes.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use regex::bytes::Regex;
 
+use super::compression::{decompress, needs_original};
 use super::inspect::messages_of;
 use super::sql::Row;
 use super::tx::Tx;
@@ -122,20 +124,30 @@ impl<'a> Scanner<'a> {
     fn read(&self, tx: &mut Tx, table: &str, ids: &[i64]) -> Result<HashMap<i64, (Met, bool)>> {
         let key = if table == "body" { "message_id" } else { "id" };
         let envelope = if self.wanted == CONTAINS { "NULL" } else { "envelope" };
-        let payload = if self.wanted & TEXT == 0 { "NULL" } else { "payload" };
-        let rows = tx.rows_for(
-            &format!("SELECT {key}, {envelope}, {payload} FROM {table} WHERE {key} IN ?1"),
-            ids,
-            &[],
-            |row| {
-                let (id, envelope, payload): (i64, Option<&str>, Option<&[u8]>) =
-                    (row.take()?, row.take()?, row.take()?);
-                let met =
-                    envelope.map_or(0, |it| self.met_by_envelope(it)) | payload.map_or(0, |it| self.met_by_payload(it));
-                Ok((id, (met, payload.is_some())))
-            },
-        )?;
-        Ok(rows.into_iter().collect())
+        let payload = if self.wanted & TEXT == 0 { "NULL" } else { "stored_payload" };
+        let (mut found, mut against_original) = (HashMap::default(), HashMap::default());
+        // One damaged payload must not stop every search.
+        let met_by = |payload: Result<Cow<[u8]>>| payload.map_or(0, |it| self.met_by_payload(&it));
+        tx.rows_for(&format!("SELECT {key}, {envelope}, {payload} FROM {table} WHERE {key} IN ?1"), ids, &[], |row| {
+            let (id, envelope, stored): (i64, Option<&str>, Option<&[u8]>) = (row.take()?, row.take()?, row.take()?);
+            let mut met = envelope.map_or(0, |it| self.met_by_envelope(it));
+            match stored {
+                Some(stored) if needs_original(stored) => drop(against_original.insert(id, stored.to_vec())),
+                Some(stored) => met |= met_by(decompress(stored, None)),
+                None => {}
+            }
+            found.insert(id, (met, stored.is_some()));
+            Ok(())
+        })?;
+        // Such a message is its submission's first, and so has that id.
+        let ids: Vec<i64> = ids.iter().copied().filter(|id| against_original.contains_key(id)).collect();
+        tx.rows_for("SELECT id, stored_payload FROM submission WHERE id IN ?1", &ids, &[], |row| {
+            let (id, original) = (row.take()?, decompress(row.take()?, None));
+            let met = met_by(decompress(&against_original[&id], original.ok().as_deref()));
+            found.entry(id).and_modify(|(own, _)| *own |= met);
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     fn met_by_bodies(&self, tx: &mut Tx, submission: i64) -> Result<Met> {

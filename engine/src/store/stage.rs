@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::compression::compress;
 use super::leases::{Lease, find_leases};
 use super::publish::{NewRow, Publisher};
 use super::queues::Queues;
@@ -94,7 +95,7 @@ pub(super) fn publish(tx: &mut Tx, lease: &Lease) -> Result<()> {
             size: payload.len(),
             references: references::of_envelope(&envelope),
             envelope: Some(salt.stored_text(&envelope)),
-            payload: Some(payload),
+            payload: Some(compress(&payload, None)),
         });
     }
     tx.lock(rows.iter().filter_map(|row| Some(Lock::order_key(row.queue.id, row.order_key.as_ref()?))))?;

@@ -1,11 +1,12 @@
 //! Stores submissions with their receipts and messages.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::compression::compress;
 use super::effects::{Effects, Subject};
 use super::group_commit::GroupCommit;
 use super::publish::{NewRow, Publisher};
@@ -35,9 +36,27 @@ pub(crate) struct Submission {
     pub filtered_by: Option<i64>,
     pub replay_of: Option<i64>,
     pub side_effects: Vec<(Target, SideEffect)>,
+    pub compressed: OnceLock<Compressed>,
+}
+
+/// A submission's payloads as they are stored.
+pub(crate) struct Compressed {
+    pub original: Bytes,
+    /// That of its only message, if rules changed it. Those of several messages may be spooled, and come later.
+    pub only_body: Option<Bytes>,
 }
 
 impl Submission {
+    pub fn compressed(&self) -> &Compressed {
+        self.compressed.get_or_init(|| {
+            let changed = self.outputs.only().filter(|output| !is_same(&output.payload[..], &self.payload));
+            Compressed {
+                original: compress(&self.payload, None),
+                only_body: changed.map(|output| compress(&output.payload, Some(&self.payload))),
+            }
+        })
+    }
+
     /// One that no rule has touched.
     pub fn unchanged(job: &Job, delay: Duration) -> Self {
         Self {
@@ -51,6 +70,7 @@ impl Submission {
             filtered_by: None,
             replay_of: None,
             side_effects: Vec::new(),
+            compressed: OnceLock::new(),
         }
     }
 
@@ -68,19 +88,13 @@ impl Submission {
     }
 }
 
-/// A message's envelope and payload, each absent if it equals its submission's.
-pub(super) fn changes(
-    envelope: &Envelope,
-    payload: &[u8],
-    output: &Output,
-    salt: Salt,
-) -> (Option<String>, Option<Bytes>) {
-    let is_same_envelope = std::ptr::eq(&*output.envelope, envelope) || *output.envelope == *envelope;
-    let is_same_payload = std::ptr::eq(&*output.payload, payload) || output.payload == payload;
-    (
-        (!is_same_envelope).then(|| salt.stored_text(&output.envelope)),
-        (!is_same_payload).then(|| output.payload.clone()),
-    )
+fn is_same<T: PartialEq + ?Sized>(one: &T, other: &T) -> bool {
+    std::ptr::eq(one, other) || one == other
+}
+
+/// A message's envelope as it is stored, unless it equals its submission's.
+pub(super) fn changed_envelope(original: &Envelope, output: &Output, salt: Salt) -> Option<String> {
+    (!is_same(original, &output.envelope)).then(|| salt.stored_text(&output.envelope))
 }
 
 /// Submissions' envelopes as JSON. Neighbours often have one envelope, and comparing is cheaper than writing it again.
@@ -171,11 +185,16 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
             continue;
         }
         let own_ids = ids.split_off(..id_count(submission)).expect("enough were drawn");
+        let only_body = submission.outputs.only().map(|_| submission.compressed().only_body.clone());
         let Submission { envelope, payload, delay, outputs, side_effects, .. } = submission;
         let mut by_suffix = foldhash::HashMap::default();
         let mut messages = Vec::with_capacity(outputs.len());
         let mut has_ports = false;
-        outputs.for_each(|output| {
+        let stored_parts = |output: &Output| {
+            let changed = || (!is_same(&output.payload[..], payload)).then(|| compress(&output.payload, None));
+            (changed_envelope(envelope, output, salt), only_body.clone().unwrap_or_else(changed))
+        };
+        outputs.for_each_with(stored_parts, |output, (envelope, payload)| {
             let id = own_ids[messages.len()];
             let queue = queues.of(tx, &output.envelope)?;
             let name = names.entry(queue.id).or_insert_with(|| queue.name.name.as_str().into());
@@ -183,7 +202,6 @@ pub(super) fn submit(tx: &mut Tx, submissions: &mut [Submission]) -> Result<Vec<
             if !side_effects.is_empty() {
                 by_suffix.insert(output.suffix.clone(), (id, queue.clone()));
             }
-            let (envelope, payload) = changes(envelope, payload, output, salt);
             let is_delayed = !delay.is_zero() && output.port.is_none();
             has_ports |= output.port.is_some();
             let row = NewRow {
@@ -289,7 +307,7 @@ fn insert_originals(
                 each.error.as_ref(),
                 each.log.as_ref(),
                 envelope,
-                &each.payload[..]
+                &each.compressed().original[..]
             ])
         },
     );
@@ -305,7 +323,7 @@ fn insert_originals(
         "error",
         "log",
         "envelope",
-        "payload",
+        "stored_payload",
     ];
     tx.insert("submission", &columns, &rows.collect::<Vec<_>>())
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Store;
+use super::compression::{HEADER_BYTES, MAX_COMPRESSED_BYTES, decompress, length_in};
 use super::inspect::{SUBMISSION_COLUMNS, read_submission};
 use super::selection::{MESSAGE_ENVELOPE, MESSAGES, as_json};
 use super::sql::values;
@@ -56,8 +57,15 @@ impl Store {
     pub fn take_originals(&self, ids: &mut &[i64]) -> Result<Vec<Original>> {
         let wanted = *ids;
         let (taken, originals) = self.read(|tx| {
-            let select = "SELECT id, length(payload) FROM submission WHERE id IN ?1";
-            let sizes = tx.rows(select, &values![wanted], |row| Ok((row.take::<i64>()?, row.take::<u64>()?)))?;
+            // SQLite would read all of a large payload to give its start.
+            let select = format!(
+                "SELECT id, length(stored_payload), CASE WHEN length(stored_payload) <= {MAX_COMPRESSED_BYTES}
+                 THEN substr(stored_payload, 1, {HEADER_BYTES}) END FROM submission WHERE id IN ?1"
+            );
+            let sizes = tx.rows(&select, &values![wanted], |row| {
+                let (id, stored, start): (i64, u64, Option<&[u8]>) = (row.take()?, row.take()?, row.take()?);
+                Ok((id, start.and_then(length_in).map_or(stored, |length| length as u64)))
+            })?;
             let (sizes, mut bytes): (foldhash::HashMap<_, _>, _) = (sizes.into_iter().collect(), 0);
             let fits = |id: &&i64| {
                 let before = bytes;
@@ -65,13 +73,11 @@ impl Store {
                 before < MAX_PAGE_BYTES
             };
             let page = &wanted[..wanted.iter().take_while(fits).count()];
-            let select = format!("SELECT {SUBMISSION_COLUMNS}, s.payload FROM submission s WHERE s.id IN ?1");
+            let select = format!("SELECT {SUBMISSION_COLUMNS}, s.stored_payload FROM submission s WHERE s.id IN ?1");
             let found = tx.rows(&select, &values![page], |row| {
                 let summary = read_submission(row)?;
-                Ok((
-                    summary.id,
-                    Original { envelope: Arc::new(summary.envelope.clone()), summary, payload: row.take()? },
-                ))
+                let payload = decompress(row.take()?, None)?.into_owned().into();
+                Ok((summary.id, Original { envelope: Arc::new(summary.envelope.clone()), summary, payload }))
             })?;
             let mut found: foldhash::HashMap<_, _> = found.into_iter().collect();
             Ok((page.len(), page.iter().filter_map(|id| found.remove(id)).collect()))

@@ -72,7 +72,7 @@ pub(crate) struct Output {
     pub suffix: String,
     /// The port that it left by. Its envelope then names that port's queue.
     pub port: Option<String>,
-    #[serde(with = "crate::envelope::as_json")]
+    #[serde(with = "crate::envelope::compact")]
     pub envelope: Arc<Envelope>,
     pub payload: Bytes,
 }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::sync::mpsc::sync_channel;
 
 use super::{Job, Member, Output};
 use crate::failure::Fault;
@@ -15,6 +16,8 @@ const OVERHEAD: u64 = 600;
 /// Once the streams of one batch hold this much in memory, each further one holds at most `SMALL_BYTES`.
 const BATCH_MEMORY_BYTES: u64 = 256 << 20;
 const SMALL_BYTES: u64 = 32 << 10;
+/// How much passes from thread to thread at a time.
+const CHUNK_BYTES: u64 = 1 << 20;
 
 /// Bounds the memory that a stream's outputs take in the main process.
 #[derive(Clone, Copy)]
@@ -131,6 +134,39 @@ impl Spool {
             postcard::from_bytes(&frame).map_err(io::Error::other)
         };
         (self.first.len()..self.count).try_for_each(|_| take(&next().map_err(unreadable)?))
+    }
+
+    /// As `for_each`, with what `prepare` makes of each output. Where they are many, another thread reads and prepares
+    /// them meanwhile.
+    pub fn for_each_with<T: Send>(
+        &mut self,
+        prepare: impl Fn(&Output) -> T + Sync,
+        mut take: impl FnMut(&Output, T) -> Result<()>,
+    ) -> Result<()> {
+        if self.rest.is_none() {
+            return self.for_each(|output| take(output, prepare(output)));
+        }
+        std::thread::scope(|scope| {
+            let (sender, chunks) = sync_channel(1);
+            let prepare = &prepare;
+            let reader = std::thread::Builder::new().spawn_scoped(scope, move || {
+                let send = |chunk| sender.send(chunk).map_err(|_| Error::damaged("nothing takes the outputs"));
+                let (mut chunk, mut bytes) = (Vec::new(), 0);
+                self.for_each(|output| {
+                    chunk.push((output.clone(), prepare(output)));
+                    bytes += Self::weight(output);
+                    if bytes < CHUNK_BYTES {
+                        return Ok(());
+                    }
+                    bytes = 0;
+                    send(std::mem::take(&mut chunk))
+                })?;
+                send(chunk)
+            });
+            let reader = reader.map_err(|error| Error::io("start a thread", error))?;
+            chunks.into_iter().flatten().try_for_each(|(output, prepared)| take(&output, prepared))?;
+            reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 
     pub fn into_vec(mut self) -> Result<Vec<Output>> {

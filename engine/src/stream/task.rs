@@ -17,7 +17,7 @@ pub(crate) struct Task {
 /// One message to run a chain on.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Job {
-    #[serde(with = "crate::envelope::as_json")]
+    #[serde(with = "crate::envelope::compact")]
     pub envelope: Arc<Envelope>,
     pub payload: Bytes,
     /// On Dequeue, the stored message.
@@ -52,7 +52,7 @@ pub(crate) struct BatchJob {
 pub(crate) struct Member {
     pub id: i64,
     pub submission: i64,
-    #[serde(with = "crate::envelope::as_json")]
+    #[serde(with = "crate::envelope::compact")]
     pub envelope: Arc<Envelope>,
     pub payload: Bytes,
 }

@@ -119,7 +119,7 @@ pub(super) struct OutputChange {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct ChangedEnvelope(#[serde(with = "crate::envelope::as_json")] pub Arc<Envelope>);
+pub(super) struct ChangedEnvelope(#[serde(with = "crate::envelope::compact")] pub Arc<Envelope>);
 
 impl OutputChange {
     pub fn new(Output { suffix, port, envelope, payload }: Output, job: &Job) -> Self {

@@ -156,3 +156,17 @@ fn follow_delivers_what_arrives_until_it_is_stopped() {
     assert!(consumer.wait().unwrap().success());
     assert_eq!(states(&site), ["done 1", "done 1"]);
 }
+
+#[test]
+fn claiming_ahead_misses_no_message_that_its_order_key_still_blocks() {
+    let site = Site::new(&[]);
+    let engine = message_transform::Engine::builder(site.path("msgt.db")).open().unwrap();
+    let message = |at: usize| message_transform::NewMessage::new("q", at.to_string()).order_key((at % 700).to_string());
+    assert!(engine.enqueue_batch((0..2800).map(message)).iter().all(Result::is_ok));
+    let first = site.run(&words("dequeue q --max 1000"), "");
+    assert_eq!(first.lines().count(), 1000);
+    let all = first + &site.run(&words("dequeue q --all"), "");
+    let mut all: Vec<usize> = all.lines().map(|line| line.parse().unwrap()).collect();
+    all.sort_by_key(|at| at % 700);
+    assert!(all.into_iter().eq((0..700).flat_map(|key| (key..2800).step_by(700))));
+}

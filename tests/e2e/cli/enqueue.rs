@@ -95,3 +95,34 @@ fn what_could_be_read_in_two_ways_is_refused() {
     site.run(&words("enqueue q --lines"), "a\rb\nc\rd");
     assert_eq!(column(&site, "dequeue q --all", "payload"), ["a\rb", "c\rd"]);
 }
+
+#[test]
+fn batches_that_overlap_keep_their_order_and_see_earlier_marks() {
+    let lines: String = (0..1500).map(|number| format!("{{\"n\":{}}}\n", number % 700)).collect();
+    let site = Site::new(&[]);
+    let outcomes = site.run(&words("enqueue q --lines --json"), &lines);
+    let line_of = |outcome: &str| outcome.parse::<serde_json::Value>().unwrap()["line"].as_u64().unwrap();
+    assert!(outcomes.lines().map(line_of).eq(1..=1500));
+    assert_eq!(site.run(&words("dequeue q --all"), ""), lines);
+
+    add_rule(&site, "std.Deduplicate --on Enqueue", "{}");
+    site.run(&words("enqueue q --lines"), &lines);
+    assert!(site.run(&words("dequeue q --all"), "").lines().eq(lines.lines().take(700)));
+}
+
+#[test]
+fn no_batch_is_stored_behind_one_that_could_not_be() {
+    let site = Site::new(&[]);
+    site.run(&words("queues set q"), "");
+    site.sql("CREATE TRIGGER refuse BEFORE INSERT ON message WHEN new.size = 3 BEGIN SELECT RAISE(ABORT, 'no'); END")
+        .unwrap();
+    let lines = format!("{}bad\n{}", "a\n".repeat(20), "b\n".repeat(2000));
+    let ran = site.attempt(&words("enqueue q --lines"), lines);
+    let stored = site.run(&words("dequeue q --all"), "");
+    assert!(ran.status != 0 && !stored.contains('b'), "{stored}");
+    assert!(
+        ran.err.contains(&format!("again from standard input, line {} on", stored.lines().count() + 1)),
+        "{}",
+        ran.err
+    );
+}

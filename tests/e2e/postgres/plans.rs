@@ -50,7 +50,7 @@ fn a_cycle_reads_little_of_a_backlog() {
              SELECT -n, 1, -n, 0, 1, (ARRAY[9e15, 9e15, 0, 0])[n % 4 + 1], (n % 4 = 2)::int, 0, 0,
                  (ARRAY['done', 'waiting', 'ready', 'failed'])[n % 4 + 1], (ARRAY['key 1', NULL, 'stuck', NULL])[n % 4 + 1]
              FROM generate_series(1, 4 * {BACKLOG}) n;
-             INSERT INTO submission (id, queue_id, received_at, outcome, envelope, payload)
+             INSERT INTO submission (id, queue_id, received_at, outcome, envelope, stored_payload)
              SELECT -n, 1, 0, 'queued', '{{}}', '' FROM generate_series(1, 4 * {BACKLOG}) n;
              INSERT INTO body (message_id) SELECT -n FROM generate_series(1, {BACKLOG}) n;
              INSERT INTO audit_entry SELECT -n, 1, 0, 1, NULL, 'failed' FROM generate_series(1, {BACKLOG}) n;
@@ -73,7 +73,7 @@ fn a_search_by_queue_or_state_reads_little_of_what_is_retained() {
     database.sql(&format!(
         "INSERT INTO message (id, queue_id, submission_id, created_at, size, due_at, blocked, has_body, has_siblings, state)
          SELECT -n, 1, -n, 0, 1, 9e15, 0, 0, 0, 'done' FROM generate_series(1, 10 * {BACKLOG}) n;
-         INSERT INTO submission (id, queue_id, received_at, outcome, envelope, payload)
+         INSERT INTO submission (id, queue_id, received_at, outcome, envelope, stored_payload)
          SELECT -n, 1, 0, 'queued', '{{}}', '' FROM generate_series(1, 10 * {BACKLOG}) n;
          ANALYZE"
     ));
@@ -105,7 +105,7 @@ fn a_bulk_remedy_reads_each_message_a_few_times() {
         let engine = open(database.url());
         put(&engine, [NewMessage::new("q", "a").order_key("key")]);
         database.sql(&format!(
-            "INSERT INTO submission (id, queue_id, received_at, outcome, envelope, payload)
+            "INSERT INTO submission (id, queue_id, received_at, outcome, envelope, stored_payload)
              SELECT n, queue_id, 0, outcome, envelope, '' FROM submission, generate_series(2, {COUNT}) n;
              INSERT INTO message (id, queue_id, submission_id, created_at, size, due_at, blocked, has_body, has_siblings, state, order_key)
              SELECT n, queue_id, n, 0, 0, 0, 1, 0, 0, state, order_key FROM message, generate_series(2, {COUNT}) n;

@@ -21,6 +21,7 @@ macro_rules! on_each_store {
 }
 
 mod batches;
+mod compression;
 mod concurrency;
 mod connectors;
 mod corrections;

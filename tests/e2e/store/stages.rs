@@ -246,8 +246,8 @@ fn a_damaged_message_does_not_stop_its_queue(fixture: &Fixture) {
         // The fixture checks at the end that every message has its submission.
         fixture
             .sql(&format!(
-                "INSERT INTO submission (id, queue_id, received_at, outcome, envelope, payload)
-             SELECT {damaged}, queue_id, received_at, outcome, envelope, payload FROM submission WHERE id = {sound}
+                "INSERT INTO submission (id, queue_id, received_at, outcome, envelope, stored_payload)
+             SELECT {damaged}, queue_id, received_at, outcome, envelope, stored_payload FROM submission WHERE id = {sound}
              ON CONFLICT DO NOTHING"
             ))
             .unwrap();

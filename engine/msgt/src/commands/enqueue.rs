@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::mpsc::channel;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -84,6 +86,7 @@ impl Enqueue {
             pending: Vec::new(),
             pending_bytes: 0,
             pending_since: Instant::now(),
+            storing: None,
             pace: Pace::new(super::BATCH_SIZES),
             counts: EnqueueCounts::default(),
         };
@@ -123,6 +126,8 @@ impl Enqueue {
     }
 }
 
+type Outcomes = Vec<Result<Enqueued, Error>>;
+
 struct Run<'a> {
     command: &'a Enqueue,
     engine: Engine,
@@ -131,6 +136,8 @@ struct Run<'a> {
     pending: Vec<(InputPosition<'a>, NewMessage)>,
     pending_bytes: usize,
     pending_since: Instant,
+    /// The batch that another thread is storing, so that the rules need not wait for the disk.
+    storing: Option<(Vec<InputPosition<'a>>, JoinHandle<Outcomes>)>,
     pace: Pace,
     counts: EnqueueCounts,
 }
@@ -183,22 +190,51 @@ impl<'a> Run<'a> {
         let message = self.command.id_at(position).into_iter().fold(pattern.clone().payload(payload), NewMessage::id);
         self.pending.push((position, message));
         let is_full = self.pending.len() >= self.pace.size() || self.pending_bytes >= BATCH_BYTES;
-        if is_full || self.pending_since.elapsed() > LONGEST_LINGER { self.flush() } else { Ok(()) }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        if self.pending.is_empty() {
+        if !is_full && self.pending_since.elapsed() <= LONGEST_LINGER {
             return Ok(());
         }
+        // Large files are in memory one at a time.
+        self.submit(self.pending_bytes < 2 * BATCH_BYTES)
+    }
+
+    /// Stores and reports all that has been read.
+    fn flush(&mut self) -> Result<()> {
+        if self.pending.is_empty() { self.finish_storing() } else { self.submit(false) }
+    }
+
+    /// Runs the rules on the pending messages, and stores them once the batch before is stored.
+    fn submit(&mut self, may_go_on: bool) -> Result<()> {
         // Until now a signal could simply end the process, even while it waited for a whole file from a pipe.
         signals::watch();
         let (positions, messages): (Vec<InputPosition>, Vec<NewMessage>) = self.pending.drain(..).unzip();
         let started = Instant::now();
-        let results = self.engine.enqueue_batch(messages);
-        self.pace.record(positions.len(), started.elapsed());
+        let prepared = self.engine.prepare_enqueue(messages);
         let line_ends = if self.command.lines { positions.len() } else { 0 };
         self.progress.inc((std::mem::take(&mut self.pending_bytes) + line_ends) as u64);
-        self.record(positions.into_iter().zip(results).collect())
+        if !may_go_on || !prepared.lets_rules_go_on() {
+            self.finish_storing()?;
+            let outcomes = prepared.store();
+            self.pace.record(positions.len(), started.elapsed());
+            return self.record(positions.into_iter().zip(outcomes).collect());
+        }
+        let (give_turn, turn) = channel();
+        let store = move || {
+            prepared.compress();
+            turn.recv().map(|()| prepared.store()).unwrap_or_default()
+        };
+        let thread = std::thread::Builder::new().spawn(store).context("cannot start a thread")?;
+        // If the batch before says to stop, this one never gets its turn.
+        self.finish_storing()?;
+        let _ = give_turn.send(());
+        self.pace.record(positions.len(), started.elapsed());
+        self.storing = Some((positions, thread));
+        Ok(())
+    }
+
+    fn finish_storing(&mut self) -> Result<()> {
+        let Some((positions, thread)) = self.storing.take() else { return Ok(()) };
+        let outcomes = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        self.record(positions.into_iter().zip(outcomes).collect())
     }
 
     /// Reports outcomes. An error means that the rest of the input must not be tried.

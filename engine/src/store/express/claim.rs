@@ -60,7 +60,7 @@ static CLAIM: LazyLock<String> = LazyLock::new(|| {
             SELECT array_agg(id) || array_agg(attempts) || array_agg(submission_id) || array_agg(has_body::bigint)
             FROM leased
         ) END FROM q, claimed
-        UNION ALL SELECT id, envelope, payload{padding}, NULL FROM submission
+        UNION ALL SELECT id, envelope, stored_payload{padding}, NULL FROM submission
         WHERE id BETWEEN (SELECT first FROM claimed WHERE is_run) AND (SELECT last FROM claimed)"
     )
 });

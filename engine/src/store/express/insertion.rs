@@ -85,7 +85,7 @@ fn insert_originals<'a>(parameters: &mut Parameters<'a>, columns: &'a [Vec<Value
     let ([chain, log, envelope, payload], table) = parameters.table(columns);
     format!(
         "originals AS (
-            INSERT INTO submission (id, queue_id, received_at, outcome, chain_id, log, envelope, payload)
+            INSERT INTO submission (id, queue_id, received_at, outcome, chain_id, log, envelope, stored_payload)
             SELECT id, queue, now, 'queued', {chain}, {log}, {envelope}, {payload} FROM {table}
         )"
     )
@@ -107,7 +107,7 @@ fn insert_bodies<'a>(parameters: &mut Parameters<'a>, columns: &'a [Vec<Value<'a
     let ([envelope, payload], table) = parameters.table(columns);
     Some(format!(
         "bodies AS (
-            INSERT INTO body (message_id, envelope, payload)
+            INSERT INTO body (message_id, envelope, stored_payload)
             SELECT id, {envelope}, {payload} FROM {table} WHERE {envelope} IS NOT NULL OR {payload} IS NOT NULL
         )"
     ))

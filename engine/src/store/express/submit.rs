@@ -7,7 +7,7 @@ use crate::clock::millis;
 use crate::store::publish::{MAX_BYTES, MAX_ROWS};
 use crate::store::salt::Salt;
 use crate::store::sql::{Row, Value};
-use crate::store::submit::{EnvelopeTexts, changes};
+use crate::store::submit::{EnvelopeTexts, changed_envelope};
 use crate::store::{Store, Submission};
 use crate::stream::Output;
 use crate::{Enqueued, QueueName, QueuedMessage, Result};
@@ -47,17 +47,15 @@ impl Store {
 
         let salt = Salt::draw()?;
         let texts = EnvelopeTexts::of(submissions, salt);
-        let changes: Vec<_> = submissions
-            .iter()
-            .zip(&outputs)
-            .map(|(each, output)| changes(&each.envelope, &each.payload, output, salt))
+        let changes: Vec<_> = (submissions.iter().zip(&outputs))
+            .map(|(each, output)| (changed_envelope(&each.envelope, output, salt), &each.compressed().only_body))
             .collect();
         let columns = Columns {
             originals: [
                 column(submissions.iter().map(|each| each.chain)),
                 column(submissions.iter().map(|each| each.log.as_ref())),
                 column(texts.iter()),
-                column(submissions.iter().map(|each| &each.payload[..])),
+                column(submissions.iter().map(|each| &each.compressed().original[..])),
             ],
             messages: [
                 column(outputs.iter().map(|output| output.payload.len())),

@@ -16,6 +16,8 @@ use crate::setup::{self, matches};
 const INBOX_MESSAGES: usize = 256;
 const INBOX_BYTES: usize = 32 << 20;
 const INBOX_TIME: Duration = Duration::from_secs(2);
+/// From this size on, a destination is quick enough for the next claim to run while it sends.
+const LARGE_CLAIM: usize = 256;
 const FREE_LANES_EVERY: Duration = Duration::from_secs(5);
 
 impl Dispatcher {
@@ -24,22 +26,25 @@ impl Dispatcher {
         let mut backoff = Backoff::default();
         let mut idle_since = None;
         let mut lanes_freed_at: Option<Instant> = None;
-        while let Some(size) = self.wait_for_demand() {
+        while let Some((size, is_ahead)) = self.wait_for_demand() {
             let waited = idle_since.get_or_insert_with(Instant::now).elapsed();
             let patience_left = self.limits.patience.map_or(TICK, |patience| patience.saturating_sub(waited));
+            let wait = if is_ahead { Duration::ZERO } else { patience_left.min(TICK) };
             let claimed = self.claim(size, |size| {
                 if lanes_freed_at.is_none_or(|at| at.elapsed() > FREE_LANES_EVERY) {
                     engine.free_abandoned_lanes(&self.queue)?;
                     lanes_freed_at = Some(Instant::now());
                 }
-                engine.dequeue_batch(&self.queue, size, patience_left.min(TICK))
+                engine.dequeue_batch(&self.queue, size, wait)
             });
-            let (has_failed, is_drained) = (claimed.is_none(), claimed.as_ref().is_none_or(|(count, _)| *count == 0));
+            let (has_failed, count) = (claimed.is_none(), claimed.as_ref().map_or(0, |(count, _)| *count));
+            // The messages that are being sent may block others, which come free later.
+            let is_drained = count == 0 && !is_ahead;
             let parked = self.pass_on(claimed.map(|(_, jobs)| jobs).unwrap_or_default(), true);
 
             let mut state = self.state.lock();
             state.claiming -= 1;
-            (state.is_drained, state.last_parked) = (is_drained, parked);
+            (state.is_drained, state.last_parked, state.has_backlog) = (is_drained, parked, count >= LARGE_CLAIM);
             state.is_ending |= is_drained && patience_left.is_zero();
             self.changed.notify_all();
             drop(state);
@@ -51,8 +56,8 @@ impl Dispatcher {
         }
     }
 
-    /// Gives how many messages to claim, or nothing once the dispatcher ends.
-    fn wait_for_demand(&self) -> Option<usize> {
+    /// Gives how many messages to claim and whether that is ahead of the demand, or nothing once the dispatcher ends.
+    fn wait_for_demand(&self) -> Option<(usize, bool)> {
         let mut state = self.state.lock();
         while !self.is_ending(&state) {
             let is_late = |job: &Job| job.waiting_since.elapsed() > INBOX_TIME;
@@ -70,12 +75,23 @@ impl Dispatcher {
             } else if free_workers > state.claiming && state.unsettled == 0 && !(state.is_drained && state.claiming > 0)
             {
                 state.claiming += 1;
-                return Some(size.max(state.last_parked * 2));
+                return Some((size.max(state.last_parked * 2), false));
+            } else if self.may_claim_ahead(&state) {
+                state.claiming += 1;
+                return Some((state.targets[0].pace.size(), true));
             } else {
                 self.changed.wait_for(&mut state, TICK);
             }
         }
         None
+    }
+
+    /// Whether to have the next batch ready for the queue's only destination, whose workers are all busy.
+    fn may_claim_ahead(&self, state: &State) -> bool {
+        let [only] = &state.targets[..] else { return false };
+        let is_quick = only.pace.size() >= LARGE_CLAIM && only.inbox.is_empty() && self.targets[0].lane.is_none();
+        let is_free = state.claiming + state.unsettled == 0 && state.attempts_left > 0;
+        state.has_backlog && is_quick && is_free && self.accepts(state, 0)
     }
 
     /// How many workers wait for ready messages, and the largest batch that one of them takes.

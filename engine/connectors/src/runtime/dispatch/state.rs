@@ -19,6 +19,8 @@ pub struct State {
     pub claim_pace: Pace,
     /// How many messages of the last claim were parked. The next is larger, to get past them in few commits.
     pub last_parked: usize,
+    /// The last claim was large, so the next need not wait for a free worker.
+    pub has_backlog: bool,
     /// How many more attempts may be made.
     pub attempts_left: usize,
     /// How many threads wait for the database to take their verdicts. A claim meanwhile could repeat their messages.
@@ -69,6 +71,7 @@ impl State {
             is_drained: false,
             claim_pace: Pace::new(smallest..=largest),
             last_parked: 0,
+            has_backlog: false,
             attempts_left: max_attempts.unwrap_or(usize::MAX),
             unsettled: 0,
             store_error: None,
