@@ -1,4 +1,4 @@
-//! What a guide adds to the time of reading X12.
+//! Reading X12, and what a guide adds to its time.
 
 use std::hint::black_box;
 
@@ -35,8 +35,30 @@ fn side(config: &str, price: &str) -> impl FnMut() -> f64 + use<> {
     move || rate(ORDERS, || drop(black_box(harness.run(&*file).unwrap())))
 }
 
+/// One round of reading the same lines as CSV into one array, in bytes a second.
+fn csv_side() -> impl FnMut() -> f64 {
+    let harness = Harness::new().link(message_transform_standard::library()).rule("std.CsvToJson", "{}");
+    let row = |at| {
+        format!("PO{},20250303,HARBOUR SHOP,{},{},EA,12.50,00731,SISAL TWINE 3 MM\n", at / LINES, at % LINES, at % 30)
+    };
+    let file = format!(
+        "order,date,shop,line,quantity,unit,price,sku,text\n{}",
+        (0..ORDERS * LINES).map(row).collect::<String>()
+    );
+    assert_eq!(harness.run(&*file).unwrap().texts()[0].matches("12.50").count(), ORDERS * LINES);
+    move || rate(file.len(), || drop(black_box(harness.run(&*file).unwrap())))
+}
+
 pub fn run() {
     let guided = side("{split: true, guide: '850'}", r#""price":12.50"#);
-    let plain = side("{split: true}", r#""12.50""#);
-    compare("`std.X12ToJson` with a guide, on orders of ten lines", "The same with no guide", 0.5, guided, plain);
+    let mut plain = side("{split: true}", r#""12.50""#);
+    compare("`std.X12ToJson` with a guide, on orders of ten lines", "The same with no guide", 0.5, guided, &mut plain);
+    let bytes_each = interchange().len() as f64 / ORDERS as f64;
+    compare(
+        "Bytes of X12, split with no guide",
+        "Bytes of CSV, into one array",
+        0.5,
+        || plain() * bytes_each,
+        csv_side(),
+    );
 }

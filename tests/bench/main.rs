@@ -3,6 +3,7 @@
 //! `cargo bench --bench bench` runs every group; name groups after `--` to run only those.
 
 mod chain;
+mod command_line;
 mod connectors;
 mod deployment;
 mod exchanges;
@@ -14,6 +15,7 @@ mod kafka;
 mod matching;
 mod measure;
 mod peers;
+mod pgmq;
 mod postgresql;
 mod program;
 mod queue;
@@ -33,6 +35,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("postgresql", postgresql::run),
     ("peers", peers::run),
     ("program", program::run),
+    ("command-line", command_line::run),
     ("xml", xml::run),
     ("guides", guides::run),
     ("schematron", schematron::run),

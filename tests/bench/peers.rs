@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::measure::{compare, scratch_folder};
-use crate::workload::{HEADER_CHAIN, LINE_CHAIN, ORDERS, Order};
+use crate::workload::{HEADER_CHAIN, JQ_HEADER, JQ_LINES, LINE_CHAIN, ORDERS, Order, jq_config};
 use crate::{chain, queue};
 
 fn build() -> PathBuf {
@@ -18,8 +18,8 @@ fn build() -> PathBuf {
     target.join("release/peers")
 }
 
-/// The peers sort keys and work in floats, so that a rounding may go a cent the other way.
-fn is_close(found: &Value, expected: &Value) -> bool {
+/// Peers sort keys and work in floats, so that a rounding may go a cent the other way.
+pub fn is_close(found: &Value, expected: &Value) -> bool {
     match (found, expected) {
         (Value::Object(found), Value::Object(expected)) => {
             found.keys().eq(expected.keys()) && found.values().zip(expected.values()).all(|(a, b)| is_close(a, b))
@@ -54,20 +54,22 @@ pub fn run() {
     let program = build();
     let header: fn(&Order) -> &String = |order| &order.after_header;
     let lines: fn(&Order) -> &String = |order| &order.after_lines;
-    compare(
-        "Header chain",
-        "`vrl`",
-        4.0,
-        chain::side(&HEADER_CHAIN, header),
-        side(&program, "header", chain::COUNT, header),
-    );
-    compare(
-        "Line chain",
-        "`vrl`, in floats",
-        1.5,
-        chain::side(&LINE_CHAIN, lines),
-        side(&program, "lines", chain::COUNT, lines),
-    );
+    let (jq_header, jq_lines) = (jq_config(JQ_HEADER), jq_config(JQ_LINES));
+    for (measure, target, ours) in [
+        ("Header chain", 4.0, chain::side(&HEADER_CHAIN, header)),
+        ("Header chain in `std.Jq`", 2.0, chain::side(&[("std.Jq", &jq_header)], |order| &order.after_jq_header)),
+    ] {
+        compare(measure, "`vrl`", target, ours, side(&program, "header", chain::COUNT, header));
+    }
+    for (measure, chain) in [("Line chain", LINE_CHAIN), ("Line chain in `std.Jq`", [("std.Jq", &jq_lines)])] {
+        compare(
+            measure,
+            "`vrl`, in floats",
+            1.5,
+            chain::side(&chain, lines),
+            side(&program, "lines", chain::COUNT, lines),
+        );
+    }
     let (cycle, apalis) = (queue::Cycle::first(), side(&program, "queue", queue::COUNT, |order| &order.text));
     compare(
         "Cycle in batches of 100",

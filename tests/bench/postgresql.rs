@@ -1,11 +1,14 @@
 //! The queue on a PostgreSQL server of its own on this machine, with default settings and every commit synced.
 
+use std::cell::Cell;
+
 use message_transform::{Engine, MessageFilter, NewMessage, Remedy, Stage};
 use message_transform_tests::{PostgresCluster, PostgresDatabase};
 
 use crate::measure::{compare, rate, report, scratch_folder, spread, timed};
-use crate::queue::{COUNT, Cycle};
-use crate::workload::ORDERS;
+use crate::pgmq;
+use crate::queue::{COUNT, Cycle, message};
+use crate::workload::{ORDERS, Order};
 
 fn cycle(database: &PostgresDatabase) -> Cycle {
     Cycle::on(Engine::builder(database.url()), Stage::Dequeue, scratch_folder())
@@ -75,6 +78,18 @@ pub fn run() {
     let measure = "Cycle in batches of 100, on PostgreSQL";
     let (our_round, their_round) = (vacuumed(&first, || ours.round(COUNT, 100)), vacuumed(&bare, bare_loop(&bare)));
     compare(measure, "A bare SQL loop on the same server", 0.7, our_round, their_round);
+
+    let (named, theirs) = (cluster.database(), cluster.database());
+    let ours = Cycle::on(Engine::builder(named.url()), Stage::Enqueue, scratch_folder());
+    let sent = Cell::new(0);
+    // No batch has a key twice, since a claim takes one message of each.
+    let with_id = |order: &Order| {
+        let number = sent.replace(sent.get() + 1);
+        message(order).sender("acme").id(format!("PO-{number}")).order_key(format!("shop {}", number % 1000))
+    };
+    let our_round = vacuumed(&named, || ours.round_of(COUNT / 2, 100, &with_id));
+    let measure = "The same with the chain on Enqueue, ids, order keys and default retention";
+    compare(measure, "pgmq's plain cycle on the same server", 1.5, our_round, pgmq::side(&theirs, COUNT / 2));
 
     let ours = cycle(&long);
     let rates: Vec<f64> = (0..1_000_000 / COUNT).map(|_| ours.round(COUNT, 100)).collect();

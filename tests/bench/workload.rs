@@ -10,6 +10,8 @@ use tempfile::TempDir;
 pub struct Order {
     pub text: String,
     pub after_header: String,
+    /// jq puts the renamed key last.
+    pub after_jq_header: String,
     pub after_lines: String,
 }
 
@@ -28,6 +30,16 @@ pub const HEADER_CHAIN: [(&str, &str); 5] = [
 ];
 
 pub const LINE_CHAIN: [(&str, &str); 1] = [("example.PriceOrder", "{tax_rate: 0.19}")];
+
+pub const JQ_HEADER: &str = r#".order_number = .number | del(.number, .note) | .source = "erp"
+    | .card = "************" + .card[-4:] | .email |= ascii_downcase"#;
+
+pub const JQ_LINES: &str = ".lines |= map(.amount = (.quantity * .price | round(2)))
+    | .net = ([.lines[].amount] | add) | .tax = (.net * 0.19 | round(2)) | .total = .net + .tax";
+
+pub fn jq_config(program: &str) -> String {
+    serde_json::json!({"program": program}).to_string()
+}
 
 /// A plug-in folder with both chains' classes, for an engine that links none in.
 pub fn libraries() -> TempDir {
@@ -71,13 +83,15 @@ fn order(random: &mut Rng) -> Order {
     let head =
         format!(r#""number":"PO-{number}","customer":"{customer}","email":"{email}","card":"{card}","note":"{note}""#);
     let (lines, priced, tax) = (lines.join(","), priced.join(","), (net * 19 + 50) / 100);
+    let hidden = format!(
+        r#""customer":"{customer}","email":"{}","card":"************{:04}""#,
+        email.to_lowercase(),
+        card % 10_000
+    );
     Order {
         text: format!(r#"{{{head},"lines":[{lines}]}}"#),
-        after_header: format!(
-            r#"{{"order_number":"PO-{number}","customer":"{customer}","email":"{}","card":"************{:04}","lines":[{lines}],"source":"erp"}}"#,
-            email.to_lowercase(),
-            card % 10_000
-        ),
+        after_header: format!(r#"{{"order_number":"PO-{number}",{hidden},"lines":[{lines}],"source":"erp"}}"#),
+        after_jq_header: format!(r#"{{{hidden},"lines":[{lines}],"order_number":"PO-{number}","source":"erp"}}"#),
         after_lines: format!(
             r#"{{{head},"lines":[{priced}],"net":{},"tax":{},"total":{}}}"#,
             money(net),
