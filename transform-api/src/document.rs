@@ -67,6 +67,15 @@ impl Message {
         self.required(&path, self.optional_json(&path)?)
     }
 
+    /// The JSON text of the value at `path`, as it is spelt in the payload. It is not promised.
+    #[doc(hidden)]
+    pub fn get_json_text(&self, path: impl Locate) -> TransformResult<Vec<u8>> {
+        // SAFETY: the text is only copied.
+        #[allow(unsafe_code)]
+        let found = unsafe { host::get(self.handle, &path, |text| text.to_owned()) }?;
+        self.required(&path, found.map(Into::into))
+    }
+
     /// A string, or the text of a number.
     pub fn get_string(&self, path: impl Locate) -> TransformResult<String> {
         match self.get_json(&path)? {

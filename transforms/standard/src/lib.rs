@@ -11,6 +11,7 @@
 
 mod bytes;
 mod calendar;
+mod compact;
 mod edit;
 mod errors;
 mod exchange;

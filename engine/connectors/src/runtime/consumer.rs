@@ -68,3 +68,83 @@ fn register(engine: &Engine, queue: &QueueName, shutdown: &Shutdown) -> Result<R
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use message_transform::{Batch, Delivery, NewMessage, Result, State};
+    use parking_lot::{Condvar, Mutex};
+
+    use super::*;
+    use crate::{Context, Outgoing, Verdict};
+
+    const BATCH: usize = 300;
+
+    /// The first batch meets an outage, which is over before the claim that ran ahead of it ends.
+    #[derive(Default)]
+    struct Race {
+        events: Mutex<Vec<&'static str>>,
+        changed: Condvar,
+        delivered: Mutex<Vec<i64>>,
+    }
+
+    impl Race {
+        /// Whether this is the first time.
+        fn note(&self, event: &'static str) -> bool {
+            let mut events = self.events.lock();
+            events.push(event);
+            self.changed.notify_all();
+            events.iter().filter(|each| **each == event).count() == 1
+        }
+
+        fn wait_for(&self, event: &'static str) {
+            let is_missing = |events: &mut Vec<&str>| !events.contains(&event);
+            let waited = self.changed.wait_while_for(&mut self.events.lock(), is_missing, Duration::from_secs(60));
+            assert!(!waited.timed_out(), "no {event}");
+        }
+    }
+
+    impl Observer for Race {
+        fn claimed(&self, _: &QueueName, batch: &Batch) {
+            if batch.deliveries.first().is_some_and(|first| first.id() > BATCH as i64) && self.note("claim ahead") {
+                self.wait_for("recovery");
+            }
+        }
+
+        fn settled(&self, _: &QueueName, _: &Delivery, _: Result<State>, _: Option<&str>) {
+            self.note("recovery");
+        }
+    }
+
+    impl Destination for Arc<Race> {
+        fn send(&mut self, _: &Context, batch: &[Outgoing]) -> Vec<Verdict> {
+            if self.note("send") {
+                self.wait_for("claim ahead");
+                return vec![Verdict::outage("down")];
+            }
+            self.delivered.lock().extend(batch.iter().map(|outgoing| outgoing.delivery.id()));
+            vec![Verdict::Delivered; batch.len()]
+        }
+
+        fn check(&mut self) -> anyhow::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_claim_that_ran_ahead_does_not_pass_what_an_outage_handed_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let engine = Engine::builder(folder.path().join("msgt.db")).open().unwrap();
+        assert!(engine.enqueue_batch((0..3 * BATCH).map(|_| NewMessage::new("q", "a"))).iter().all(Result::is_ok));
+        let race = Arc::new(Race::default());
+        let consumer = Consumer {
+            queue: "q".into(),
+            kind: "test",
+            destination: Box::new(race.clone()),
+            batch_sizes: BATCH..=BATCH,
+            max_attempts: Some(3 * BATCH),
+            patience: None,
+        };
+        consumer.run(&engine, race.clone(), &Shutdown::default()).unwrap();
+        assert_eq!(*race.delivered.lock(), Vec::from_iter(1..=3 * BATCH as i64));
+    }
+}

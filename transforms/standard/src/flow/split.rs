@@ -2,6 +2,7 @@
 
 use message_transform_api::prelude::*;
 
+use crate::compact::compact_length;
 use crate::errors::{fail, require_single};
 use crate::pairs::Pairs;
 use crate::paths::records;
@@ -60,7 +61,10 @@ impl MessageTransform for Split {
         }
         for element in records(message, &self.path)? {
             let mut part = context.new_message()?;
-            let text = message.get_json(element)?.to_string();
+            let mut text = message.get_json_text(element)?;
+            if compact_length(&text).is_none() {
+                text = message.get_json(element)?.to_string().into_bytes();
+            }
             part.set_bytes(&text)?;
             if let Some(name) = &self.type_name {
                 part.set_type_name(name)?;
@@ -87,6 +91,12 @@ mod tests {
         for path in ["orders[*].lines", "orders[*].lines[*]"] {
             assert_eq!(apply("Split", &format!("{{path: '{path}'}}"), input), "[1]\n2\n{\"only\":3}");
         }
+    }
+
+    #[test]
+    fn each_element_is_written_compactly() {
+        let input = r#"[{"a":[1,2]},{"a": 1},{"a":1,"a":2},["\u00e9"],"[x]"]"#;
+        assert_eq!(apply("Split", "{path: '[*]'}", input), "{\"a\":[1,2]}\n{\"a\":1}\n{\"a\":2}\n[\"é\"]\n\"[x]\"");
     }
 
     #[test]

@@ -57,8 +57,9 @@ impl Map {
         }
     }
 
-    #[inline]
-    fn push(&mut self, key: EcoString, value: Value) -> usize {
+    /// Adds a key that it does not have, and gives its position.
+    #[inline(always)]
+    pub fn push(&mut self, key: EcoString, value: Value) -> usize {
         self.members.push((key, value));
         if self.members.len() > MAX_UNINDEXED {
             self.index_the_rest();

@@ -44,6 +44,7 @@ impl Dispatcher {
 
             let mut state = self.state.lock();
             state.claiming -= 1;
+            state.ahead_since.take_if(|_| is_ahead);
             (state.is_drained, state.last_parked, state.has_backlog) = (is_drained, parked, count >= LARGE_CLAIM);
             state.is_ending |= is_drained && patience_left.is_zero();
             self.changed.notify_all();
@@ -78,6 +79,7 @@ impl Dispatcher {
                 return Some((size.max(state.last_parked * 2), false));
             } else if self.may_claim_ahead(&state) {
                 state.claiming += 1;
+                state.ahead_since = Some(state.targets[0].parkings);
                 return Some((state.targets[0].pace.size(), true));
             } else {
                 self.changed.wait_for(&mut state, TICK);
@@ -109,7 +111,10 @@ impl Dispatcher {
 
     /// Whether a message that goes into the inbox now would be sent, and pass no older one.
     fn accepts(&self, state: &State, at: usize) -> bool {
-        !self.is_unusable(state, at) && !state.targets[at].has_parked && state.targets[at].handing_back == 0
+        let own = &state.targets[at];
+        // Older messages have gone back to the queue since a claim that is still running began.
+        let is_overtaking = state.ahead_since.is_some_and(|parkings| parkings != own.parkings);
+        !self.is_unusable(state, at) && !own.has_parked && own.handing_back == 0 && !is_overtaking
     }
 
     /// Claims up to `size` messages. Gives how many it dealt with and the jobs among them, unless the database failed.

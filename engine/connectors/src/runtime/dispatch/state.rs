@@ -21,6 +21,8 @@ pub struct State {
     pub last_parked: usize,
     /// The last claim was large, so the next need not wait for a free worker.
     pub has_backlog: bool,
+    /// While a claim runs ahead of the demand, the destination's `parkings` when it began.
+    pub ahead_since: Option<u64>,
     /// How many more attempts may be made.
     pub attempts_left: usize,
     /// How many threads wait for the database to take their verdicts. A claim meanwhile could repeat their messages.
@@ -72,6 +74,7 @@ impl State {
             claim_pace: Pace::new(smallest..=largest),
             last_parked: 0,
             has_backlog: false,
+            ahead_since: None,
             attempts_left: max_attempts.unwrap_or(usize::MAX),
             unsettled: 0,
             store_error: None,

@@ -26,7 +26,7 @@ pub(super) struct Scanner<'a> {
     is_bytes: bool,
     encoding: Option<Encoding>,
     delimiters: Delimiters,
-    /// The number, line and offset of the latest segment.
+    /// The number and line of the latest segment, and an offset on that line.
     latest: (u64, u64, usize),
 }
 
@@ -84,7 +84,12 @@ impl<'a> Scanner<'a> {
     /// A segment that starts here and has nothing in it yet.
     fn begin(&mut self) -> Segment {
         let ((number, line, earlier), start) = (self.latest, self.offset());
-        self.latest = (number + 1, line + count_breaks(&self.text[earlier..start]), start);
+        let breaks = match self.text.as_bytes()[earlier..start] {
+            [b'!'..=b'~'] => 0,
+            [b'!'..=b'~', b'\n'] => 1,
+            _ => count_breaks(&self.text[earlier..start]),
+        };
+        self.latest = (number + 1, line + breaks, start);
         Segment { number: self.latest.0, line: self.latest.1, span: start..start, ..Segment::default() }
     }
 
@@ -249,6 +254,8 @@ impl<'a> Scanner<'a> {
                 });
             }
         }
+        // It has no line break to count, unless that is its terminator.
+        self.latest.2 += end;
         self.rest = after;
         segment.span.end = self.offset();
         Some(())

@@ -28,6 +28,7 @@ pub(super) fn all() -> Vec<Function> {
         "not" => |value| Ok((!value.is_true()).into()),
         "type" => |value| Ok(value.type_name().into()),
         "error_empty" => |value| Err(Stop::Error(value)),
+        "_number" => |value| value.number().map(drop).map(|()| value),
         "_array" => |value| value.elements().map(drop).map(|()| value),
         "!<" => |_, left, right| Ok(compare(&left, &right)?.is_lt().into()),
         "!<=" => |_, left, right| Ok(compare(&left, &right)?.is_le().into()),
@@ -71,7 +72,6 @@ fn range(call: Invocation, input: Value, emit: Emit) -> Last {
     // A loop's state may be the input, and would be copied at each step if it were held here.
     drop(input);
     let [mut next, end, step] = [call.value(0)?, call.value(1)?, call.value(2)?];
-    [&next, &end, &step].into_iter().try_for_each(|bound| bound.number().map(drop))?;
     let direction = step.cmp(&0_i64.into());
     while if direction == Ordering::Equal { next != end } else { end.cmp(&next) == direction } {
         emit(next.clone())?;

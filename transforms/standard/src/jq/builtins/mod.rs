@@ -89,7 +89,9 @@ const REPLACED: &str = "walk empty true false not join del delpaths getpath setp
 
 /// These come before the definitions of jaq-core, which use them.
 const FIRST_DEFINITIONS: &str = r#"
-def range($from; $to; $step): _range($from; $to; $step);
+def range(from; to; step):
+  def checked($from; $to; $step): _range($from; $to; $step);
+  checked(from | _number; to | _number; step | _number);
 "#;
 
 const DEFINITIONS: &str = r#"

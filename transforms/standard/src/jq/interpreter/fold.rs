@@ -20,8 +20,8 @@ struct Loop<'i, 'a, T> {
     fold: &'a Fold,
     /// The scope for each of the source's values that is kept.
     scopes: Vec<Scope<'a>>,
-    /// The last goes on first.
-    states: Vec<State<T>>,
+    /// The last goes on first. An update's error waits here behind the results that came before it.
+    states: Vec<Outcome<State<T>>>,
 }
 
 impl<'a> Interpreter<'a> {
@@ -32,7 +32,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn fold_from<T: Item>(&self, item: T, fold: &'a Fold, scope: &Scope<'a>, input: T, emit: Emit<T>) -> Last<T> {
-        let states = vec![State { item, position: 0, is_new: false }];
+        let states = vec![Ok(State { item, position: 0, is_new: false })];
         let mut run = Loop { interpreter: self, fold, scopes: Vec::new(), states };
         self.breakable(|label| {
             let mut take = |scope| {
@@ -41,7 +41,7 @@ impl<'a> Interpreter<'a> {
             };
             self.bind(&fold.source, scope, input.into_value(), &mut take)?.map(take).transpose()
         })?;
-        while let Some(finished) = run.states.pop() {
+        while let Some(finished) = run.states.pop().transpose()? {
             match (&fold.extract, run.states.is_empty()) {
                 (None, true) => return Ok(Some(finished.item)),
                 (None, false) => emit(finished.item)?,
@@ -57,7 +57,7 @@ impl<'a, T: Item> Loop<'_, 'a, T> {
     fn add(&mut self, scope: Scope<'a>, emit: Emit<T>) -> Outcome<()> {
         self.scopes.push(scope);
         self.advance(emit)?;
-        if let [only] = &mut self.states[..] {
+        if let [Ok(only)] = &mut self.states[..] {
             only.position = 0;
             self.scopes.clear();
         }
@@ -66,17 +66,23 @@ impl<'a, T: Item> Loop<'_, 'a, T> {
 
     /// Goes on until the last state has had every value so far.
     fn advance(&mut self, emit: Emit<T>) -> Outcome<()> {
-        while let Some(State { item, position, is_new }) = self.states.pop() {
+        while let Some(State { item, position, is_new }) = self.states.pop().transpose()? {
             if let Some(extract) = self.fold.extract.as_ref().filter(|_| is_new) {
                 self.interpreter.run(extract, &self.scopes[position - 1], item.clone(), emit)?;
             }
             let Some(scope) = self.scopes.get(position) else {
-                self.states.push(State { item, position, is_new: false });
+                self.states.push(Ok(State { item, position, is_new: false }));
                 break;
             };
             let waiting = self.states.len();
-            let mut take = always(|item| self.states.push(State { item, position: position + 1, is_new: true }));
-            self.interpreter.eval(&self.fold.update, scope, item, &mut take)?.map(take).transpose()?;
+            let next = |item| State { item, position: position + 1, is_new: true };
+            let last = self.interpreter.eval(
+                &self.fold.update,
+                scope,
+                item,
+                &mut always(|item| self.states.push(Ok(next(item)))),
+            );
+            self.states.extend(last.transpose().map(|last| last.map(next)));
             self.states[waiting..].reverse();
         }
         Ok(())

@@ -8,8 +8,8 @@ use std::rc::Rc;
 use ecow::EcoString;
 use serde::de::IgnoredAny;
 
-use super::compact::compact_length;
 use super::{MAX_DEFERRED_DEPTH, MAX_DEPTH, Problem, too_deep};
+use crate::compact::compact_length;
 use crate::jq::array::Elements;
 use crate::jq::object::Map;
 use crate::jq::value::Value;
@@ -24,17 +24,19 @@ pub fn read(text: &str) -> Result<Value, Problem> {
 
 /// Text that the engine has validated.
 pub fn read_valid(text: &str) -> Result<Value, Problem> {
-    Reader { text: text.strip_prefix('\u{feff}').unwrap_or(text), at: 0 }.value(0, true)
+    Reader { text: text.strip_prefix('\u{feff}').unwrap_or(text), at: 0, has_unique_keys: false }.value(0, true)
 }
 
 /// The text of [`Elements::unread`].
 pub fn read_deferred(text: &str) -> Vec<Value> {
-    Reader { text, at: 0 }.array(0, false).expect("nothing in it can be refused")
+    Reader { text, at: 0, has_unique_keys: true }.array(0, false).expect("nothing in it can be refused")
 }
 
 struct Reader<'a> {
     text: &'a str,
     at: usize,
+    /// Whether it is known that no object repeats a key.
+    has_unique_keys: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -86,7 +88,11 @@ impl<'a> Reader<'a> {
                 Some(Some(unread)) => unread,
                 _ => self.value(depth + 1, may_defer && !is_array)?,
             };
-            members.insert(key, value);
+            if self.has_unique_keys {
+                members.push(key, value);
+            } else {
+                members.insert(key, value);
+            }
         }
         self.at += 1;
         Ok(members)

@@ -81,6 +81,9 @@ fn a_loop_goes_on_with_each_result_of_its_update() {
         [reduce (1, 10) as $x (0; . + $x, . - $x)], [foreach (1, 10) as $x (0; . + $x, . - $x)] => [11,-9,9,-11] [1,11,-9,-1,9,-11]
         [foreach repeat(1) as $x (0; . + $x | select(. < 3))], [reduce (1, 2) as $x (0; empty)] => [1,2] []
         [foreach (1, 2, 3) as $x (0; ($x, -$x) | select(. != 2); [$x, .])] | length => 8
+        [label $out | foreach (1, 2, 3) as $x (0; . + $x, (select($x == 3) | break $out))] => [1,3,6]
+        [foreach (1, 2, 3) as $x (0; . + $x, error("e"))?], [reduce (1, 2) as $x (0; . + $x, error("e"))?] => [1,3,6] [3]
+        range(null; empty) !! null is not a number
         [{a: [1, 2], k: "a"}] as [{(.k): [$x, $k]}] | [$x, $k] => [1,2]
         "#,
     );

@@ -1,16 +1,18 @@
-//! Tells whether a valid array is written just as its values would be.
+//! Tells whether a valid array or object is written just as its values would be.
 
-use super::MAX_DEFERRED_DEPTH;
 use crate::search::Block;
 
+/// Deeper values are not looked into.
+pub(crate) const MAX_DEPTH: usize = 32;
 /// Among more keys in one object, looking for a repeated one would take too long.
 const MAX_KEYS: usize = 64;
 
-/// The length of the array at the start of `text`, if it has no white space, escape, exponent or repeated key, and no
-/// number that may be too long. It may also give nothing for an array that has none of those.
-pub fn compact_length(text: &[u8]) -> Option<usize> {
+/// The length of the array or object at the start of `text`, if it has no white space, escape, exponent or repeated key, and no
+/// number that may be too long. It may also give nothing for one that has none of those.
+pub(crate) fn compact_length(text: &[u8]) -> Option<usize> {
+    text.first().filter(|first| matches!(first, b'[' | b'{'))?;
     // The keys of the open objects, and for each open array or object where its own start.
-    let (mut keys, mut firsts, mut depth) = (Vec::with_capacity(16), [0; MAX_DEFERRED_DEPTH + 1], 0);
+    let (mut keys, mut firsts, mut depth) = (Vec::with_capacity(16), [0; MAX_DEPTH + 1], 0);
     // What the block before left: whether it ended in a string or in a digit, and where its last string started.
     let (mut in_string, mut after_digit, mut last_string) = (0, 0, 0);
     for start in (0..text.len()).step_by(Block::BYTES) {
@@ -41,7 +43,7 @@ pub fn compact_length(text: &[u8]) -> Option<usize> {
                     depth += 1;
                     *firsts.get_mut(depth)? = keys.len();
                 }
-                b']' if depth == 1 => return Some(at + 1),
+                b']' | b'}' if depth == 1 => return Some(at + 1),
                 b']' | b'}' => {
                     keys.truncate(firsts[depth]);
                     depth -= 1;
@@ -58,8 +60,9 @@ pub fn compact_length(text: &[u8]) -> Option<usize> {
 mod tests {
     use proptest::prelude::*;
 
+    use message_transform_api::Json;
+
     use super::*;
-    use crate::jq::json::{read, show};
     use crate::testing::seeded;
 
     fn arrays() -> impl Strategy<Value = String> {
@@ -82,8 +85,7 @@ mod tests {
         #[test]
         fn it_takes_just_the_arrays_that_would_be_written_alike(array in arrays()) {
             let found = compact_length(format!("{array},\"next\": [1e1]}}").as_bytes());
-            // With a space in front of each array, none stays text.
-            let is_alike = show(&read(&array.replace("\":[", "\":[ ")).unwrap()).replace("\":[ ", "\":[") == array;
+            let is_alike = array.parse::<Json>().unwrap().to_string() == array;
             let may_be_refused = array.contains('\\') || array.contains("1e") || array.contains("1E");
             prop_assert!(found.is_none_or(|length| length == array.len() && is_alike));
             prop_assert!(found.is_some() || !is_alike || may_be_refused);
