@@ -73,7 +73,7 @@ fn a_copy_that_differs_or_a_source_in_use_leaves_the_target_empty() {
     drop((node, open(database.url())));
 
     database.sql(
-        "CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.payload := '12.51'; RETURN NEW; END $$;
+        "CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.stored_payload := '12.51'; RETURN NEW; END $$;
          CREATE TRIGGER spoil BEFORE INSERT ON submission FOR EACH ROW EXECUTE FUNCTION spoil()",
     );
     migrate().refused(1, &["`submission` differs"]);

@@ -140,7 +140,7 @@ fn a_pause_that_arrives_while_a_claim_waits_is_obeyed() {
 #[test]
 fn a_submission_that_the_database_refuses_fails_none_that_share_its_commit() {
     let fixture = Fixture::on_sqlite();
-    let trigger = "CREATE TRIGGER refuse BEFORE INSERT ON submission WHEN NEW.payload = CAST('bad' AS BLOB)
+    let trigger = "CREATE TRIGGER refuse BEFORE INSERT ON submission WHEN NEW.stored_payload = CAST('bad' AS BLOB)
         BEGIN SELECT RAISE(ABORT, 'refused'); END";
     fixture.sql(trigger).unwrap();
     let send = |payload: &str| {
