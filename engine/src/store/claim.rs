@@ -7,7 +7,7 @@ use super::contents::{self, Content, ContentRows};
 use super::leases::new_nonce;
 use super::queues::{COLUMNS, Queue};
 use super::settle::{End, Settlement};
-use super::sql::{Row, Value, values};
+use super::sql::{Access, Row, Value, values};
 use super::tx::Tx;
 use super::{Store, batches, dependencies, holds, settle};
 use crate::clock::{duration, millis};
@@ -15,6 +15,8 @@ use crate::{Error, LeaseToken, QueueName, Result, State};
 
 /// A batch takes no further message once it has this much.
 pub(super) const MAX_BATCH_BYTES: u64 = 32 << 20;
+/// Reading so many messages takes longer than a commit.
+const LONG_READ: usize = 256;
 
 /// What a consumer learns of a queue without taking the write lock.
 pub(crate) struct QueueSnapshot {
@@ -46,11 +48,26 @@ pub(crate) struct Claimed {
     pub content: Result<Content>,
 }
 
-pub(crate) struct Claim {
+/// A message that is leased, and whose content is yet to be read.
+pub(super) struct Unread {
+    pub token: LeaseToken,
+    pub attempt: u32,
+    pub batch: Option<i64>,
+    pub place: ContentRows,
+}
+
+impl Unread {
+    pub fn with(self, content: Result<Content>) -> Claimed {
+        let Self { token, attempt, batch, place } = self;
+        Claimed { token, attempt, submission: place.submission, batch, content }
+    }
+}
+
+pub(crate) struct Claim<Message = Claimed> {
     /// The queue and the generation as read within the claim, which may be long after the snapshot.
     pub queue: Queue,
     pub generation: i64,
-    pub leased: Vec<Claimed>,
+    pub leased: Vec<Message>,
     /// Messages whose last attempt expired, with its number and the reason that they now carry.
     pub failed: Vec<(i64, u32, String)>,
 }
@@ -113,7 +130,7 @@ impl Store {
 
     /// Frees the messages of the `satisfied` holds, and then leases up to `max`, oldest first.
     pub fn claim(&self, snapshot: &QueueSnapshot, max: usize, satisfied: &[holds::SatisfiedHold]) -> Result<Claim> {
-        self.write(|tx| {
+        let claim = self.write(|tx| {
             let queue = &snapshot.queue;
             let mut failed = Vec::new();
             let now = tx.now()?;
@@ -129,7 +146,21 @@ impl Store {
                 None => choose(tx, queue, max, "state = 'ready'", "", &[])?,
             };
             lease_unless_paused(tx, queue, chosen, failed)
-        })
+        })?;
+        self.read_contents(claim)
+    }
+
+    /// It follows the claim's commit, so that other writers need not wait for it.
+    pub(super) fn read_contents(&self, Claim { queue, generation, leased, failed }: Claim<Unread>) -> Result<Claim> {
+        let places: Vec<ContentRows> = leased.iter().map(|message| message.place).collect();
+        let access = if places.len() < LONG_READ { Access::QuickRead } else { Access::LongRead };
+        let contents = self.run(access, |tx| contents::read(tx, &places)).inspect_err(|_| {
+            // The messages are not at fault. If this fails, their leases expire.
+            let release = |message: &Unread| Settlement { token: message.token, end: End::Release, log: None };
+            let _ = self.settle(&leased.iter().map(release).collect::<Vec<_>>());
+        })?;
+        let leased = leased.into_iter().zip(contents).map(|(message, content)| message.with(content)).collect();
+        Ok(Claim { queue, generation, leased, failed })
     }
 }
 
@@ -139,7 +170,7 @@ pub(super) fn lease_unless_paused(
     queue: &Queue,
     chosen: Vec<Candidate>,
     failed: Vec<(i64, u32, String)>,
-) -> Result<Claim> {
+) -> Result<Claim<Unread>> {
     static SELECT: LazyLock<String> =
         LazyLock::new(|| format!("SELECT {COLUMNS}, (SELECT generation FROM installation) FROM queue q WHERE id = ?1"));
     let latest = tx.row(&SELECT, &values![queue.id], |row| Ok((Queue::read(row)?, row.take()?)))?;
@@ -240,8 +271,8 @@ pub(super) fn choose(
     Ok(tx.rows(&select, &parameters, Candidate::read)?.into_iter().take_while(fits).collect())
 }
 
-fn lease(tx: &mut Tx, queue: &Queue, chosen: Vec<Candidate>) -> Result<Vec<Claimed>> {
-    let (ids, places): (Vec<i64>, Vec<ContentRows>) = chosen.iter().map(|each| (each.id, each.place)).unzip();
+fn lease(tx: &mut Tx, queue: &Queue, chosen: Vec<Candidate>) -> Result<Vec<Unread>> {
+    let ids: Vec<i64> = chosen.iter().map(|each| each.id).collect();
     let until = tx.now()? + millis(queue.settings.lease);
     let nonce = new_nonce(!queue.settings.retention.is_zero());
     tx.change_for(
@@ -249,12 +280,11 @@ fn lease(tx: &mut Tx, queue: &Queue, chosen: Vec<Candidate>) -> Result<Vec<Claim
         &ids,
         &values![until, nonce, ids.len() == 1],
     )?;
-    let claimed = |(Candidate { id, attempts, batch, place, .. }, content)| Claimed {
+    let leased = |Candidate { id, attempts, batch, place, .. }| Unread {
         token: LeaseToken { message: id, nonce, chain: None },
         attempt: attempts + 1,
-        submission: place.submission,
         batch,
-        content,
+        place,
     };
-    Ok(chosen.into_iter().zip(contents::read(tx, &places)?).map(claimed).collect())
+    Ok(chosen.into_iter().map(leased).collect())
 }

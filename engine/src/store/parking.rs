@@ -41,10 +41,11 @@ impl Store {
             Pick::Newest => (0, " DESC"),
         };
         let condition = format!("state = '{state}' AND due_at = ?3 AND id > ?4");
-        self.write(|tx| {
+        let claim = self.write(|tx| {
             let chosen = claim::choose(tx, queue, max, &condition, direction, &values![due_at, after])?;
             claim::lease_unless_paused(tx, queue, chosen, Vec::new())
-        })
+        })?;
+        self.read_contents(claim)
     }
 
     /// Makes the messages ready that are parked for destinations which no living node runs. False if there are none.

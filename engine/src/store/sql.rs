@@ -33,6 +33,8 @@ pub(crate) trait Database: Send + Sync {
 pub(crate) enum Access {
     /// Short reads that need not agree with one another. Writers of this process may wait for them.
     QuickRead,
+    /// The same, but no writer waits for them.
+    LongRead,
     /// Reads of one moment.
     Snapshot,
     /// One durable transaction.

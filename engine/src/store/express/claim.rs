@@ -4,13 +4,13 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use super::CLOCK;
-use crate::store::claim::{Claim, Claimed, MAX_BATCH_BYTES};
-use crate::store::contents::{self, ContentRows, Rows};
+use crate::store::Store;
+use crate::store::claim::{Claim, MAX_BATCH_BYTES, Unread};
+use crate::store::contents::{ContentRows, Rows};
 use crate::store::leases::new_nonce;
 use crate::store::queues::{COLUMNS, Queue};
 use crate::store::sql::{Value, values};
 use crate::store::tx::Tx;
-use crate::store::{End, Settlement, Store};
 use crate::{LeaseToken, QueueName, Result};
 
 /// The server holds a run's locks until its socket has taken all of it, so a run is small enough for a usual buffer.
@@ -118,36 +118,25 @@ impl Store {
         })?;
         let Some((queue, batch, originals)) = found else { return Ok(None) };
         let nonce = nonces[usize::from(!queue.settings.retention.is_zero())];
-        let token = |id| LeaseToken { message: id, nonce, chain: None };
-        let leased = match batch {
-            Batch::Run(ids) => ids
-                .map(|id| Claimed {
-                    token: token(id),
-                    attempt: 1,
-                    submission: id,
-                    batch: None,
-                    content: originals.unchanged(id),
-                })
-                .collect(),
-            Batch::Listed(leased) => self.read_listed(&leased, token)?,
-        };
-        Ok(Some(Claim { queue, generation, leased, failed: Vec::new() }))
-    }
-
-    fn read_listed(&self, leased: &[Listed], token: impl Fn(i64) -> LeaseToken) -> Result<Vec<Claimed>> {
-        let places: Vec<ContentRows> = leased.iter().map(|(.., place)| *place).collect();
-        let contents = self.quick_read(|tx| contents::read(tx, &places)).inspect_err(|_| {
-            // The messages are not at fault. If this fails, their leases expire.
-            let release = |(id, ..): &Listed| Settlement { token: token(*id), end: End::Release, log: None };
-            let _ = self.settle(&leased.iter().map(release).collect::<Vec<_>>());
-        })?;
-        let claimed = |(&(id, attempt, ContentRows { submission, .. }), content)| Claimed {
-            token: token(id),
+        let unread = |(id, attempt, place): Listed| Unread {
+            token: LeaseToken { message: id, nonce, chain: None },
             attempt,
-            submission,
             batch: None,
-            content,
+            place,
         };
-        Ok(leased.iter().zip(contents).map(claimed).collect())
+        let failed = Vec::new();
+        Ok(Some(match batch {
+            Batch::Run(ids) => {
+                let whole =
+                    |id| unread((id, 1, ContentRows { submission: id, body: None })).with(originals.unchanged(id));
+                Claim { queue, generation, leased: ids.map(whole).collect(), failed }
+            }
+            Batch::Listed(listed) => self.read_contents(Claim {
+                queue,
+                generation,
+                leased: listed.into_iter().map(unread).collect(),
+                failed,
+            })?,
+        }))
     }
 }

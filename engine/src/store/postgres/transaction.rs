@@ -47,7 +47,7 @@ impl<'a> Transaction<'a> {
             connection.send_and_forget("DISCARD PLANS".to_owned());
         }
         match access {
-            Access::QuickRead | Access::Statement => {}
+            Access::QuickRead | Access::LongRead | Access::Statement => {}
             Access::Snapshot => connection.send_script(BEGIN_SNAPSHOT),
             Access::Write => connection.send_script("BEGIN ISOLATION LEVEL READ COMMITTED"),
         }

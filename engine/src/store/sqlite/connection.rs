@@ -18,6 +18,8 @@ use crate::{Error, Result};
 const MAX_WAIT_MILLIS: i32 = 120_000;
 const MAX_STATEMENTS: usize = 128;
 const LARGE_BLOB_BYTES: usize = 1 << 20;
+/// Rows that share an INSERT share the work of opening the table and its indexes.
+const GROUP_ROWS: usize = 20;
 
 /// How to reach the file.
 pub(super) struct DatabaseFile {
@@ -127,11 +129,27 @@ impl Connection {
         self.raw.execute_batch(script).map_err(|error| explain(&self.name, error))
     }
 
-    /// Writes over the zeros in the row that was inserted last.
-    fn fill_blob(&self, table: &str, column: &str, bytes: &[u8]) -> rusqlite::Result<()> {
-        let mut blob = self.raw.blob_open(rusqlite::MAIN_DB, table, column, self.raw.last_insert_rowid(), false)?;
-        blob.write_all_at(bytes, 0)?;
-        blob.close()
+    fn execute_each<'a>(&mut self, sql: &str, mut runs: impl Iterator<Item = &'a [Value<'a>]>) -> Result<()> {
+        self.with_statement(sql, |statement| {
+            runs.try_for_each(|parameters| bind(statement, parameters).and_then(|()| statement.raw_execute().map(drop)))
+                .map(Ok)
+        })
+    }
+
+    /// Inserts a row with zeros for its [`large_blob`], and then writes over them.
+    fn insert_large(&mut self, sql: &str, table: &str, column: &str, row: &[Value]) -> Result<()> {
+        let bytes = large_blob(row).expect("the row has one");
+        self.with_statement(sql, |statement| {
+            bind(statement, &row[..row.len() - 1])?;
+            statement.raw_bind_parameter(row.len(), ZeroBlob(bytes.len() as u64))?;
+            statement.raw_execute().map(drop).map(Ok)
+        })?;
+        let fill = || {
+            let mut blob = self.raw.blob_open(rusqlite::MAIN_DB, table, column, self.raw.last_insert_rowid(), false)?;
+            blob.write_all_at(bytes, 0)?;
+            blob.close()
+        };
+        fill().map_err(|error| explain(&self.name, error))
     }
 
     fn with_statement<T>(
@@ -184,24 +202,25 @@ impl Sql for Connection {
     }
 
     fn insert(&mut self, table: &str, columns: &[&str], values: &[Value]) -> Result<()> {
-        let sql = format!("INSERT INTO {table} ({}) VALUES (?{})", columns.join(","), ",?".repeat(columns.len() - 1));
         let width = columns.len();
-        for rows in values.chunks_exact(width).collect::<Vec<_>>().split_inclusive(|row| large_blob(row).is_some()) {
-            self.with_statement(&sql, |statement| {
-                for row in rows {
-                    match large_blob(row) {
-                        Some(blob) => {
-                            bind(statement, &row[..width - 1])?;
-                            statement.raw_bind_parameter(width, ZeroBlob(blob.len() as u64))?;
-                        }
-                        None => bind(statement, row)?,
-                    }
-                    statement.raw_execute()?;
-                }
-                Ok(Ok(()))
-            })?;
-            if let Some(blob) = rows.last().and_then(|row| large_blob(row)) {
-                self.fill_blob(table, columns[width - 1], blob).map_err(|error| explain(&self.name, error))?;
+        let statement = |rows| {
+            let rows = vec![format!("(?{})", ",?".repeat(width - 1)); rows].join(",");
+            // A failure undoes the caller's whole work, so SQLite need keep no journal for the statement.
+            format!("INSERT OR FAIL INTO {table} ({}) VALUES {rows}", columns.join(","))
+        };
+        let (mut rest, one_row) = (values, statement(1));
+        while !rest.is_empty() {
+            let small = rest.chunks_exact(width).take_while(|row| large_blob(row).is_none()).count();
+            let (grouped, single) = rest
+                .split_off(..small * width)
+                .expect("they were counted")
+                .split_at(small / GROUP_ROWS * GROUP_ROWS * width);
+            if !grouped.is_empty() {
+                self.execute_each(&statement(GROUP_ROWS), grouped.chunks(GROUP_ROWS * width))?;
+            }
+            self.execute_each(&one_row, single.chunks(width))?;
+            if let Some(row) = rest.split_off(..width) {
+                self.insert_large(&one_row, table, columns[width - 1], row)?;
             }
         }
         Ok(())

@@ -61,6 +61,7 @@ impl Database for Sqlite {
                     none => work(none.insert(self.file.connect(false)?)),
                 },
             },
+            Access::LongRead => self.with_reader(|reader| work(reader)),
             Access::Snapshot => self.with_reader(|reader| {
                 reader.execute("BEGIN", &[])?;
                 let result = work(reader);
