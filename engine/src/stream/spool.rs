@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{channel, sync_channel};
 
 use super::{Job, Member, Output};
 use crate::failure::Fault;
@@ -147,24 +147,29 @@ impl Spool {
             return self.for_each(|output| take(output, prepare(output)));
         }
         std::thread::scope(|scope| {
-            let (sender, chunks) = sync_channel(1);
+            let ((sender, chunks), (give_back, taken)) = (sync_channel(1), channel::<Vec<Output>>());
             let prepare = &prepare;
             let reader = std::thread::Builder::new().spawn_scoped(scope, move || {
                 let send = |chunk| sender.send(chunk).map_err(|_| Error::damaged("nothing takes the outputs"));
-                let (mut chunk, mut bytes) = (Vec::new(), 0);
+                let (mut chunk, mut bytes) = (<(Vec<Output>, Vec<T>)>::default(), 0);
                 self.for_each(|output| {
-                    chunk.push((output.clone(), prepare(output)));
+                    chunk.extend([(output.clone(), prepare(output))]);
                     bytes += Self::weight(output);
                     if bytes < CHUNK_BYTES {
                         return Ok(());
                     }
                     bytes = 0;
+                    // Memory is freed fastest by the thread that allocated it.
+                    taken.try_iter().for_each(drop);
                     send(std::mem::take(&mut chunk))
                 })?;
                 send(chunk)
             });
             let reader = reader.map_err(|error| Error::io("start a thread", error))?;
-            chunks.into_iter().flatten().try_for_each(|(output, prepared)| take(&output, prepared))?;
+            for (outputs, prepared) in chunks {
+                outputs.iter().zip(prepared).try_for_each(|(output, prepared)| take(output, prepared))?;
+                let _ = give_back.send(outputs);
+            }
             reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }

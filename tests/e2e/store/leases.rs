@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use message_transform::{Error, Event, LeaseToken, NewMessage, State, Verdict};
+use message_transform::{Error, Event, LeaseToken, NewMessage, RuleDefinition, Stage, State, Verdict};
 
 use super::{Fixture, seconds, texts};
 
@@ -13,6 +13,7 @@ on_each_store!(
     kept_leases_are_extended,
     a_delayed_message_blocks_nobody_and_keeps_its_place,
     a_paused_queue_accepts_but_does_not_deliver,
+    a_claim_that_cannot_read_its_messages_gives_them_back,
     ids_are_never_reused,
     bad_arguments_are_refused,
 );
@@ -105,6 +106,20 @@ fn a_paused_queue_accepts_but_does_not_deliver(fixture: &Fixture) {
     assert_eq!(fixture.drain("q"), [""; 0]);
     fixture.set(|queue| queue.paused = false);
     assert_eq!(fixture.drain("q"), ["a"]);
+}
+
+fn a_claim_that_cannot_read_its_messages_gives_them_back(fixture: &Fixture) {
+    // A rule gives each message a body.
+    fixture.engine.add_rule(RuleDefinition::new("std.Set", Stage::Enqueue).config("{fields: {a: 1}}")).unwrap();
+    assert!(fixture.engine.enqueue_batch((0..300).map(|_| NewMessage::new("q", "{}"))).iter().all(Result::is_ok));
+    fixture.sql("ALTER TABLE body RENAME TO elsewhere").unwrap();
+    for max in [1, 300] {
+        assert!(fixture.engine.dequeue_batch("q", max, Duration::ZERO).is_err());
+    }
+    fixture.sql("ALTER TABLE elsewhere RENAME TO body").unwrap();
+    let deliveries = fixture.engine.dequeue_batch("q", 300, Duration::ZERO).unwrap().deliveries;
+    let found: Vec<_> = deliveries.iter().map(|delivery| (delivery.attempt(), texts(delivery))).collect();
+    assert_eq!(found, vec![(1, vec![r#"{"a":1}"#.to_owned()]); 300]);
 }
 
 fn ids_are_never_reused(fixture: &Fixture) {

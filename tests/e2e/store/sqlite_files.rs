@@ -154,3 +154,29 @@ fn a_submission_that_the_database_refuses_fails_none_that_share_its_commit() {
     });
     assert_eq!(fixture.drain("q"), ["good"; 120]);
 }
+
+#[test]
+fn large_payloads_keep_their_places_among_small_ones() {
+    Fixture::on_sqlite().run(|fixture| {
+        let random = &mut fastrand::Rng::with_seed(1);
+        // Random text does not compress.
+        let payload = |at| {
+            let length = if [0, 46, 47, 68, 90].contains(&at) { 1 << 20 } else { 10 };
+            (0..length).map(|_| random.alphanumeric()).collect()
+        };
+        let payloads: Vec<String> = (0..=90).map(payload).collect();
+        let results = fixture.engine.enqueue_batch(payloads.iter().map(|text| NewMessage::new("q", text.clone())));
+        assert!(results.iter().all(Result::is_ok));
+        assert!(fixture.drain("q") == payloads);
+    });
+}
+
+#[test]
+fn a_batch_that_is_refused_halfway_leaves_no_row() {
+    Fixture::on_sqlite().run(|fixture| {
+        fixture.sql("CREATE UNIQUE INDEX refuse ON submission (stored_payload)").unwrap();
+        let results = fixture.engine.enqueue_batch((0..60).map(|at| NewMessage::new("q", (at % 30).to_string())));
+        assert!(results.iter().all(Result::is_err));
+        assert_eq!((fixture.rows_in("submission"), fixture.rows_in("message")), (0, 0));
+    });
+}

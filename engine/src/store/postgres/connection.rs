@@ -23,8 +23,6 @@ use crate::{Error, Result};
 const MAX_STATEMENTS: usize = 256;
 const MAX_UNANSWERED: usize = 256;
 const MAX_UNANSWERED_BYTES: usize = 8 << 20;
-/// With this much to do, the server had better start while the next statement is being written.
-const SEND_AT_ONCE_BYTES: usize = 2048;
 
 /// A queue's tables go from empty to huge and back faster than their statistics follow, so the planner is left only
 /// what is good at any size: index scans in nested loops. Unlike bitmap scans, they also mark dead entries as such.
@@ -218,9 +216,6 @@ impl Connection {
         let (statement, client) = (self.prepare(sql, &parameters)?, self.client.clone());
         self.unanswered_bytes += parameters.iter().map(Parameter::size).sum::<usize>();
         self.send_ahead(async move { client.execute_raw(&statement, parameters).await.map(drop) });
-        if self.unanswered_bytes > SEND_AT_ONCE_BYTES {
-            self.line.nudge();
-        }
         let has_room = self.unanswered.len() < MAX_UNANSWERED && self.unanswered_bytes < MAX_UNANSWERED_BYTES;
         if has_room { Ok(()) } else { self.finish() }
     }

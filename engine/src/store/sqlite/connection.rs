@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use rusqlite::blob::ZeroBlob;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags, ToSql};
@@ -17,9 +16,6 @@ use crate::{Error, Result};
 /// How long to wait for another process, which may be committing a stream of a million messages.
 const MAX_WAIT_MILLIS: i32 = 120_000;
 const MAX_STATEMENTS: usize = 128;
-const LARGE_BLOB_BYTES: usize = 1 << 20;
-/// Rows that share an INSERT share the work of opening the table and its indexes.
-const GROUP_ROWS: usize = 20;
 
 /// How to reach the file.
 pub(super) struct DatabaseFile {
@@ -30,7 +26,7 @@ pub(super) struct DatabaseFile {
 }
 
 pub(super) struct Connection {
-    raw: rusqlite::Connection,
+    pub raw: rusqlite::Connection,
     pub name: String,
     translations: HashMap<String, String>,
 }
@@ -87,7 +83,7 @@ impl DatabaseFile {
     }
 }
 
-fn explain(file: &str, error: rusqlite::Error) -> Error {
+pub(super) fn explain(file: &str, error: rusqlite::Error) -> Error {
     let system = |retryable, advice: &str| Error::System { reason: format!("{file}: {error}{advice}"), retryable };
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => Error::Incompatible(format!("{file} is not a MessageTransform database")),
@@ -129,30 +125,7 @@ impl Connection {
         self.raw.execute_batch(script).map_err(|error| explain(&self.name, error))
     }
 
-    fn execute_each<'a>(&mut self, sql: &str, mut runs: impl Iterator<Item = &'a [Value<'a>]>) -> Result<()> {
-        self.with_statement(sql, |statement| {
-            runs.try_for_each(|parameters| bind(statement, parameters).and_then(|()| statement.raw_execute().map(drop)))
-                .map(Ok)
-        })
-    }
-
-    /// Inserts a row with zeros for its [`large_blob`], and then writes over them.
-    fn insert_large(&mut self, sql: &str, table: &str, column: &str, row: &[Value]) -> Result<()> {
-        let bytes = large_blob(row).expect("the row has one");
-        self.with_statement(sql, |statement| {
-            bind(statement, &row[..row.len() - 1])?;
-            statement.raw_bind_parameter(row.len(), ZeroBlob(bytes.len() as u64))?;
-            statement.raw_execute().map(drop).map(Ok)
-        })?;
-        let fill = || {
-            let mut blob = self.raw.blob_open(rusqlite::MAIN_DB, table, column, self.raw.last_insert_rowid(), false)?;
-            blob.write_all_at(bytes, 0)?;
-            blob.close()
-        };
-        fill().map_err(|error| explain(&self.name, error))
-    }
-
-    fn with_statement<T>(
+    pub fn with_statement<T>(
         &mut self,
         sql: &str,
         work: impl FnOnce(&mut CachedStatement) -> rusqlite::Result<Result<T>>,
@@ -168,16 +141,8 @@ impl Connection {
     }
 }
 
-fn bind(statement: &mut CachedStatement, parameters: &[Value]) -> rusqlite::Result<()> {
+pub(super) fn bind(statement: &mut CachedStatement, parameters: &[Value]) -> rusqlite::Result<()> {
     (1..).zip(parameters).try_for_each(|(at, value): (usize, _)| statement.raw_bind_parameter(at, value))
-}
-
-/// A row's last value, if it is better written in place: an INSERT would hold two more copies of it in memory.
-fn large_blob<'a>(row: &'a [Value]) -> Option<&'a [u8]> {
-    match row.last() {
-        Some(Value::Blob(bytes)) if bytes.len() >= LARGE_BLOB_BYTES => Some(bytes),
-        _ => None,
-    }
 }
 
 impl Sql for Connection {
@@ -202,28 +167,7 @@ impl Sql for Connection {
     }
 
     fn insert(&mut self, table: &str, columns: &[&str], values: &[Value]) -> Result<()> {
-        let width = columns.len();
-        let statement = |rows| {
-            let rows = vec![format!("(?{})", ",?".repeat(width - 1)); rows].join(",");
-            // A failure undoes the caller's whole work, so SQLite need keep no journal for the statement.
-            format!("INSERT OR FAIL INTO {table} ({}) VALUES {rows}", columns.join(","))
-        };
-        let (mut rest, one_row) = (values, statement(1));
-        while !rest.is_empty() {
-            let small = rest.chunks_exact(width).take_while(|row| large_blob(row).is_none()).count();
-            let (grouped, single) = rest
-                .split_off(..small * width)
-                .expect("they were counted")
-                .split_at(small / GROUP_ROWS * GROUP_ROWS * width);
-            if !grouped.is_empty() {
-                self.execute_each(&statement(GROUP_ROWS), grouped.chunks(GROUP_ROWS * width))?;
-            }
-            self.execute_each(&one_row, single.chunks(width))?;
-            if let Some(row) = rest.split_off(..width) {
-                self.insert_large(&one_row, table, columns[width - 1], row)?;
-            }
-        }
-        Ok(())
+        self.insert_rows(table, columns, values)
     }
 
     fn now(&mut self) -> Result<i64> {

@@ -3,6 +3,7 @@
 mod connection;
 #[cfg(feature = "postgres")]
 mod export;
+mod insert;
 mod migrate;
 mod writer;
 
