@@ -1,4 +1,4 @@
-//! Keeps rules, queues and messages. Each operation takes a whole batch and is one transaction.
+//! Keeps rules, queues and messages. Each operation takes a whole batch and writes in one transaction.
 //!
 //! The operations are written once, on the [`sql::Database`] trait, so every database keeps the same promises.
 

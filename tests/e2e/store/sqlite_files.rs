@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use message_transform::{Engine, Error, NewMessage, RuleAction};
 use tempfile::TempDir;
@@ -179,4 +180,28 @@ fn a_batch_that_is_refused_halfway_leaves_no_row() {
         assert!(results.iter().all(Result::is_err));
         assert_eq!((fixture.rows_in("submission"), fixture.rows_in("message")), (0, 0));
     });
+}
+
+#[test]
+fn a_file_that_takes_the_place_of_the_open_one_is_not_read() {
+    let (folder, moved) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let open = |folder: &TempDir| Engine::builder(folder.path().join("msgt.db")).open().unwrap();
+    let fill = |payload: &str| {
+        let enqueued = open(&folder).enqueue_batch((0..300).map(|_| NewMessage::new("q", payload)));
+        assert!(enqueued.iter().all(Result::is_ok));
+    };
+    fill("old");
+    // It has one connection so far, and needs another for a large batch.
+    let engine = open(&folder);
+    for name in ["msgt.db", "msgt.db-wal", "msgt.db-shm"] {
+        fs::rename(folder.path().join(name), moved.path().join(name)).unwrap();
+    }
+    fill("new");
+    let refusal = engine.dequeue_batch("q", 300, Duration::ZERO).map(drop).unwrap_err();
+    assert!(refusal.to_string().contains("was replaced while it was in use"), "{refusal}");
+    drop(engine);
+    for (folder, payload) in [(&moved, "old"), (&folder, "new")] {
+        let delivery = open(folder).dequeue("q").unwrap().unwrap();
+        assert_eq!((delivery.attempt(), delivery.messages()[0].payload()), (1, payload.as_bytes()));
+    }
 }

@@ -1,7 +1,9 @@
 //! One connection to the file, and the store's SQL on it.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -23,6 +25,8 @@ pub(super) struct DatabaseFile {
     /// The path as the user gave it.
     pub name: String,
     pub fast_commits: bool,
+    /// The device and inode that the first connection found.
+    identity: OnceLock<(u64, u64)>,
 }
 
 pub(super) struct Connection {
@@ -52,7 +56,23 @@ impl DatabaseFile {
         if options.must_exist && !path.exists() {
             return Err(Error::NotFound(format!("there is no database at {}", file.display())));
         }
-        Ok(Self { path, name: file.display().to_string(), fast_commits: options.fast_commits })
+        Ok(Self {
+            path,
+            name: file.display().to_string(),
+            fast_commits: options.fast_commits,
+            identity: OnceLock::new(),
+        })
+    }
+
+    /// With connections to two files, a message of one would be delivered with the content of the other.
+    fn require_same_file(&self) -> Result<()> {
+        let found = fs::metadata(&self.path).map_err(|error| Error::io("find the database", error))?;
+        let identity = (found.dev(), found.ino());
+        if *self.identity.get_or_init(|| identity) == identity {
+            return Ok(());
+        }
+        let reason = format!("{} was replaced while it was in use; start this process again", self.name);
+        Err(Error::System { reason, retryable: false })
     }
 
     pub fn connect(&self, create: bool) -> Result<Connection> {
@@ -60,8 +80,10 @@ impl DatabaseFile {
         let _ = self.unprotect_side_files();
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, create);
-        let open = || {
-            let mut raw = rusqlite::Connection::open_with_flags(&self.path, flags)?;
+        let mut raw =
+            rusqlite::Connection::open_with_flags(&self.path, flags).map_err(|error| explain(&self.name, error))?;
+        self.require_same_file()?;
+        let mut configure = || {
             // SQLite's own handler backs off to 100 ms, and so starves behind a busy process.
             raw.busy_handler(Some(|tries| {
                 std::thread::sleep(Duration::from_millis(1));
@@ -75,10 +97,9 @@ impl DatabaseFile {
                 true => "PRAGMA synchronous = NORMAL",
                 false => "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
             })?;
-            raw.execute_batch("PRAGMA journal_size_limit = 33554432; PRAGMA temp_store = MEMORY")?;
-            Ok(raw)
+            raw.execute_batch("PRAGMA journal_size_limit = 33554432; PRAGMA temp_store = MEMORY")
         };
-        let raw = open().map_err(|error| explain(&self.name, error))?;
+        configure().map_err(|error| explain(&self.name, error))?;
         Ok(Connection { raw, name: self.name.clone(), translations: HashMap::default() })
     }
 }
