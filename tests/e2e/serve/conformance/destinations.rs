@@ -263,7 +263,12 @@ fn no_kill_loses_a_message(Trial { site, peer }: &Trial<impl Sink>) {
         std::thread::sleep(Duration::from_millis(random.u64(..40)));
     }
     let _server = Server::start(site);
-    eventually("all are done", || distinct_states(site, "q").iter().all(|state| state.starts_with("done")));
+    // A long run leaves thousands for a slow peer, so each round has a deadline of its own.
+    let done = || site.json(&["queues", "list"]).iter().find(|it| it["queue"] == "q").unwrap()["done"].as_u64();
+    for wanted in (40..=sent.len() as u64).step_by(40) {
+        eventually(&format!("{wanted} are done"), || done().unwrap() >= wanted);
+    }
+    assert!(distinct_states(site, "q").iter().all(|state| state.starts_with("done")));
     assert_eq!(BTreeSet::from_iter(peer.ledger(site)), BTreeSet::from_iter(sent));
     assert_eq!(site.attempt(&["doctor"], "").status, 0);
 }
