@@ -13,14 +13,18 @@ from typing import Any
 
 from flask import Flask, Response, request
 from moto.moto_server.werkzeug_app import create_backend_app
-from moto.sqs.models import sqs_backends
+from moto.sqs.models import Queue, sqs_backends
 
 APP, MOTO, LOCK = Flask(__name__), create_backend_app("sqs"), threading.Lock()
+ATTRIBUTES = Queue.BASE_ATTRIBUTES
 
 
 def ask(arguments: dict[str, Any]) -> tuple[dict[str, Any], int]:
     headers = {name: value for name, value in request.headers if name.lower() != "content-length"}
     with LOCK:
+        # moto counts the whole queue for each message that comes or goes, which takes seconds among thousands.
+        wants_counts = request.headers["x-amz-target"].endswith("GetQueueAttributes")
+        Queue.BASE_ATTRIBUTES = [name for name in ATTRIBUTES if wants_counts or not name.startswith("Approximate")]
         # moto unlocks a FIFO group only at the last of the messages that have become visible, and gives that one first.
         queue = sqs_backends["123456789012"]["us-east-1"].queues.get(arguments["QueueUrl"].rsplit("/", 1)[1])
         if queue and queue.fifo_queue and "MaxNumberOfMessages" in arguments:

@@ -5,8 +5,8 @@ use std::time::Duration;
 use message_transform_tests::{Server, Site};
 
 use super::streams::{Feed, Fifo, Table, Topic};
-use super::{Peer, Trial, kills};
-use crate::cli::{add_rule, column, eventually, words};
+use super::{Peer, Trial, await_none_left, kills};
+use crate::cli::{add_rule, column, words};
 use crate::serve::partners::{As2Partner, FileServer, Graph, Minio, OpenSsh, Vsftpd};
 use crate::serve::receiver::Receiver;
 use crate::serve::streams::{Lines, Sqlite, Terminal};
@@ -263,11 +263,8 @@ fn no_kill_loses_a_message(Trial { site, peer }: &Trial<impl Sink>) {
         std::thread::sleep(Duration::from_millis(random.u64(..40)));
     }
     let _server = Server::start(site);
-    // A long run leaves thousands for a slow peer, so each round has a deadline of its own.
     let done = || site.json(&["queues", "list"]).iter().find(|it| it["queue"] == "q").unwrap()["done"].as_u64();
-    for wanted in (40..=sent.len() as u64).step_by(40) {
-        eventually(&format!("{wanted} are done"), || done().unwrap() >= wanted);
-    }
+    await_none_left("all are done", || sent.len() - done().unwrap() as usize);
     assert!(distinct_states(site, "q").iter().all(|state| state.starts_with("done")));
     assert_eq!(BTreeSet::from_iter(peer.ledger(site)), BTreeSet::from_iter(sent));
     assert_eq!(site.attempt(&["doctor"], "").status, 0);

@@ -42,6 +42,8 @@ mod streams;
 
 use message_transform_tests::Site;
 
+use crate::cli::eventually;
+
 /// The other end of a connector.
 pub trait Peer {
     fn new(site: &Site) -> Self;
@@ -69,4 +71,11 @@ impl<P: Peer> Trial<P> {
 /// How often a kill test kills.
 pub fn kills() -> usize {
     std::env::var("MSGT_TEST_KILLS").map_or(4, |text| text.parse().expect("a whole number"))
+}
+
+/// A long run leaves thousands for a slow peer, so the deadline starts again whenever fewer are left.
+fn await_none_left(what: &str, left: impl Fn() -> usize) {
+    while let before @ 1.. = left() {
+        eventually(&format!("{what}, with {before} left"), || left() < before);
+    }
 }

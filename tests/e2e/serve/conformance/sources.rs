@@ -5,7 +5,7 @@ use chrono::DateTime;
 use message_transform_tests::{Server, Site};
 
 use super::streams::{Feed, Fifo, SerialSender, Table, TcpSender, Topic};
-use super::{Peer, Trial, kills};
+use super::{Peer, Trial, await_none_left, kills};
 use crate::cli::{add_rule, column, eventually, words};
 use crate::serve::partners::{FileServer, Graph, Minio, OpenSsh, Vsftpd};
 use crate::serve::streams::Sqlite;
@@ -82,7 +82,7 @@ impl Sender for Folder {
     }
 
     fn await_taken(&self, site: &Site) {
-        eventually("the input folder is empty", || names(site, "in").is_empty());
+        await_none_left("the input folder is empty", || names(site, "in").len());
         let kept = names(site, "done").into_iter().chain(names(site, "error"));
         assert_eq!(kept.filter(|name| !name.ends_with(".reason")).count(), self.offered.get());
     }
@@ -115,7 +115,7 @@ impl<S: FileServer> Sender for Remote<S> {
     }
 
     fn await_taken(&self, site: &Site) {
-        eventually("the input folder is empty", || self.server.names(site, "in").is_empty());
+        await_none_left("the input folder is empty", || self.server.names(site, "in").len());
         assert_eq!(self.server.names(site, "in/done").len(), self.offered.get());
     }
 

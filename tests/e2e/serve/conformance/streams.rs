@@ -10,9 +10,9 @@ use std::time::Duration;
 use message_transform_tests::{Daemon, Kafka, Site, free_port};
 use serde_json::json;
 
-use super::Peer;
 use super::destinations::Sink;
 use super::sources::Sender;
+use super::{Peer, await_none_left};
 use crate::cli::{column, eventually};
 use crate::serve::streams::{Database, Lines, Moto, Resender, Terminal, websocket_options};
 use crate::serve::{destination, names, numbers, read, source};
@@ -107,7 +107,7 @@ impl Sender for Fifo {
     }
 
     fn await_taken(&self, _: &Site) {
-        eventually("all are deleted", || self.0.count() == 0);
+        await_none_left("all are deleted", || self.0.count());
     }
 
     fn check_ledger(&self, payloads: &[String]) {
