@@ -56,7 +56,10 @@ pub fn any_name_and_size_comes_in_unchanged(site: &Site, remote: &impl FileServe
         remote.names(site, "in/north side").is_empty() && remote.names(site, "in/error").len() == 2
     });
     assert_eq!(remote.names(site, "in"), ["sending.part"]);
-    assert!(String::from_utf8(remote.get(site, "in/error/huge.reason")).unwrap().contains("limit"));
+    // Some servers show a file before its bytes have come.
+    eventually("the reason names the limit", || {
+        String::from_utf8(remote.get(site, "in/error/huge.reason")).unwrap().contains("limit")
+    });
     assert_eq!(remote.names(site, "in/done/north side").len(), 5);
     assert_eq!(remote.get(site, "in/done/north side/empty"), b"an earlier one");
     let messages = site.json(&words("messages list"));
