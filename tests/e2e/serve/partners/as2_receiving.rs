@@ -92,6 +92,8 @@ fn a_resend_gets_its_mdn_again_and_no_mdn_comes_before_the_commit() {
     site.run(&words("rules remove 1"), "");
     site.run(&words("connectors pause it"), "");
     await_connectors(&site, &["paused"]);
+    // A pause acts within a second, and the listener may still be open when the state shows.
+    std::thread::sleep(Duration::from_secs(1));
     assert_eq!(partner.send("id=a", b"1").0, 503);
     site.run(&words("connectors resume it"), "");
     assert_eq!([(); 2].map(|()| partner.send("id=a&persist=30", b"1").1), ["processed"; 2]);
